@@ -1,0 +1,100 @@
+/* The layout of a .gwt file, shared by the shim and the analyzer. docs/trace-format.md is its description. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "\x89GWTRACE"
+#define TRACE_SUFFIX ".gwt"
+#define TRACE_DEFAULT_FOLDER "graphwatch-traces"
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_CHUNK_MAGIC = 0x4b4e4843,
+    TRACE_CHUNK_SIZE = 256 << 10,
+    TRACE_MAX_TEXT = 16 << 10,
+    TRACE_MAX_ID = (1 << 24) - 1,
+    TRACE_MAX_DEVICES = 64,
+};
+
+enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
+
+/* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */
+struct trace_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t header_size;
+    uint32_t chunk_size;
+    uint32_t slots;    /* in use; a file that holds fewer was cut off */
+    uint64_t start_us; /* since 1970; record times count from here */
+    uint64_t end_us;   /* since start_us */
+    uint32_t pid;
+    uint32_t ending;
+    uint32_t exit_status;
+    uint32_t stop_errno; /* not 0: recording stopped early for this reason */
+    uint64_t reserved;
+};
+
+enum chunk_flags { CHUNK_SEALED = 1, CHUNK_OPENS_EPOCH = 2, CHUNK_THINNED = 4 };
+
+struct chunk_header {
+    uint32_t magic;
+    uint32_t flags;
+    uint32_t sequence; /* the order of reading, which need not be the order of slots */
+    uint32_t epoch;
+    uint32_t length; /* of the finished records that follow */
+    uint32_t reserved;
+    uint64_t checksum; /* XXH3 of the records, seeded with `sequence`; valid once sealed */
+};
+
+_Static_assert(sizeof(struct trace_header) == 64 && sizeof(struct chunk_header) == 32, "these are the file format");
+
+enum memory_kind {
+    MEMORY_PLAIN,
+    MEMORY_MANAGED,
+    MEMORY_STREAM_ORDERED,
+    MEMORY_PINNED_HOST,
+    MEMORY_RESERVATION, /* addresses only */
+    MEMORY_PHYSICAL,    /* its "address" is the handle */
+    MEMORY_MAPPING,
+    MEMORY_KINDS
+};
+
+/* The values are CUgraphNodeType's; kinds not named here are kept as they come. */
+enum node_kind { NODE_KERNEL, NODE_COPY, NODE_MEMSET, NODE_HOST, NODE_CHILD };
+
+/* The `offset` of the addresses that copies and memsets hold. */
+enum { OFFSET_TARGET = 0, OFFSET_SOURCE = 8 };
+
+struct text {
+    const char *bytes;
+    size_t length;
+};
+
+#define FIELD_TYPE_NUMBER uint64_t
+#define FIELD_TYPE_ADDRESS uint64_t
+#define FIELD_TYPE_HANDLE uint64_t
+#define FIELD_TYPE_TEXT struct text
+#define FIELD_TYPE_STRING uint32_t
+#define FIELD_TYPE_STACK uint32_t
+#define FIELD_TYPE_SITE uint32_t
+
+#define FIELD(kind, name) FIELD_TYPE_##kind name;
+#define RECORD(tag, name, class, fields) \
+    struct record_##name { \
+        fields \
+    };
+#include "trace_records.def"
+
+enum record_tag {
+#define RECORD(tag, name, class, fields) TAG_##name = tag,
+#include "trace_records.def"
+};
+
+/* Times, addresses and handles are written as differences from these, which restart at 0 in every chunk. */
+struct delta_state {
+    uint64_t time, address, handle;
+};
+
+/* PyTorch's blocks start at multiples of 512 bytes, so most differences can drop nine bits. */
+enum { ADDRESS_SHIFT = 9 };

@@ -1,0 +1,66 @@
+/* The part of the driver's and NCCL's binary interface that the shim uses. It is spelled out here because cuda.h
+ * renames functions from one release to the next, and so that building needs no toolkit.
+ * tests/unit/test_abi.c holds these layouts against NVIDIA's headers. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef void *cu_handle; /* a stream, graph, node, executable, function, pool or communicator */
+typedef uint64_t cu_address;
+
+enum { CU_ERROR_INVALID_VALUE = 1, CU_ERROR_NOT_INITIALIZED = 3, NCCL_INTERNAL_ERROR = 3, NCCL_IN_PROGRESS = 7 };
+enum { CU_MODE_RELAXED = 2 };
+enum { CU_NOT_CAPTURING = 0 };
+enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3 };
+enum { CU_LOCATION_DEVICE = 1 };
+enum { CU_EXTRA_END = 0, CU_EXTRA_BUFFER = 1, CU_EXTRA_SIZE = 2 };
+#define CU_LEGACY_STREAM ((cu_handle)1)
+#define CU_PER_THREAD_STREAM ((cu_handle)2)
+
+struct cu_launch_config {
+    unsigned grid[3], block[3], shared_bytes;
+    cu_handle stream;
+};
+
+struct cu_kernel_node {
+    cu_handle function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments, **extra;
+    cu_handle kernel, context;
+};
+
+struct cu_copy_side {
+    size_t x_bytes, y, z, level;
+    int memory_type;
+    const void *host;
+    cu_address device;
+    cu_handle array, reserved;
+    size_t pitch, height;
+};
+
+struct cu_copy_node {
+    struct cu_copy_side source, target;
+    size_t width_bytes, height, depth;
+};
+
+struct cu_memset_node {
+    cu_address target;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+};
+
+struct cu_allocation_properties {
+    int type, handle_types, location_type, location_id;
+};
+
+struct nccl_id {
+    char bytes[128];
+};
+
+/* c10::Device, which is passed by value. */
+struct torch_device {
+    int8_t type, index;
+};
+enum { TORCH_DEVICE_CUDA = 1 };

@@ -1,0 +1,42 @@
+/* The questions that the shim itself asks the driver. None of them synchronises or disturbs a capture. */
+#pragma once
+
+#include "cuda_abi.h"
+
+#include <stdbool.h>
+
+#define DRIVER_QUERIES(QUERY) \
+    QUERY(cuDriverGetVersion, int *) \
+    QUERY(cuDeviceGetName, char *, int, int) \
+    QUERY(cuDeviceTotalMem_v2, size_t *, int) \
+    QUERY(cuCtxGetCurrent, cu_handle *) \
+    QUERY(cuCtxGetDevice, int *) \
+    QUERY(cuThreadExchangeStreamCaptureMode, int *) \
+    QUERY(cuStreamGetCaptureInfo_v2, cu_handle, int *, uint64_t *, cu_handle *, const cu_handle **, size_t *) \
+    QUERY(cuGraphGetNodes, cu_handle, cu_handle *, size_t *) \
+    QUERY(cuGraphNodeGetType, cu_handle, int *) \
+    QUERY(cuGraphKernelNodeGetParams_v2, cu_handle, struct cu_kernel_node *) \
+    QUERY(cuGraphMemcpyNodeGetParams, cu_handle, struct cu_copy_node *) \
+    QUERY(cuGraphMemsetNodeGetParams, cu_handle, struct cu_memset_node *) \
+    QUERY(cuGraphChildGraphNodeGetGraph, cu_handle, cu_handle *) \
+    QUERY(cuFuncGetName, const char **, cu_handle) \
+    QUERY(cuKernelGetName, const char **, cu_handle) \
+    QUERY(cuFuncGetParamInfo, cu_handle, size_t, size_t *, size_t *) \
+    QUERY(cuKernelGetParamInfo, cu_handle, size_t, size_t *, size_t *)
+
+#define QUERY_INDEX(name, ...) QUERY_##name,
+enum driver_query { DRIVER_QUERIES(QUERY_INDEX) QUERY_COUNT };
+#define QUERY_TYPE(name, ...) typedef int (*name##_type)(__VA_ARGS__);
+DRIVER_QUERIES(QUERY_TYPE)
+
+enum { DRIVER_LACKS_QUERY = -1 };
+
+void *driver_query(enum driver_query query);
+
+/* Returns the driver's result, or DRIVER_LACKS_QUERY if it is too old. */
+#define DRIVER(name, ...) \
+    (driver_query(QUERY_##name) ? ((name##_type)driver_query(QUERY_##name))(__VA_ARGS__) : DRIVER_LACKS_QUERY)
+
+/* The id of the capture that the stream is part of, plus one; 0 if it is part of none. */
+uint64_t capture_of_stream(cu_handle stream);
+unsigned current_device(void);

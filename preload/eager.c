@@ -1,0 +1,91 @@
+#include "eager.h"
+
+#include "graphs.h"
+#include "recorder.h"
+#include "stacks.h"
+#include "writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+/* Short runs are sampled densely and long ones sparsely. */
+enum { MIN_SAMPLE_GAP = 16, MAX_SAMPLE_GAP = 4096, LAUNCHES_PER_GAP_STEP = 256, CACHE_LINE = 64 };
+
+/* Only its thread writes a counter, so a launch costs no atomic operation. A new thread takes over a finished one's. */
+struct counter {
+    _Alignas(CACHE_LINE) uint64_t launches;
+    uint64_t last_sample, next_sample;
+    bool in_use;
+    struct counter *next;
+};
+
+static struct counter *counters;
+static pthread_key_t thread_exit;
+static THREAD_LOCAL struct counter *mine;
+
+static void give_back(void *counter)
+{
+    mine = NULL;
+    __atomic_store_n(&((struct counter *)counter)->in_use, false, __ATOMIC_RELEASE);
+}
+
+static struct counter *take_counter(void)
+{
+    if (!recorder_enter())
+        return NULL;
+    static bool has_key;
+    has_key = has_key || !pthread_key_create(&thread_exit, give_back);
+    struct counter *counter = counters;
+    while (counter && __atomic_load_n(&counter->in_use, __ATOMIC_ACQUIRE))
+        counter = counter->next;
+    if (!counter && (counter = aligned_alloc(CACHE_LINE, sizeof *counter))) {
+        *counter = (struct counter){.next_sample = MIN_SAMPLE_GAP, .next = counters};
+        counters = counter;
+    }
+    if (!counter) {
+        recorder_give_up(ENOMEM);
+    } else {
+        __atomic_store_n(&counter->in_use, true, __ATOMIC_RELAXED);
+        if (has_key)
+            pthread_setspecific(thread_exit, counter);
+    }
+    recorder_leave();
+    return counter;
+}
+
+static __attribute__((noinline)) void sample(struct counter *counter)
+{
+    uint64_t weight = counter->launches - counter->last_sample;
+    uint64_t gap = MIN_SAMPLE_GAP + counter->launches / LAUNCHES_PER_GAP_STEP;
+    gap = gap < MAX_SAMPLE_GAP ? gap : MAX_SAMPLE_GAP;
+    counter->last_sample = counter->launches;
+    /* An even gap could keep landing on the same kernel of every step. */
+    counter->next_sample = counter->launches + gap / 2 + mix(0, counter->launches) % gap;
+    uint32_t stack = stack_of_tensor();
+    if (!recorder_enter())
+        return;
+    eager_flush();
+    EMIT(eager_sample, .weight = weight, .stack = stack);
+    recorder_leave();
+}
+
+void on_kernel_launch(cu_handle stream)
+{
+    if (UNLIKELY(open_capture_of(stream)) || (UNLIKELY(!mine) && !(mine = take_counter())))
+        return;
+    struct counter *counter = mine;
+    __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELAXED);
+    if (UNLIKELY(counter->launches >= counter->next_sample))
+        sample(counter);
+}
+
+void eager_flush(void)
+{
+    uint64_t launches = 0;
+    for (const struct counter *counter = counters; counter; counter = counter->next)
+        launches += __atomic_load_n(&counter->launches, __ATOMIC_RELAXED);
+    if (launches > totals.eager_kernels)
+        EMIT(eager_kernels, .count = launches - totals.eager_kernels);
+    totals.eager_kernels = launches;
+}

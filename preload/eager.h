@@ -1,0 +1,8 @@
+/* Kernels launched outside graphs are too many to record, so they are counted, and a few have their stack taken. */
+#pragma once
+
+#include "cuda_abi.h"
+
+void on_kernel_launch(cu_handle stream);
+/* Writes what all threads have counted since the last time. Needs the recorder's lock. */
+void eager_flush(void);

@@ -1,0 +1,73 @@
+/* The shim knows no steps, and a healthy start-up can record thousands of graphs. So recordings are weighed by how
+ * little they look like start-up, and the hint comes when enough weight has built up without the pace slowing. */
+#include "hint.h"
+
+#include "recorder.h"
+#include "settings.h"
+#include "writer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    ENOUGH_WEIGHT = 2400,
+    WEIGHT_OF_REPEAT_AT_WORK = 100, /* a known body again, though the program has been getting on with its work */
+    WEIGHT_OF_NEW_BODY = 10,        /* perhaps a bucket */
+    WEIGHT_OF_REPEAT = 1,           /* perhaps the next layer */
+    REPLAYS_BEYOND_WARM_UP = 12,
+    SLOWING = 3, /* how many times as many launches the second half of the weight may take as the first */
+};
+
+static struct {
+    bool launched, at_work; /* since the last recording */
+    const void *first_thread, *last_thread;
+    uint64_t weight, launches_at_start, launches_at_half;
+    uint64_t printed_at;
+} hint;
+
+void hint_note_launch(uint64_t recording, uint64_t launches_of_recording)
+{
+    static THREAD_LOCAL char this_thread;
+    if (!hint.first_thread)
+        hint.first_thread = hint.last_thread = &this_thread;
+    /* Backward passes run on another thread, so a return to the first one is a new training step. */
+    bool new_step = hint.last_thread != &this_thread && hint.first_thread == &this_thread;
+    bool older_graph_again = recording != totals.recordings && launches_of_recording > 1;
+    hint.at_work |= new_step || older_graph_again || launches_of_recording >= REPLAYS_BEYOND_WARM_UP;
+    hint.last_thread = &this_thread;
+    hint.launched = true;
+}
+
+void hint_note_destroy(void)
+{
+    hint.at_work = true;
+}
+
+bool hint_after_recording(bool body_seen_before)
+{
+    if (hint.printed_at || !hint.launched)
+        return false;
+    if (!hint.weight)
+        hint.launches_at_start = totals.launches;
+    if (hint.weight < ENOUGH_WEIGHT / 2)
+        hint.launches_at_half = totals.launches;
+    hint.weight += !body_seen_before ? WEIGHT_OF_NEW_BODY : hint.at_work ? WEIGHT_OF_REPEAT_AT_WORK : WEIGHT_OF_REPEAT;
+    hint.launched = hint.at_work = false;
+    if (hint.weight < ENOUGH_WEIGHT)
+        return false;
+    hint.weight = 0;
+    if (totals.launches - hint.launches_at_half <= SLOWING * (hint.launches_at_half - hint.launches_at_start))
+        hint.printed_at = totals.recordings;
+    return hint.printed_at;
+}
+
+void hint_print(void)
+{
+    char who[32] = "";
+    if (launcher_rank() >= 0)
+        snprintf(who, sizeof who, "rank %ld: ", launcher_rank());
+    int folder_length = (int)(strrchr(trace.path, '/') - trace.path);
+    const char *quote = strpbrk(trace.path, " \t\"$&()*;<>?[]`|") ? "'" : "";
+    say("%sCUDA graph recording is not dying down (%lu recordings so far). To see why, run: graphwatch check %s%.*s%s",
+        who, hint.printed_at, quote, folder_length, trace.path, quote);
+}

@@ -1,0 +1,12 @@
+/* Properties: who this process is, what it has loaded, and how it is configured. */
+#pragma once
+
+/* Needs the recorder's lock. */
+void describe_process(void);
+
+/* These ask the loader or the libraries, so they must be called without the lock. */
+void describe_libraries(void);
+void describe_nccl(void);
+void describe_torch(const void *function_in_libc10);
+/* Describes the device the first time that it is seen. */
+void describe_device(unsigned device);

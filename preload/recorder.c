@@ -1,0 +1,227 @@
+#include "recorder.h"
+
+#include "definitions.h"
+#include "eager.h"
+#include "graphs.h"
+#include "memory.h"
+#include "native_stack.h"
+#include "process_info.h"
+#include "python_stack.h"
+#include "resolve.h"
+#include "settings.h"
+#include "tensors.h"
+#include "writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* An epoch is this many times as long as the state that opens it, so restating takes a bounded share of the file. */
+enum { EPOCH_LENGTH_PER_STATE = 16 };
+enum { EXIT_PATIENCE_MS = 200 };
+
+enum recorder_state recorder_state;
+struct record_epoch_end totals;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t started_at;
+static uint32_t epoch_end_slot;
+static pid_t owner;
+static THREAD_LOCAL uint32_t thread_id;
+static THREAD_LOCAL bool holding_lock; /* a signal handler may call CUDA or _exit on top of us */
+static void (*real_exit)(int);
+
+uint64_t recorder_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000ull + now.tv_nsec / 1000 - started_at;
+}
+
+static void set_state(enum recorder_state state)
+{
+    __atomic_store_n(&recorder_state, state, __ATOMIC_RELEASE);
+}
+
+static bool change_state(enum recorder_state from, enum recorder_state to)
+{
+    return __atomic_compare_exchange_n(&recorder_state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+static void stamp(void)
+{
+    if (UNLIKELY(!thread_id))
+        thread_id = syscall(SYS_gettid);
+    writer_stamp(recorder_now(), thread_id);
+}
+
+static void open_epoch(void)
+{
+    uint32_t first_slot = trace.header->slots;
+    EMIT(epoch_begin, .index = trace.chunk->epoch);
+    memory_restate();
+    tensors_restate();
+    graphs_restate();
+    epoch_end_slot = first_slot + EPOCH_LENGTH_PER_STATE * (trace.header->slots - first_slot + 1);
+}
+
+static void close_epoch(void)
+{
+    eager_flush();
+    emit_epoch_end(&totals);
+}
+
+bool recorder_enter(void)
+{
+    if (UNLIKELY(!recorder_is_on() || holding_lock))
+        return false;
+    holding_lock = true;
+    pthread_mutex_lock(&lock);
+    if (UNLIKELY(!recorder_is_on())) {
+        recorder_leave();
+        return false;
+    }
+    stamp();
+    if (UNLIKELY(trace.header->slots >= epoch_end_slot) && trace.cursor > trace.limit - TRACE_CHUNK_SIZE / 8) {
+        close_epoch();
+        writer_next_chunk(true);
+        open_epoch();
+    }
+    return true;
+}
+
+void recorder_leave(void)
+{
+    pthread_mutex_unlock(&lock);
+    holding_lock = false;
+}
+
+void recorder_give_up(int error)
+{
+    if (!change_state(RECORDER_ON, RECORDER_OFF))
+        return;
+    trace.header->stop_errno = error;
+    say("recording stopped, and the job runs on: %s: %s", trace.path, strerror(error));
+}
+
+void recorder_note_loss(const char *reason)
+{
+    static bool said;
+    if (!recorder_enter())
+        return;
+    EMIT(loss, .reason = intern_string(reason));
+    bool first = !said;
+    said = true;
+    recorder_leave();
+    if (first)
+        say("%s", reason);
+}
+
+/* CUDA cannot be used in the child of a process that has used it, so such a child has nothing to record. */
+static void abandon_in_child(void)
+{
+    if (recorder_state != RECORDER_IDLE)
+        set_state(RECORDER_OFF);
+}
+
+static bool create_trace(void)
+{
+    char stem[PATH_MAX];
+    if (!settings_want_this_rank() || !settings_prepare_output(stem))
+        return false;
+    int error = trace_file_create(&trace, stem);
+    if (error) {
+        say("not recording: cannot create %s: %s. Set GRAPHWATCH_OUTPUT to a folder that can be written", trace.path,
+            strerror(error));
+        return false;
+    }
+    started_at = recorder_now();
+    owner = getpid();
+    return true;
+}
+
+/* The loader is called before the lock is taken, and the lock is not held for long, so that a thread which
+ * arrives from a library's constructor cannot deadlock with the one that is starting. */
+bool recorder_start(void)
+{
+    if (__atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_OFF || holding_lock)
+        return false;
+    int saved_errno = errno, cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    python_stack_prepare();
+    native_stack_prepare();
+    holding_lock = true;
+    pthread_mutex_lock(&lock);
+    bool first = change_state(RECORDER_IDLE, RECORDER_STARTING);
+    if (first)
+        set_state(create_trace() ? RECORDER_ON : RECORDER_OFF);
+    if (first && recorder_is_on()) {
+        stamp();
+        open_epoch();
+        describe_process();
+    }
+    recorder_leave();
+    if (first && recorder_is_on()) {
+        describe_libraries();
+        report_hidden_calls();
+    }
+    pthread_setcancelstate(cancellation, NULL);
+    errno = saved_errno;
+    return recorder_is_on();
+}
+
+static bool lock_before_exit(void)
+{
+    for (int waited = 0; !holding_lock && waited < EXIT_PATIENCE_MS; waited++) {
+        if (!pthread_mutex_trylock(&lock))
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return false;
+}
+
+/* No signal handler is installed, since that would change the program: a trace with no ending was killed. */
+static void record_exit(int status, void *unused)
+{
+    (void)unused;
+    if (owner != getpid()) /* also the child of vfork, which shares our memory */
+        return;
+    if (recorder_is_on() && lock_before_exit()) {
+        holding_lock = true;
+        stamp();
+        close_epoch();
+        set_state(RECORDER_OFF);
+        trace_file_finish(&trace);
+        recorder_leave();
+    }
+    trace.header->end_us = recorder_now();
+    trace.header->exit_status = status & 0xff;
+    __atomic_store_n(&trace.header->ending, ENDING_EXIT, __ATOMIC_RELEASE);
+}
+
+/* Python's multiprocessing, among others, leaves through _exit, which runs no exit handlers. */
+EXPORT void _exit(int status)
+{
+    record_exit(status, NULL);
+    if (real_exit)
+        real_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* Registered this early, record_exit runs after the program's own exit handlers and destructors. */
+__attribute__((constructor)) static void watch_process(void)
+{
+    real_exit = (void (*)(int))find_next("_exit");
+    on_exit(record_exit, NULL);
+    pthread_atfork(NULL, NULL, abandon_in_child);
+}

@@ -1,0 +1,35 @@
+/* The life of the trace, from the first CUDA call to the exit, and the lock that gives its records one order. */
+#pragma once
+
+#include "shim.h"
+#include "trace_format.h"
+
+enum recorder_state { RECORDER_IDLE, RECORDER_STARTING, RECORDER_ON, RECORDER_OFF };
+extern enum recorder_state recorder_state;
+
+/* What the process has done so far. Needs the lock. */
+extern struct record_epoch_end totals;
+
+static inline bool recorder_is_on(void)
+{
+    return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_ON;
+}
+
+bool recorder_start(void);
+
+/* Opens the trace on first use. False means that calls are only passed through. */
+static inline bool recorder_ready(void)
+{
+    return LIKELY(recorder_is_on()) || recorder_start();
+}
+
+/* Takes the lock, and stamps the records that follow with the time and the thread. False: do not record. */
+bool recorder_enter(void);
+void recorder_leave(void);
+
+/* Stops recording for good, with or without the lock. `error` is an errno value. */
+void recorder_give_up(int error);
+/* Notes, and says once, that something is hidden from the shim. The reason is copied. */
+void recorder_note_loss(const char *reason);
+
+uint64_t recorder_now(void);

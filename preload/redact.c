@@ -1,0 +1,69 @@
+#include "redact.h"
+
+#include "shim.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const allowed_prefixes[] = {
+    "CUDA_", "CUBLAS", "CUDNN_", "NCCL_", "PYTORCH_", "TORCH_", "TORCHINDUCTOR_", "TORCHDYNAMO_", "GRAPHWATCH_",
+};
+static const char *const allowed_names[] = {
+    "LD_PRELOAD",          "LOCAL_RANK",          "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",         "MASTER_PORT",         "SLURM_JOB_ID",
+    "SLURM_RESTART_COUNT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT",
+};
+/* Matched at the end of a word, so that hf_token and apikey count, and max_tokens and tokenizer do not. */
+static const char *const secret_words[] = {
+    "token", "key", "secret", "secrets", "password", "passwd", "pass", "pwd", "credential", "credentials", "auth",
+};
+
+static bool names_a_secret(const char *name, size_t length)
+{
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && isalpha((unsigned char)name[end]))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(secret_words); i++) {
+            size_t word = strlen(secret_words[i]);
+            if (word <= end && !strncasecmp(name + end - word, secret_words[i], word))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* URLs carry passwords before an @, and signatures after a ?. */
+static bool is_url_with_secret(const char *text)
+{
+    const char *rest = strstr(text, "://");
+    return rest && strpbrk(rest, "@?");
+}
+
+bool may_record_variable(const char *name, const char *value)
+{
+    bool allowed = false;
+    for (size_t i = 0; i < COUNT_OF(allowed_prefixes); i++)
+        allowed |= !strncmp(name, allowed_prefixes[i], strlen(allowed_prefixes[i]));
+    for (size_t i = 0; i < COUNT_OF(allowed_names); i++)
+        allowed |= !strcmp(name, allowed_names[i]);
+    return allowed && !names_a_secret(name, strlen(name)) && !is_url_with_secret(value);
+}
+
+void redact_command(const char *arguments, size_t length, char *command, size_t size)
+{
+    bool follows_secret_option = false;
+    size_t used = 0;
+    *command = '\0';
+    for (const char *at = arguments; at < arguments + length && used < size; at += strlen(at) + 1) {
+        size_t name = strcspn(at, "="), kept = strlen(at);
+        bool secret_name = names_a_secret(at, name);
+        if (follows_secret_option || is_url_with_secret(at))
+            kept = 0;
+        else if (at[name] && secret_name)
+            kept = name + 1;
+        used +=
+            snprintf(command + used, size - used, "%s%.*s%s", used ? " " : "", (int)kept, at, at[kept] ? "***" : "");
+        follows_secret_option = *at == '-' && !at[name] && secret_name;
+    }
+}

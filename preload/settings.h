@@ -1,0 +1,13 @@
+/* What the environment asks of the shim. A bad setting is explained on stderr. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* The rank that the launcher gave this process, and how many it started; -1 if it did not say. */
+long launcher_rank(void);
+long launcher_world_size(void);
+
+bool settings_want_this_rank(void);
+/* Creates the output folder, and gives the absolute path of this process's trace, less its suffix. */
+bool settings_prepare_output(char stem[PATH_MAX]);

@@ -1,0 +1,26 @@
+/* The shim lives in someone else's process, so all of its code obeys these rules:
+ *
+ *  - It links only libc, never aborts, and leaves errno as the real call left it.
+ *  - It never takes the GIL: PyTorch calls it while holding the allocator's lock.
+ *  - It never synchronises the device or makes a call that could break a capture.
+ *  - It calls neither the driver nor the loader while it holds the recorder's lock.
+ *  - When it cannot record it says so once, notes the loss in the trace, and passes calls through. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* Prints one line on standard error, with a single write. */
+__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
+
+static inline uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}

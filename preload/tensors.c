@@ -1,0 +1,116 @@
+/* PyTorch's caching allocator hides tensors from the driver. But it reports every block to the profiler through
+ * two functions of libc10, called from libc10_cuda, and a preload can stand between the two libraries. */
+#include "tensors.h"
+
+#include "containers.h"
+#include "cuda_abi.h"
+#include "definitions.h"
+#include "process_info.h"
+#include "recorder.h"
+#include "resolve.h"
+#include "stacks.h"
+#include "writer.h"
+
+#include <errno.h>
+
+#define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+
+EXPORT void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
+                                struct torch_device device) __asm__(REPORT_MEMORY_USAGE);
+EXPORT void report_out_of_memory(int64_t size, size_t allocated, size_t reserved,
+                                 struct torch_device device) __asm__(REPORT_OUT_OF_MEMORY);
+
+static struct map live_sites; /* by address */
+static struct record_tensor_totals devices[TRACE_MAX_DEVICES];
+static uint64_t allocated_on_all, reserved_on_all;
+
+static void *original(void **cache, const char *name, const void *caller)
+{
+    void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+    if (UNLIKELY(!function) && (function = find_real(LIBRARY_C10, name, caller)))
+        __atomic_store_n(cache, function, __ATOMIC_RELAXED);
+    return function;
+}
+
+static bool wanted(struct torch_device device)
+{
+    return device.type == TORCH_DEVICE_CUDA && device.index >= 0 && device.index < TRACE_MAX_DEVICES &&
+           recorder_ready();
+}
+
+static void keep_totals(unsigned device, int64_t change, size_t allocated, size_t reserved)
+{
+    struct record_tensor_totals *known = &devices[device];
+    bool follows = known->allocated + change == allocated && known->reserved == reserved;
+    allocated_on_all += allocated - known->allocated;
+    reserved_on_all += reserved - known->reserved;
+    *known = (struct record_tensor_totals){device, allocated, reserved};
+    if (UNLIKELY(!follows))
+        emit_tensor_totals(known);
+    if (allocated_on_all > totals.peak_allocated)
+        totals.peak_allocated = allocated_on_all;
+    if (reserved_on_all > totals.peak_reserved)
+        totals.peak_reserved = reserved_on_all;
+}
+
+static void record_block(uint64_t address, int64_t size, size_t allocated, size_t reserved, unsigned device)
+{
+    uint32_t stack = stack_of_tensor();
+    if (!recorder_enter())
+        return;
+    uint32_t site = intern_site(stack, size < 0 ? -(uint64_t)size : (uint64_t)size, device);
+    if (size > 0) {
+        EMIT(tensor_alloc, .site = site, .address = address);
+        map_put(&live_sites, address, site);
+    } else {
+        EMIT(tensor_free, .site = site, .address = address);
+        map_take(&live_sites, address);
+    }
+    totals.tensor_events++;
+    keep_totals(device, size, allocated, reserved);
+    recorder_leave();
+}
+
+void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved, struct torch_device device)
+{
+    static void *cache;
+    static bool described;
+    int kept_error = errno;
+    __typeof__(report_memory_usage) *real = original(&cache, REPORT_MEMORY_USAGE, __builtin_return_address(0));
+    if (size && wanted(device)) {
+        if (UNLIKELY(!__atomic_load_n(&described, __ATOMIC_RELAXED)) &&
+            !__atomic_exchange_n(&described, true, __ATOMIC_RELAXED))
+            describe_torch((const void *)real);
+        record_block((uintptr_t)address, size, allocated, reserved, device.index);
+    }
+    errno = kept_error;
+    if (real)
+        real(address, size, allocated, reserved, device);
+}
+
+void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struct torch_device device)
+{
+    static void *cache;
+    int kept_error = errno;
+    __typeof__(report_out_of_memory) *real = original(&cache, REPORT_OUT_OF_MEMORY, __builtin_return_address(0));
+    uint32_t stack = wanted(device) ? stack_of_tensor() : 0;
+    if (wanted(device) && recorder_enter()) {
+        keep_totals(device.index, 0, allocated, reserved);
+        EMIT(tensor_out_of_memory, .device = device.index, .size = size, .stack = stack);
+        recorder_leave();
+    }
+    errno = kept_error;
+    if (real)
+        real(size, allocated, reserved, device);
+}
+
+void tensors_restate(void)
+{
+    FOR_EACH(slot, &live_sites) {
+        EMIT(live_tensor, .site = slot->value, .address = slot->key);
+    }
+    for (size_t device = 0; device < COUNT_OF(devices); device++)
+        if (devices[device].reserved)
+            emit_tensor_totals(&devices[device]);
+}
