@@ -30,25 +30,24 @@ void *hook_target(enum hook_id id, const void *caller)
 
 static void record_failure(enum hook_id id, int result)
 {
-    uint32_t stack = stack_in_full();
+    uint32_t stack = recorder_ready() ? stack_in_full() : 0;
     if (!recorder_enter())
         return;
     EMIT(call_failed, .call = intern_string(hooks[id].name), .result = result, .stack = stack);
     recorder_leave();
 }
 
-/* Per kind of hook: its library, when it is active, its result if the library is absent, and which results are
- * successes. Look-ups are always wrapped but open no trace: importing PyTorch makes them without using CUDA. */
+/* The kinds of hook. Importing PyTorch looks functions up without using CUDA, so that alone opens no trace. */
+struct hook_kind {
+    bool opens_trace, records_failure;
+    int result_if_absent, pending_result;
+};
+static const struct hook_kind KIND_LOOKUP = {false, false, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_INIT = {false, true, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_DRIVER = {true, true, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_NCCL = {true, true, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
 #define LIBRARY_LOOKUP LIBRARY_DRIVER
-#define ACTIVE_LOOKUP true
-#define ACTIVE_DRIVER recorder_ready()
-#define ACTIVE_NCCL recorder_ready()
-#define ABSENT_LOOKUP CU_ERROR_NOT_INITIALIZED
-#define ABSENT_DRIVER CU_ERROR_NOT_INITIALIZED
-#define ABSENT_NCCL NCCL_INTERNAL_ERROR
-#define BENIGN_LOOKUP(result) true
-#define BENIGN_DRIVER(result) false
-#define BENIGN_NCCL(result) ((result) == NCCL_IN_PROGRESS)
+#define LIBRARY_INIT LIBRARY_DRIVER
 
 #define NOTHING (void)0
 #define STREAM(stream) ((stream) ? (stream) : default_stream)
@@ -58,13 +57,13 @@ static void record_failure(enum hook_id id, int result)
     } \
     statement
 
-#define WRAP(per_thread, library, name, parameters, arguments, before, after) \
+#define WRAP(per_thread, kind, name, parameters, arguments, before, after) \
     EXPORT int name parameters \
     { \
         __typeof__(name) *target = hook_target(HOOK_##name, __builtin_return_address(0)); \
         if (UNLIKELY(!target)) \
-            return ABSENT_##library; \
-        if (UNLIKELY(!ACTIVE_##library)) \
+            return KIND_##kind.result_if_absent; \
+        if (KIND_##kind.opens_trace && UNLIKELY(!recorder_ready())) \
             return target arguments; \
         __attribute__((unused)) cu_handle default_stream = per_thread ? CU_PER_THREAD_STREAM : NULL; \
         struct call call = {0}; \
@@ -75,7 +74,7 @@ static void record_failure(enum hook_id id, int result)
         kept_error = *error; \
         if (LIKELY(!call.result)) \
             after; \
-        if (UNLIKELY(call.result) && !BENIGN_##library(call.result)) \
+        if (UNLIKELY(call.result) && KIND_##kind.records_failure && call.result != KIND_##kind.pending_result) \
             record_failure(HOOK_##name, call.result); \
         *error = kept_error; \
         return call.result; \
@@ -84,6 +83,6 @@ static void record_failure(enum hook_id id, int result)
 
 /* The library is linked with -Bsymbolic, so these addresses are our own wrappers whoever else exports the names. */
 const struct hook hooks[HOOK_COUNT] = {
-#define WRAP(per_thread, library, name, ...) {#name, LIBRARY_##library, (void *)name},
+#define WRAP(per_thread, kind, name, ...) {#name, LIBRARY_##kind, (void *)name},
 #include "hooks.def"
 };

@@ -3,7 +3,7 @@
 #include "resolve.h"
 
 enum hook_id {
-#define WRAP(per_thread, library, name, ...) HOOK_##name,
+#define WRAP(per_thread, kind, name, ...) HOOK_##name,
 #include "hooks.def"
     HOOK_COUNT
 };

@@ -1,0 +1,59 @@
+"""FSDP2 with compiled blocks, and the ways that real loops keep losses for a log."""
+import argparse
+import collections
+import os
+
+import torch
+import torch.distributed as dist
+from ranks import join_ranks
+from torch import nn
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp._fully_shard._fsdp_param import FSDPParam
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.up, self.down = nn.LayerNorm(128), nn.Linear(128, 512), nn.Linear(512, 128)
+
+    def forward(self, x):
+        return x + self.down(self.up(self.norm(x)).relu())
+
+
+def in_pool(pool, method):
+    def pooled(*args, **kwargs):
+        with torch.cuda.use_mem_pool(pool):
+            return method(*args, **kwargs)
+
+    return pooled
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--steps", type=int, default=100)
+parser.add_argument("--window", type=int, help="keep only the latest losses")
+parser.add_argument("--every", type=int, default=1, help="keep a loss at this interval")
+parser.add_argument("--own-pool", action="store_true", help="the cure: unsharded parameters get a pool to themselves")
+args = parser.parse_args()
+
+torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+join_ranks()
+if args.own_pool:
+    pool = torch.cuda.MemPool()
+    FSDPParam.init_all_gather_outputs = in_pool(pool, FSDPParam.init_all_gather_outputs)
+    FSDPParam.alloc_all_gather_outputs = in_pool(pool, FSDPParam.alloc_all_gather_outputs)
+model = nn.Sequential(*(Block() for _ in range(4))).cuda()
+for block in model:
+    block.compile(mode="reduce-overhead")
+    fully_shard(block)
+fully_shard(model)
+optimizer = torch.optim.AdamW(model.parameters())
+
+log = collections.deque(maxlen=args.window)
+for step in range(1, args.steps + 1):
+    loss = model(torch.ones(256, 128, device="cuda")).square().mean()  # @loss
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    if step % args.every == 0:
+        log.append(loss.detach())
+dist.destroy_process_group()
