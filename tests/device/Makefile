@@ -1,0 +1,97 @@
+# The stand-in device (docs/stand-in.md). Targets: all, libraries, conformance, tidy, print-cuda-include.
+OUT := ../../build/device
+CFLAGS ?= -O2 -g
+WERROR ?=
+
+ENVIRONMENT := $(shell ../../scripts/setup-torch)
+NVIDIA := $(firstword $(wildcard $(ENVIRONMENT)/lib/python3*/site-packages/nvidia))
+ifeq ($(NVIDIA),)
+$(error scripts/setup-torch did not install NVIDIA's headers)
+endif
+CUDA_INCLUDE := -isystem $(NVIDIA)/cu13/include -isystem $(NVIDIA)/nccl/include
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icommon -I$(OUT)/generated $(CUDA_INCLUDE)
+
+LIBRARIES := libcuda.so.1 libcuda.so libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libnccl.so.2
+SOURCES := $(wildcard */*.c)
+ERROR_NAMES := $(OUT)/generated/driver_errors.def $(OUT)/generated/runtime_errors.def
+objects = $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard $1))
+
+# Programs may be running on the stand-in while it is rebuilt, so files are replaced whole.
+publish = mv -f $@.new $@
+
+.PHONY: all libraries conformance tidy print-cuda-include
+.SECONDARY:
+.SUFFIXES:
+all: libraries conformance
+libraries: $(addprefix $(OUT)/,$(LIBRARIES))
+conformance: $(OUT)/conformance
+
+print-cuda-include:
+	@echo $(CUDA_INCLUDE)
+
+tidy: $(ERROR_NAMES) $(OUT)/generated/libcuda.def
+	clang-tidy --quiet $(SOURCES) -- $(LANGUAGE) -DEXPORTS='"libcuda.def"'
+
+# ---- Lists derived from NVIDIA's headers and libraries
+
+$(OUT)/generated $(OUT)/objects:
+	mkdir -p $@
+
+INPUTS := Makefile $(ENVIRONMENT)/requirements.txt
+
+$(OUT)/generated/driver_errors.def: $(INPUTS) | $(OUT)/generated
+	sed -nE 's/^ *(CUDA_(SUCCESS|ERROR_\w+)) *=.*/ERROR(\1)/p' $(NVIDIA)/cu13/include/cuda.h >$@.new && $(publish)
+
+$(OUT)/generated/runtime_errors.def: $(INPUTS) | $(OUT)/generated
+	sed -nE 's/^[ ,]*(cuda(Success|Error\w+)) *=.*/ERROR(\1)/p' $(NVIDIA)/cu13/include/driver_types.h >$@.new && $(publish)
+
+$(OUT)/generated/libcuda.def: common/driver_api.h $(INPUTS) | $(OUT)/generated
+	$(CC) -E -P $(CUDA_INCLUDE) -include $< -xc /dev/null | \
+	    sed -nE 's/^ *CUresult +(cu\w+) *\(.*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
+
+$(OUT)/generated/lib%.def: $(INPUTS) | $(OUT)/generated
+	nm -D --defined-only $(NVIDIA)/*/lib/lib$*.so.* | \
+	    sed -nE 's/.* [TW] ((__cuda|cuda|cublas|nccl)\w+).*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
+
+# ---- Objects and libraries
+
+$(OUT)/objects/%.o: %.c $(INPUTS) | $(ERROR_NAMES)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+
+$(OUT)/objects/%.unmodelled.o: common/unmodelled.c $(OUT)/generated/%.def | $(OUT)/objects
+	$(CC) $(LANGUAGE) $(CFLAGS) -g0 -O0 -fPIC -DEXPORTS='"$*.def"' -c $< -o $@
+
+# NCCL alone calls itself through symbols that a preload can take over.
+$(OUT)/objects/nccl/%.o: LANGUAGE += -fsemantic-interposition
+SYMBOLIC := -Wl,-Bsymbolic
+# The runtime and cuBLAS version their symbols with their sonames, and PyTorch asks for those versions.
+VERSIONED := -Wl,--default-symver
+link = $(CC) -shared $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) -o $@.new -Wl,-soname,$(@F) -Wl,-z,defs \
+    -Wl,--version-script,common/exports.map -pthread -ldl $1 && $(publish)
+CLIENT := $(call objects,common/client.c) common/exports.map
+
+$(OUT)/libcuda.so.1: $(call objects,driver/*.c) $(OUT)/objects/libcuda.unmodelled.o common/exports.map
+	$(call link,$(SYMBOLIC) -lzstd)
+
+$(OUT)/libcuda.so: | $(OUT)/libcuda.so.1
+	ln -sf libcuda.so.1 $@
+
+$(OUT)/libcudart.so.13: $(call objects,runtime/*.c) $(CLIENT) $(OUT)/objects/libcudart.unmodelled.o
+	$(call link,$(SYMBOLIC) $(VERSIONED))
+
+$(OUT)/libcublas.so.13: $(call objects,cublas/cublas.c cublas/product.c) $(CLIENT) $(OUT)/objects/libcublas.unmodelled.o
+	$(call link,$(SYMBOLIC) $(VERSIONED))
+
+$(OUT)/libcublasLt.so.13: $(call objects,cublas/cublas_lt.c cublas/product.c) $(CLIENT) \
+    $(OUT)/objects/libcublasLt.unmodelled.o
+	$(call link,$(SYMBOLIC) $(VERSIONED))
+
+$(OUT)/libnccl.so.2: $(call objects,nccl/*.c) $(CLIENT) $(OUT)/objects/libnccl.unmodelled.o
+	$(call link)
+
+# No run path: the program takes whichever libcuda.so.1 the machine offers.
+$(OUT)/conformance: $(call objects,conformance/*.c) | $(OUT)/libcuda.so
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@.new -L$(OUT) -lcuda -pthread -ldl && $(publish)
+
+-include $(wildcard $(OUT)/objects/*/*.d)

@@ -1,0 +1,195 @@
+/* Contexts, and each thread's stack of them. */
+#include "memory.h"
+#include "stream.h"
+
+enum { STACK_DEPTH = 32 };
+
+static __thread CUcontext current, saved[STACK_DEPTH];
+static __thread int saved_count;
+
+static CUcontext context_new(Device *device)
+{
+    CUcontext context = handle_new(HANDLE_CONTEXT, sizeof *context);
+    context->device = device;
+    context->legacy_stream = stream_new(context, CU_STREAM_DEFAULT, 0);
+    context->limits[CU_LIMIT_STACK_SIZE] = KIB;
+    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = MIB;
+    context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * MIB;
+    return context;
+}
+
+CUresult context_current(CUcontext *context)
+{
+    TRY(driver_ready());
+    *context = current;
+    EXPECT(handle_is(*context, HANDLE_CONTEXT), INVALID_CONTEXT);
+    return (*context)->sticky_error;
+}
+
+CUresult context_drain(CUcontext context)
+{
+    TRY(timeline_wait(context, context->busy_until));
+    pools_release_surplus(context->device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal)
+{
+    Device *device;
+    LOCKED();
+    TRY(device_find(&device, ordinal));
+    if (!device->primary)
+        device->primary = context_new(device);
+    device->primary_references++;
+    *context = device->primary;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice ordinal)
+{
+    Device *device;
+    LOCKED();
+    TRY(device_find(&device, ordinal));
+    EXPECT(device->primary_references > 0, INVALID_CONTEXT);
+    device->primary_references--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal)
+{
+    return cuDevicePrimaryCtxRelease_v2(ordinal);
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice ordinal, unsigned *flags, int *active)
+{
+    Device *device;
+    LOCKED();
+    TRY(device_find(&device, ordinal));
+    *flags = 0;
+    *active = device->primary_references > 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags, CUdevice ordinal)
+{
+    Device *device;
+    LOCKED();
+    TRY(device_find(&device, ordinal));
+    *context = context_new(device);
+    return cuCtxPushCurrent_v2(*context);
+}
+
+CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice ordinal)
+{
+    return cuCtxCreate_v4(context, NULL, flags, ordinal);
+}
+
+CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice ordinal)
+{
+    return cuCtxCreate_v4(context, NULL, flags, ordinal);
+}
+
+CUresult cuCtxDestroy_v2(CUcontext context)
+{
+    LOCKED();
+    EXPECT(handle_is(context, HANDLE_CONTEXT) && context != context->device->primary, INVALID_CONTEXT);
+    /* Not recycled, since its streams and events still point to it. */
+    context->kind = HANDLE_FREE;
+    context->sticky_error = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return context == current ? cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    TRY(driver_ready());
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+    TRY(driver_ready());
+    if (!context)
+        return current ? cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
+    EXPECT(handle_is(context, HANDLE_CONTEXT), INVALID_CONTEXT);
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent_v2(CUcontext context)
+{
+    EXPECT(handle_is(context, HANDLE_CONTEXT), INVALID_CONTEXT);
+    EXPECT(saved_count < STACK_DEPTH, OUT_OF_MEMORY);
+    saved[saved_count++] = current;
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext *context)
+{
+    EXPECT(current, INVALID_CONTEXT);
+    if (context)
+        *context = current;
+    current = saved_count ? saved[--saved_count] : NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice_v2(CUdevice *ordinal, CUcontext context)
+{
+    TRY(driver_ready());
+    context = context ? context : current;
+    /* The runtime asks this as a matter of course, so it is not logged. */
+    if (!handle_is(context, HANDLE_CONTEXT))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *ordinal = context->device->ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *ordinal)
+{
+    return cuCtxGetDevice_v2(ordinal, NULL);
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+    LOCKED();
+    if (!context)
+        TRY(context_current(&context));
+    EXPECT(handle_is(context, HANDLE_CONTEXT), INVALID_CONTEXT);
+    TRY(capture_check_context_wait(context));
+    return context_drain(context);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return cuCtxSynchronize_v2(NULL);
+}
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
+{
+    CUcontext context;
+    LOCKED();
+    TRY(context_current(&context));
+    EXPECT(limit < CU_LIMIT_MAX, UNSUPPORTED_LIMIT);
+    *value = context->limits[limit];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    CUcontext context;
+    LOCKED();
+    TRY(context_current(&context));
+    EXPECT(limit < CU_LIMIT_MAX, UNSUPPORTED_LIMIT);
+    context->limits[limit] = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
+{
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = GREATEST_PRIORITY;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,89 @@
+/* What every part of the stand-in libcuda shares: the lock, handles, errors, devices and contexts. */
+#pragma once
+#include "driver_api.h"
+#include "support.h"
+
+#include <stdatomic.h>
+
+/* One lock guards the whole model. Launches outside a capture read only atomic or constant fields, and go without. */
+extern pthread_mutex_t driver_mutex;
+#define LOCKED() HOLD(&driver_mutex)
+
+/* ---- handles.c: objects that start with a HandleKind. Their memory is never returned, so that a stale handle can be
+ * recognised, and the latest one freed is the next one given out. */
+typedef enum {
+    HANDLE_FREE,
+    HANDLE_CONTEXT,
+    HANDLE_STREAM,
+    HANDLE_EVENT,
+    HANDLE_POOL,
+    HANDLE_PHYSICAL,
+    HANDLE_MODULE,
+    HANDLE_FUNCTION,
+    HANDLE_KERNEL,
+    HANDLE_GRAPH,
+    HANDLE_NODE,
+    HANDLE_EXECUTABLE,
+    HANDLE_KINDS
+} HandleKind;
+
+void *handle_new(HandleKind kind, size_t size);
+void handle_free(void *handle);
+
+static inline bool handle_is(const void *handle, HandleKind kind)
+{
+    return handle && *(const HandleKind *)handle == kind;
+}
+
+/* ---- errors.c */
+void log_error(const char *reason);
+
+static inline CUresult fail(CUresult result, const char *reason)
+{
+    log_error(reason);
+    return result;
+}
+
+#define EXPECT(condition, error) \
+    do { \
+        if (!(condition)) \
+            return fail(CUDA_ERROR_##error, "Expected " #condition); \
+    } while (0)
+
+/* ---- device.c */
+typedef struct {
+    int ordinal;
+    size_t capacity, used;
+    CUcontext primary;
+    unsigned primary_references;
+    CUmemoryPool default_pool, current_pool;
+} Device;
+
+CUresult driver_ready(void);
+CUresult device_find(Device **device, CUdevice ordinal);
+CUresult device_charge(Device *device, size_t size);
+
+/* ---- context.c */
+typedef uint64_t Tick;
+
+struct CUctx_st {
+    HandleKind kind;
+    Device *device;
+    CUstream legacy_stream;
+    atomic_int blocking_captures; /* blocking streams that are capturing, which bar the legacy stream */
+    _Atomic Tick busy_until;
+    _Atomic Tick fault_at; /* when a queued replay will touch unmapped memory; 0 if none will */
+    _Atomic CUresult sticky_error;
+    size_t limits[CU_LIMIT_MAX];
+};
+
+/* The thread's context, or the reason why it cannot be used. */
+CUresult context_current(CUcontext *context);
+CUresult context_drain(CUcontext context);
+
+/* ---- timeline.c: logical time, which decides when queued work counts as finished */
+void timeline_start(void);
+void timeline_submit(CUstream stream);
+void timeline_schedule_fault(CUstream stream);
+CUresult timeline_poll(CUcontext context, Tick finish);
+CUresult timeline_wait(CUcontext context, Tick finish);

@@ -1,0 +1,242 @@
+/* Executables: a private clone of a graph. A replay calls its host nodes, and faults if it would use memory that is no
+ * longer mapped; it moves no data. */
+#include "memory.h"
+#include "stream.h"
+
+#define NEVER_CHECKED (~0ul)
+
+struct CUgraphExec_st {
+    HandleKind kind;
+    CUgraph graph;
+    cuuint64_t flags;
+    atomic_ulong sound_at; /* the value of `unmappings` at which all its addresses were last found mapped */
+    CUDA_HOST_NODE_PARAMS *host_calls;
+    size_t host_call_count;
+};
+
+static bool is_executable(CUgraphExec executable)
+{
+    return handle_is(executable, HANDLE_EXECUTABLE);
+}
+
+static void collect_host_calls(CUgraphExec executable, CUgraph graph)
+{
+    for (size_t i = 0; i < graph->members.count; i++) {
+        CUgraphNode node = graph->members.nodes[i];
+        if (node->type == CU_GRAPH_NODE_TYPE_HOST)
+            APPEND(executable->host_calls, executable->host_call_count, node->host);
+        else if (node->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            collect_host_calls(executable, node->child);
+    }
+}
+
+static void contents_changed(CUgraphExec executable)
+{
+    executable->sound_at = NEVER_CHECKED;
+    executable->host_call_count = 0;
+    collect_host_calls(executable, executable->graph);
+}
+
+/* ---- Instantiation */
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigned long long flags)
+{
+    CUcontext context;
+    LOCKED();
+    TRY(context_current(&context));
+    TRY(capture_check_unsafe_call());
+    EXPECT(handle && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
+    CUgraphExec executable = *handle = handle_new(HANDLE_EXECUTABLE, sizeof *executable);
+    executable->graph = graph_clone(graph);
+    executable->flags = flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    contents_changed(executable);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec *handle, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)
+{
+    EXPECT(parameters, INVALID_VALUE);
+    CUresult result = cuGraphInstantiateWithFlags(handle, graph, parameters->flags);
+    parameters->hErrNode_out = NULL;
+    parameters->result_out = result ? CUDA_GRAPH_INSTANTIATE_ERROR : CUDA_GRAPH_INSTANTIATE_SUCCESS;
+    return result;
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec *handle, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size)
+{
+    if (culprit)
+        *culprit = NULL;
+    if (log && log_size)
+        *log = '\0';
+    return cuGraphInstantiateWithFlags(handle, graph, 0);
+}
+
+CUresult cuGraphInstantiate(CUgraphExec *handle, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size)
+{
+    return cuGraphInstantiate_v2(handle, graph, culprit, log, log_size);
+}
+
+CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t *flags)
+{
+    EXPECT(is_executable(executable), INVALID_VALUE);
+    *flags = executable->flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable)
+{
+    LOCKED();
+    EXPECT(is_executable(executable), INVALID_VALUE);
+    TRY(capture_check_unsafe_call());
+    graph_free(executable->graph);
+    free(executable->host_calls);
+    handle_free(executable);
+    return CUDA_SUCCESS;
+}
+
+/* ---- Replay */
+
+static bool is_sound(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->members.count; i++) {
+        CUgraphNode node = graph->members.nodes[i];
+        if (node->type == CU_GRAPH_NODE_TYPE_GRAPH && !is_sound(node->child))
+            return false;
+        for (size_t k = 0; k < node->touched_count; k++)
+            if (!space_is_mapped(node->touched[k]))
+                return false;
+    }
+    return true;
+}
+
+static void check_addresses(CUgraphExec executable, CUstream stream)
+{
+    LOCKED();
+    if (is_sound(executable->graph))
+        executable->sound_at = unmappings;
+    else
+        timeline_schedule_fault(stream);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
+{
+    TRY(stream_accept(&stream));
+    EXPECT(is_executable(executable), INVALID_VALUE);
+    if (stream->capture)
+        return capture_refuse(stream);
+    timeline_submit(stream);
+    if (executable->sound_at != unmappings)
+        check_addresses(executable, stream);
+    for (size_t i = 0; i < executable->host_call_count; i++)
+        executable->host_calls[i].fn(executable->host_calls[i].userData);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
+{
+    TRY(stream_accept(&stream));
+    EXPECT(is_executable(executable), INVALID_VALUE);
+    return capture_refuse(stream);
+}
+
+/* ---- Updates */
+
+static bool same_edges(CUgraphNode old, CUgraphNode new)
+{
+    bool same = old->after.count == new->after.count;
+    for (size_t i = 0; same && i < old->after.count; i++)
+        same = old->after.nodes[i]->index == new->after.nodes[i]->index;
+    return same;
+}
+
+static CUgraphExecUpdateResultInfo compare(CUgraph old, CUgraph new)
+{
+    CUgraphExecUpdateResultInfo verdict = {.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
+    if (old->members.count != new->members.count)
+        verdict.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    for (size_t i = 0; !verdict.result && i < old->members.count; i++) {
+        CUgraphNode before = old->members.nodes[i], after = new->members.nodes[i];
+        if (!same_edges(before, after))
+            verdict = (CUgraphExecUpdateResultInfo){CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, after, NULL};
+        else if (before->type != after->type)
+            verdict = (CUgraphExecUpdateResultInfo){CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, after, NULL};
+        else if (before->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            verdict = compare(before->child, after->child);
+    }
+    return verdict;
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *verdict)
+{
+    LOCKED();
+    EXPECT(is_executable(executable) && handle_is(graph, HANDLE_GRAPH) && verdict, INVALID_VALUE);
+    *verdict = compare(executable->graph, graph);
+    EXPECT(verdict->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
+    for (size_t i = 0; i < graph->members.count; i++)
+        node_replace_work(executable->graph->members.nodes[i], node_clone(graph->members.nodes[i]));
+    contents_changed(executable);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *reason)
+{
+    CUgraphExecUpdateResultInfo verdict = {.result = CU_GRAPH_EXEC_UPDATE_ERROR};
+    CUresult result = cuGraphExecUpdate_v2(executable, graph, &verdict);
+    if (culprit)
+        *culprit = verdict.errorNode;
+    if (reason)
+        *reason = verdict.result;
+    return result;
+}
+
+static CUresult update_node(CUgraphExec executable, CUgraphNode original, CUgraphNode replacement)
+{
+    CUgraphNode node = is_executable(executable) ? graph_find_clone(executable->graph, original) : NULL;
+    if (!node) {
+        node_free(replacement);
+        return fail(CUDA_ERROR_INVALID_VALUE, "The node is not from the graph that was instantiated");
+    }
+    TRY(node_replace_work(node, replacement));
+    contents_changed(executable);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
+                                           const CUDA_KERNEL_NODE_PARAMS *launch)
+{
+    CUcontext context;
+    CUgraphNode replacement;
+    LOCKED();
+    TRY(context_current(&context));
+    TRY(kernel_node_new(&replacement, launch, context));
+    return update_node(executable, node, replacement);
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS_v1 *launch)
+{
+    CUDA_KERNEL_NODE_PARAMS wide = widen_kernel_parameters(launch);
+    return cuGraphExecKernelNodeSetParams_v2(executable, node, &wide);
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D *copy,
+                                        CUcontext context)
+{
+    LOCKED();
+    return update_node(executable, node, copy_node_new(copy));
+}
+
+CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill,
+                                        CUcontext context)
+{
+    LOCKED();
+    return update_node(executable, node, fill_node_new(fill));
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraph child)
+{
+    LOCKED();
+    EXPECT(handle_is(node, HANDLE_NODE) && node->type == CU_GRAPH_NODE_TYPE_GRAPH, INVALID_VALUE);
+    EXPECT(handle_is(child, HANDLE_GRAPH) && !compare(node->child, child).result, INVALID_VALUE);
+    return update_node(executable, node, child_node_new(child));
+}

@@ -1,0 +1,190 @@
+/* The work that each kind of node holds. */
+#include "graph.h"
+#include "kernel.h"
+#include "memory.h"
+
+CUgraphNode node_new(CUgraphNodeType type)
+{
+    static uint64_t nodes_made;
+    CUgraphNode node = handle_new(HANDLE_NODE, sizeof *node);
+    node->type = type;
+    node->id = ++nodes_made;
+    return node;
+}
+
+/* A word that points at no memory now is taken for a number, and can never fault. */
+static void touch(CUgraphNode node, CUdeviceptr address)
+{
+    if (space_find(address))
+        APPEND(node->touched, node->touched_count, address);
+}
+
+static CUresult unpack_extra(void **extra, const void **buffer, size_t *size)
+{
+    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            *buffer = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            *size = *(size_t *)extra[1];
+        else
+            return fail(CUDA_ERROR_INVALID_VALUE, "Unknown entry in extra");
+    }
+    EXPECT(*buffer || !*size, INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
+static void **make_extra(KernelNode *kernel)
+{
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &kernel->size, CU_LAUNCH_PARAM_BUFFER_POINTER, kernel->arguments,
+                     CU_LAUNCH_PARAM_END};
+    return duplicate(extra, sizeof extra);
+}
+
+static void keep_separate_arguments(KernelNode *kernel, const KernelCode *code, void **arguments)
+{
+    kernel->size = kernel_argument_size(code);
+    kernel->arguments = zeroed(kernel->size);
+    kernel->parameter_count = code->parameter_count;
+    kernel->launch.kernelParams = zeroed(code->parameter_count * sizeof(void *));
+    for (size_t i = 0; i < code->parameter_count; i++)
+        kernel->launch.kernelParams[i] =
+            memcpy(kernel->arguments + code->parameters[i].offset, arguments[i], code->parameters[i].size);
+}
+
+CUresult kernel_node_new(CUgraphNode *result, const CUDA_KERNEL_NODE_PARAMS *launch, CUcontext context)
+{
+    CUfunction handle = launch->func ? launch->func : (CUfunction)launch->kern;
+    const void *buffer = NULL;
+    size_t size = 0;
+    EXPECT(is_launchable(handle), INVALID_HANDLE);
+    KernelCode *code = handle->code;
+    EXPECT(!(launch->kernelParams && launch->extra), INVALID_VALUE);
+    EXPECT(launch->kernelParams || launch->extra || !code->parameter_count, INVALID_VALUE);
+    if (launch->extra)
+        TRY(unpack_extra(launch->extra, &buffer, &size));
+    EXPECT(size <= kernel_argument_size(code), INVALID_VALUE);
+
+    CUgraphNode node = *result = node_new(CU_GRAPH_NODE_TYPE_KERNEL);
+    KernelNode *kernel = &node->kernel;
+    kernel->launch = *launch;
+    kernel->launch.func = kernel_function(code);
+    kernel->launch.kern = code->kernel;
+    kernel->launch.ctx = context;
+    if (launch->extra) {
+        kernel->size = size;
+        kernel->arguments = duplicate(buffer, size);
+        kernel->launch.extra = make_extra(kernel);
+    } else {
+        keep_separate_arguments(kernel, code, launch->kernelParams);
+    }
+    for (size_t i = 0; i < code->pointer_count; i++) {
+        CUdeviceptr word = 0;
+        if (code->pointer_offsets[i] + sizeof word <= kernel->size)
+            memcpy(&word, kernel->arguments + code->pointer_offsets[i], sizeof word);
+        touch(node, word);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUgraphNode copy_node_new(const CUDA_MEMCPY3D *copy)
+{
+    CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_MEMCPY);
+    node->copy = *copy;
+    touch(node, COPY_ADDRESS(copy, src));
+    touch(node, COPY_ADDRESS(copy, dst));
+    return node;
+}
+
+CUgraphNode fill_node_new(const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_MEMSET);
+    node->fill = *fill;
+    touch(node, fill->dst);
+    return node;
+}
+
+CUgraphNode host_node_new(const CUDA_HOST_NODE_PARAMS *host)
+{
+    CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_HOST);
+    node->host = *host;
+    return node;
+}
+
+CUgraphNode child_node_new(CUgraph child)
+{
+    CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_GRAPH);
+    node->child = graph_clone(child);
+    return node;
+}
+
+static void clone_arguments(KernelNode *clone, const KernelNode *original)
+{
+    clone->arguments = duplicate(original->arguments, original->size);
+    if (original->launch.extra) {
+        clone->launch.extra = make_extra(clone);
+        return;
+    }
+    clone->launch.kernelParams = zeroed(original->parameter_count * sizeof(void *));
+    for (size_t i = 0; i < original->parameter_count; i++)
+        clone->launch.kernelParams[i] =
+            clone->arguments + ((char *)original->launch.kernelParams[i] - original->arguments);
+}
+
+static void copy_work(CUgraphNode to, CUgraphNode from)
+{
+    struct CUgraphNode_st place = *to;
+    *to = *from;
+    to->graph = place.graph;
+    to->index = place.index;
+    to->id = place.id;
+    to->original_id = place.original_id;
+    to->after = place.after;
+    to->touched = duplicate(from->touched, from->touched_count * sizeof *from->touched);
+    if (to->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        clone_arguments(&to->kernel, &from->kernel);
+    else if (to->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        to->child = graph_clone(from->child);
+    else if (to->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        graph_memory_hold(to->allocation.dptr);
+}
+
+static void free_work(CUgraphNode node)
+{
+    free(node->touched);
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        free(node->kernel.arguments);
+        free(node->kernel.launch.kernelParams);
+        free(node->kernel.launch.extra);
+    } else if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        graph_free(node->child);
+    } else if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        graph_memory_drop(node->allocation.dptr);
+    }
+}
+
+CUgraphNode node_clone(CUgraphNode node)
+{
+    CUgraphNode clone = node_new(node->type);
+    clone->original_id = node->id;
+    copy_work(clone, node);
+    return clone;
+}
+
+void node_free(CUgraphNode node)
+{
+    free_work(node);
+    nodes_clear(&node->after);
+    handle_free(node);
+}
+
+CUresult node_replace_work(CUgraphNode node, CUgraphNode replacement)
+{
+    bool same_type = handle_is(node, HANDLE_NODE) && node->type == replacement->type;
+    if (same_type) {
+        free_work(node);
+        copy_work(node, replacement);
+    }
+    node_free(replacement);
+    EXPECT(same_type, INVALID_VALUE);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,189 @@
+/* Versions, errors, the life of a communicator, and NCCL's allocator. */
+#include "communicator.h"
+
+#include <sys/random.h>
+
+#define STATE_SIZE (2 * MIB)
+#define GRANULARITY (2 * MIB)
+
+ncclResult_t ncclGetVersion(int *version)
+{
+    *version = setting("SIM_NCCL_VERSION", NCCL_VERSION_CODE);
+    return ncclSuccess;
+}
+
+const char *ncclGetErrorString(ncclResult_t result)
+{
+    static const char *const texts[] = {
+        [ncclSuccess] = "no error",
+        [ncclUnhandledCudaError] = "unhandled cuda error",
+        [ncclSystemError] = "unhandled system error",
+        [ncclInvalidArgument] = "invalid argument",
+        [ncclInvalidUsage] = "invalid usage",
+    };
+    return result < COUNT(texts) && texts[result] ? texts[result] : "unknown result code";
+}
+
+const char *ncclGetLastError(ncclComm_t communicator)
+{
+    return "";
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
+{
+    return getrandom(id, sizeof *id, 0) == sizeof *id ? ncclSuccess : ncclSystemError;
+}
+
+ncclResult_t on_own_terms(ncclComm_t communicator, ncclResult_t (*work)(ncclComm_t, void *), void *argument)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUDA_TRY(cuCtxPushCurrent_v2, communicator->context);
+    driver()->cuThreadExchangeStreamCaptureMode(&mode);
+    ncclResult_t result = work(communicator, argument);
+    driver()->cuThreadExchangeStreamCaptureMode(&mode);
+    driver()->cuCtxPopCurrent_v2(NULL);
+    return result;
+}
+
+static ncclResult_t acquire_resources(ncclComm_t communicator, void *unused)
+{
+    CUDA_TRY(cuCtxGetDevice, &communicator->device);
+    CUDA_TRY(cuStreamCreate, &communicator->side_stream, CU_STREAM_NON_BLOCKING);
+    CUDA_TRY(cuMemAlloc_v2, &communicator->state, STATE_SIZE);
+    CUDA_TRY(cuMemsetD8Async, communicator->state, 0, STATE_SIZE, communicator->side_stream);
+    CUDA_TRY(cuStreamSynchronize, communicator->side_stream);
+    return ncclSuccess;
+}
+
+static ncclResult_t release_resources(ncclComm_t communicator, void *unused)
+{
+    for (size_t i = 0; i < communicator->plan_count; i++)
+        CUDA_TRY(cuMemFree_v2, communicator->plans[i]);
+    CUDA_TRY(cuMemFree_v2, communicator->state);
+    CUDA_TRY(cuStreamDestroy_v2, communicator->side_stream);
+    return ncclSuccess;
+}
+
+static ncclResult_t create(ncclComm_t *handle, int size, int rank)
+{
+    struct ncclComm communicator = {.rank = rank, .size = size};
+    if (!handle || rank < 0 || rank >= size)
+        return ncclInvalidArgument;
+    if (ensure_context())
+        return ncclUnhandledCudaError;
+    CUDA_TRY(cuCtxGetCurrent, &communicator.context);
+    TRY(on_own_terms(&communicator, acquire_resources, NULL));
+    *handle = duplicate(&communicator, sizeof communicator);
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int size, ncclUniqueId id, int rank)
+{
+    return create(communicator, size, rank);
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int size, ncclUniqueId id, int rank, ncclConfig_t *config)
+{
+    return create(communicator, size, rank);
+}
+
+ncclResult_t ncclCommInitRankScalable(ncclComm_t *communicator, int size, int rank, int id_count, ncclUniqueId *ids,
+                                      ncclConfig_t *config)
+{
+    return create(communicator, size, rank);
+}
+
+ncclResult_t ncclCommInitAll(ncclComm_t *communicators, int count, const int *devices)
+{
+    CUcontext original;
+    ncclResult_t result = ncclSuccess;
+    CUDA_TRY(cuCtxGetCurrent, &original);
+    for (int rank = 0; rank < count && !result; rank++)
+        result = use_device(devices ? devices[rank] : rank) ? ncclUnhandledCudaError
+                                                            : create(&communicators[rank], count, rank);
+    CUDA_TRY(cuCtxSetCurrent, original);
+    return result;
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t communicator)
+{
+    return communicator ? ncclSuccess : ncclInvalidArgument;
+}
+
+static ncclResult_t destroy(ncclComm_t communicator)
+{
+    if (!communicator)
+        return ncclSuccess;
+    ncclResult_t result = on_own_terms(communicator, release_resources, NULL);
+    free(communicator->plans);
+    free(communicator);
+    return result;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t communicator)
+{
+    return destroy(communicator);
+}
+
+/* An abort succeeds even on a device that has faulted. */
+ncclResult_t ncclCommAbort(ncclComm_t communicator)
+{
+    destroy(communicator);
+    return ncclSuccess;
+}
+
+#define GETTER(function, Type, answer) \
+    ncclResult_t function(ncclComm_t communicator, Type *value) \
+    { \
+        if (!communicator || !value) \
+            return ncclInvalidArgument; \
+        *value = answer; \
+        return ncclSuccess; \
+    }
+GETTER(ncclCommCount, int, communicator->size)
+GETTER(ncclCommUserRank, int, communicator->rank)
+GETTER(ncclCommCuDevice, int, communicator->device)
+GETTER(ncclCommGetAsyncError, ncclResult_t, ncclSuccess)
+
+ncclResult_t ncclCommRegister(ncclComm_t communicator, void *buffer, size_t size, void **registration)
+{
+    *registration = buffer;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommDeregister(ncclComm_t communicator, void *registration)
+{
+    return ncclSuccess;
+}
+
+ncclResult_t ncclMemAlloc(void **pointer, size_t size)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle physical;
+    CUdeviceptr address;
+    size = round_up(size, GRANULARITY);
+    if (ensure_context())
+        return ncclUnhandledCudaError;
+    CUDA_TRY(cuCtxGetDevice, &properties.location.id);
+    CUDA_TRY(cuMemCreate, &physical, size, &properties, 0);
+    CUDA_TRY(cuMemAddressReserve, &address, size, GRANULARITY, 0, 0);
+    CUDA_TRY(cuMemMap, address, size, 0, physical, 0);
+    CUDA_TRY(cuMemSetAccess, address, size, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+             1);
+    *pointer = (void *)address;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclMemFree(void *pointer)
+{
+    CUmemGenericAllocationHandle physical;
+    size_t size;
+    CUDA_TRY(cuMemRetainAllocationHandle, &physical, pointer);
+    CUDA_TRY(cuMemRelease, physical);
+    CUDA_TRY(cuMemGetAddressRange_v2, NULL, &size, (CUdeviceptr)pointer);
+    CUDA_TRY(cuMemUnmap, (CUdeviceptr)pointer, size);
+    CUDA_TRY(cuMemRelease, physical);
+    CUDA_TRY(cuMemAddressFree, (CUdeviceptr)pointer, size);
+    return ncclSuccess;
+}

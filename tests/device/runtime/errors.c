@@ -1,0 +1,39 @@
+#include "runtime.h"
+
+static __thread cudaError_t last_error;
+
+cudaError_t remember(CUresult result)
+{
+    if (result && result != CUDA_ERROR_NOT_READY)
+        last_error = (cudaError_t)result;
+    return (cudaError_t)result;
+}
+
+cudaError_t cudaPeekAtLastError(void)
+{
+    return last_error;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+const char *cudaGetErrorName(cudaError_t error)
+{
+    switch (error) {
+#define ERROR(code) \
+    case code: \
+        return #code;
+#include "runtime_errors.def"
+    }
+    return "unrecognized error code";
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    const char *text;
+    return driver()->cuGetErrorString((CUresult)error, &text) ? cudaGetErrorName(error) : text;
+}

@@ -1,0 +1,25 @@
+/* The stand-in libcudart: each call is passed on to the driver. The two share their error codes and most types. */
+#pragma once
+#include "client.h"
+
+#include <cuda_runtime_api.h>
+
+/* Keeps an error for cudaGetLastError. */
+cudaError_t remember(CUresult result);
+
+/* Calls the driver, in the context that the runtime creates on first use. */
+#define CALL(function, ...) remember(ensure_context() ?: driver()->function(__VA_ARGS__))
+/* The same, for calls that must not create a context. */
+#define ASK(function, ...) remember(driver()->function(__VA_ARGS__))
+
+/* Defines a runtime function that is one call of the driver. */
+#define FORWARD(name, parameters, ...) \
+    cudaError_t name parameters \
+    { \
+        return CALL(__VA_ARGS__); \
+    }
+
+#define DIMENSIONS(grid, block) (grid).x, (grid).y, (grid).z, (block).x, (block).y, (block).z
+
+/* The kernel that a host stub, or a cudaKernel_t, stands for. */
+CUresult kernel_of(CUkernel *kernel, const void *stub);
