@@ -53,9 +53,9 @@ static inline CUresult fail(CUresult result, const char *reason)
 /* ---- device.c */
 typedef struct {
     int ordinal;
+    unsigned primary_references;
     size_t capacity, used;
     CUcontext primary;
-    unsigned primary_references;
     CUmemoryPool default_pool, current_pool;
 } Device;
 

@@ -1,13 +1,6 @@
 #include "runtime.h"
 
-static __thread cudaError_t last_error;
-
-cudaError_t remember(CUresult result)
-{
-    if (result && result != CUDA_ERROR_NOT_READY)
-        last_error = (cudaError_t)result;
-    return (cudaError_t)result;
-}
+__thread cudaError_t last_error;
 
 cudaError_t cudaPeekAtLastError(void)
 {

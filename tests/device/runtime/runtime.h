@@ -4,8 +4,15 @@
 
 #include <cuda_runtime_api.h>
 
+extern __thread cudaError_t last_error;
+
 /* Keeps an error for cudaGetLastError. */
-cudaError_t remember(CUresult result);
+static inline cudaError_t remember(CUresult result)
+{
+    if (result && result != CUDA_ERROR_NOT_READY)
+        last_error = (cudaError_t)result;
+    return (cudaError_t)result;
+}
 
 /* Calls the driver, in the context that the runtime creates on first use. */
 #define CALL(function, ...) remember(ensure_context() ?: driver()->function(__VA_ARGS__))
