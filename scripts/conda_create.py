@@ -1,0 +1,20 @@
+"""usage: conda_create.py PREFIX SPECIFICATION...
+
+Installs packages from conda-forge with py-rattler, for machines that have no conda client.
+"""
+
+import asyncio
+import importlib
+import os
+import sys
+
+
+async def create(prefix: str, specifications: list[str]) -> None:
+    rattler = importlib.import_module("rattler")  # installed on demand, so the type checker may not have it
+    packages = await rattler.solve(["conda-forge"], specifications, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(packages, target_prefix=prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # rattler's worker threads can crash an interpreter that is finalising
