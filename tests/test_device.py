@@ -54,7 +54,7 @@ def captured() -> Any:
 
 @pytest.mark.parametrize("seed", ["0", "1", "2"])
 def test_driver_agrees_with_hardware(conformance: Path, seed: str) -> None:
-    real = observations((DEVICE / "conformance/h100.txt").read_text())
+    real = observations((DEVICE / "conformance/h200.txt").read_text())
     ours = observations(output_of(conformance, SIM_LAG=seed))
     assert ours.keys() == real.keys()
     differences = {name: (real[name], ours[name]) for name in real if real[name] != ours[name]}
