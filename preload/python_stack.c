@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum { NONE = -1, MAX_FRAMES = 1024, FIRST_SYNTHETIC_OWNER = 3, CODE_UNIT = 2 };
-enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
+enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_HASH = 24, STRING_STATE = 32 };
 
 static const struct layout {
     int minor;
@@ -20,13 +20,14 @@ static const struct layout {
     int previous, code, instruction, owner;
     int bytecode; /* NONE: the instruction is an index, not a pointer */
     int file, function, first_line;
+    int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
 } layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, 40, 48, 72},
-    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 72, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 68, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 68, 40, 56},
+    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, 40, NONE, 48, 72},
+    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 72, NONE, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 92, 40, 56},
+    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 68, 92, 40, 56},
+    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 68, 92, 40, 56},
 };
 
 static struct {
@@ -109,6 +110,46 @@ static inline int offset_in_code(const struct layout *layout, const char *frame,
     return (int)(AT(char *, frame, layout->instruction) - (code + layout->bytecode));
 }
 
+/* The characters of a string, each `width` bytes wide; none if it is of a subclass, which keeps them elsewhere. */
+struct characters {
+    const char *bytes;
+    size_t count, width;
+    bool ascii;
+};
+
+static inline struct characters characters_of(const struct layout *layout, const char *string)
+{
+    uint32_t state = AT(uint32_t, string, STRING_STATE);
+    bool compact = state >> 5 & 1, ascii = state >> 6 & 1;
+    return (struct characters){string + (ascii ? layout->ascii_text : layout->other_text),
+                               compact ? AT(size_t, string, STRING_LENGTH) : 0, state >> 2 & 7, ascii};
+}
+
+static inline uint64_t hash_of_string(const struct layout *layout, const char *string)
+{
+    int64_t cached = AT(int64_t, string, STRING_HASH);
+    if (cached != -1)
+        return cached;
+    struct characters characters = characters_of(layout, string);
+    /* Whole words are read, from the end backwards; the last one reaches into the string's own header. */
+    uint64_t hash = 0;
+    for (ptrdiff_t end = characters.count * characters.width; end > 0; end -= sizeof hash) {
+        uint64_t word;
+        memcpy(&word, characters.bytes + end - sizeof word, sizeof word);
+        hash = (hash << 23 | hash >> 41) + word;
+    }
+    return hash;
+}
+
+/* Generated code dies young, and the next code object gets its address, and often those of its names too. */
+static inline uint64_t identity_of(const struct layout *layout, const char *code)
+{
+    if (layout->serial != NONE)
+        return AT(uint32_t, code, layout->serial);
+    return hash_of_string(layout, AT(char *, code, layout->file)) +
+           3 * hash_of_string(layout, AT(char *, code, layout->function)) + AT(uint32_t, code, layout->first_line);
+}
+
 uint64_t python_stack_hash(void)
 {
     const char *frame = innermost_frame();
@@ -120,10 +161,8 @@ uint64_t python_stack_hash(void)
         const char *code = code_of(&layout, frame);
         if (!code)
             continue;
-        /* A dead code object's address gets reused, so its names and first line are part of its identity. */
-        uint64_t names = AT(uintptr_t, code, layout.file) * 3 + (AT(uintptr_t, code, layout.function) << 13);
-        uint64_t place = (uint64_t)AT(uint32_t, code, layout.first_line) << 20 ^ offset_in_code(&layout, frame, code);
-        hash = mix(hash, ((uintptr_t)code + (names << 7)) ^ place * 0xff51afd7ed558ccdu);
+        uint64_t place = ((uintptr_t)code << 16) + offset_in_code(&layout, frame, code);
+        hash = mix(hash, mix(place, 0) + identity_of(&layout, code));
     }
     return hash;
 }
@@ -145,18 +184,14 @@ static char *put_utf8(char *at, uint32_t character)
 
 static uint32_t intern_python_string(const char *string)
 {
-    uint32_t state = AT(uint32_t, string, STRING_STATE), width = state >> 2 & 7;
-    size_t length = AT(size_t, string, STRING_LENGTH);
-    bool compact = state >> 5 & 1, ascii = state >> 6 & 1;
-    if (!compact)
-        return 0;
-    if (ascii)
-        return intern_text(string + python.layout->ascii_text, length);
+    struct characters characters = characters_of(python.layout, string);
+    if (characters.ascii)
+        return intern_text(characters.bytes, characters.count);
     static char utf8[PATH_MAX];
     char *end = utf8;
-    for (size_t i = 0; i < length && width <= 4 && end + 4 <= utf8 + sizeof utf8; i++) {
+    for (size_t i = 0; i < characters.count && characters.width <= 4 && end + 4 <= utf8 + sizeof utf8; i++) {
         uint32_t character = 0;
-        memcpy(&character, string + python.layout->other_text + i * width, width);
+        memcpy(&character, characters.bytes + i * characters.width, characters.width);
         end = put_utf8(end, character);
     }
     return intern_text(utf8, end - utf8);
