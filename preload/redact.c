@@ -50,20 +50,32 @@ bool may_record_variable(const char *name, const char *value)
     return allowed && !names_a_secret(name, strlen(name)) && !is_url_with_secret(value);
 }
 
+/* How much of an argument may be kept. One argument can hold many settings: a=1,key=x or {"key": "x"} or a script. */
+static size_t length_before_secret(const char *argument)
+{
+    size_t word = 0;
+    for (size_t at = 0; argument[at]; at++) {
+        char next = argument[at];
+        if (isalnum((unsigned char)next) || strchr("_.-", next))
+            continue;
+        bool value_follows = strchr("=:", next) || (strchr("\"'", next) && argument[at + 1] == ':') ||
+                             (next == ' ' && argument[word] == '-');
+        if (value_follows && names_a_secret(argument + word, at - word))
+            return at + 1;
+        word = at + 1;
+    }
+    return strlen(argument);
+}
+
 void redact_command(const char *arguments, size_t length, char *command, size_t size)
 {
     bool follows_secret_option = false;
     size_t used = 0;
     *command = '\0';
     for (const char *at = arguments; at < arguments + length && used < size; at += strlen(at) + 1) {
-        size_t name = strcspn(at, "="), kept = strlen(at);
-        bool secret_name = names_a_secret(at, name);
-        if (follows_secret_option || is_url_with_secret(at))
-            kept = 0;
-        else if (at[name] && secret_name)
-            kept = name + 1;
+        size_t kept = follows_secret_option || is_url_with_secret(at) ? 0 : length_before_secret(at);
         used +=
             snprintf(command + used, size - used, "%s%.*s%s", used ? " " : "", (int)kept, at, at[kept] ? "***" : "");
-        follows_secret_option = *at == '-' && !at[name] && secret_name;
+        follows_secret_option = *at == '-' && !strchr(at, '=') && names_a_secret(at, strlen(at));
     }
 }
