@@ -19,7 +19,7 @@ demo:
 bench:
 	@scripts/setup-system build device
 	@$(SUBMAKE) -s all programs
-	@GRAPHWATCH_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(TOOLS)/python scripts/bench.py
+	@$(TOOLS)/python scripts/bench.py $(BUILD)
 
 lint:
 	@scripts/setup-system
@@ -46,7 +46,7 @@ PROGRAM_HEADERS := $(wildcard tests/programs/*.h) preload/hooks.def
 PROGRAM_NAMES := $(basename $(notdir $(PROGRAM_SOURCES))) runtime_client_static
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) $(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
 # No run path: a program takes whichever libcuda.so.1 the machine offers.
-PROGRAM_FLAGS = -g -O0 $(CUDA_INCLUDE) -Ipreload -L$(DEVICE) -Wl,--as-needed
+PROGRAM_FLAGS = -g -O0 $(CUDA_INCLUDE) -iquote preload -L$(DEVICE) -Wl,--as-needed
 PROGRAM_LIBS = -lcuda -pthread -ldl
 
 programs: $(PROGRAMS)
@@ -67,17 +67,20 @@ $(BUILD)/programs/%.so: tests/programs/%.cc
 $(BUILD)/programs/runtime_client_static: tests/programs/runtime_client.c
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) -DSTATIC_RUNTIME $< -o $@ $(CUDA_LIBRARIES)/libcudart_static.a -pthread -ldl -lrt
 
-$(BUILD)/programs/libcollectives.so: PROGRAM_LIBS += -l:libnccl.so.2
-$(BUILD)/programs/libbench.so: PROGRAM_FLAGS += -O2
+$(BUILD)/programs/libcollectives.so: private PROGRAM_LIBS += -l:libnccl.so.2
+$(BUILD)/programs/libbench.so: private PROGRAM_FLAGS += -O2
+REPORTERS := $(addprefix $(BUILD)/programs/,life libbench.so)
+$(REPORTERS): $(BUILD)/programs/libc10.so
+$(REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$ORIGIN'
 
 # ---- Builds under the sanitizers
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-# A unit test #includes the .c files that it tests.
+# A unit test includes the .c files that it tests by their paths from the root: #include "preload/redact.c".
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-UNIT_FLAGS = -Ipreload -Ianalyzer $(CUDA_INCLUDE)
+UNIT_FLAGS = $(ANALYZER_CFLAGS) -iquote . $(CUDA_INCLUDE)
 
 unit-tests: $(UNIT_TESTS)
 
@@ -100,8 +103,7 @@ gpu-bundle:
 	mkdir -p $(BUNDLE)/stand-in $(BUNDLE)/lib
 	cp -r build/static/graphwatch build/static/libgraphwatch.so build/static/programs $(DEVICE)/conformance $(BUNDLE)
 	cp $(DEVICE)/libcuda.so.1 $(BUNDLE)/stand-in
-	cp $(foreach name,libunwind.so.8 liblzma.so.5,$(shell $(CC) -print-file-name=$(name))) $(BUNDLE)/lib
-	cp $(shell $(CC) -print-file-name=libzstd.so.1) $(BUNDLE)/stand-in
+	cp $(foreach name,libunwind.so.8 liblzma.so.5 libzstd.so.1,$(shell $(CC) -print-file-name=$(name))) $(BUNDLE)/lib
 	@du -sh $(BUNDLE)
 
 # ---- Lint
@@ -129,6 +131,8 @@ lint-device: device
 	$(MAKE) -C tests/device tidy
 
 tidy/analyzer/%: TIDY_FLAGS = $(ANALYZER_CFLAGS)
-tidy/tests/%: TIDY_FLAGS = $(UNIT_FLAGS)
+tidy/tests/programs/%: TIDY_FLAGS = -iquote preload $(CUDA_INCLUDE)
+tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
+tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include
 $(TIDY_SOURCES:%=tidy/%): tidy/%:
-	clang-tidy --quiet $* -- $(PROJECT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(PROJECT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics

@@ -1,0 +1,112 @@
+/* Holds the shim's own spelling of the binary interface against NVIDIA's headers. */
+#include "unit.h"
+
+#include <cuda.h>
+#include <nccl.h>
+
+#include "preload/cuda_abi.h"
+#include "trace_format.h"
+
+#define SAME_FIELD(ours, our_field, theirs, their_field) \
+    do { \
+        assert_int_equal(offsetof(struct ours, our_field), offsetof(theirs, their_field)); \
+        assert_int_equal(sizeof((struct ours *)0)->our_field, sizeof((theirs *)0)->their_field); \
+    } while (0)
+
+#define SAME_SHAPE(ours, theirs) \
+    SAME_FIELD(ours, grid[0], theirs, gridDimX); \
+    SAME_FIELD(ours, grid[1], theirs, gridDimY); \
+    SAME_FIELD(ours, grid[2], theirs, gridDimZ); \
+    SAME_FIELD(ours, block[0], theirs, blockDimX); \
+    SAME_FIELD(ours, block[1], theirs, blockDimY); \
+    SAME_FIELD(ours, block[2], theirs, blockDimZ); \
+    SAME_FIELD(ours, shared_bytes, theirs, sharedMemBytes)
+
+#define SAME_COPY_SIDE(side, prefix) \
+    SAME_FIELD(cu_copy_node, side.x_bytes, CUDA_MEMCPY3D, prefix##XInBytes); \
+    SAME_FIELD(cu_copy_node, side.y, CUDA_MEMCPY3D, prefix##Y); \
+    SAME_FIELD(cu_copy_node, side.z, CUDA_MEMCPY3D, prefix##Z); \
+    SAME_FIELD(cu_copy_node, side.memory_type, CUDA_MEMCPY3D, prefix##MemoryType); \
+    SAME_FIELD(cu_copy_node, side.host, CUDA_MEMCPY3D, prefix##Host); \
+    SAME_FIELD(cu_copy_node, side.device, CUDA_MEMCPY3D, prefix##Device); \
+    SAME_FIELD(cu_copy_node, side.pitch, CUDA_MEMCPY3D, prefix##Pitch); \
+    SAME_FIELD(cu_copy_node, side.height, CUDA_MEMCPY3D, prefix##Height)
+
+TEST(structures_that_the_driver_fills_are_whole)
+{
+    assert_int_equal(sizeof(struct cu_kernel_node), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+    assert_int_equal(sizeof(struct cu_copy_node), sizeof(CUDA_MEMCPY3D));
+    assert_int_equal(sizeof(struct cu_memset_node), sizeof(CUDA_MEMSET_NODE_PARAMS));
+    assert_int_equal(sizeof(struct nccl_id), sizeof(ncclUniqueId));
+    assert_int_equal(sizeof(cu_address), sizeof(CUdeviceptr));
+}
+
+TEST(launches)
+{
+    SAME_SHAPE(cu_launch_config, CUlaunchConfig);
+    SAME_FIELD(cu_launch_config, stream, CUlaunchConfig, hStream);
+    SAME_SHAPE(cu_kernel_node, CUDA_KERNEL_NODE_PARAMS_v2);
+    SAME_FIELD(cu_kernel_node, function, CUDA_KERNEL_NODE_PARAMS_v2, func);
+    SAME_FIELD(cu_kernel_node, arguments, CUDA_KERNEL_NODE_PARAMS_v2, kernelParams);
+    SAME_FIELD(cu_kernel_node, extra, CUDA_KERNEL_NODE_PARAMS_v2, extra);
+    SAME_FIELD(cu_kernel_node, kernel, CUDA_KERNEL_NODE_PARAMS_v2, kern);
+}
+
+TEST(copies)
+{
+    SAME_COPY_SIDE(source, src);
+    SAME_COPY_SIDE(target, dst);
+    SAME_FIELD(cu_copy_node, width_bytes, CUDA_MEMCPY3D, WidthInBytes);
+    SAME_FIELD(cu_copy_node, height, CUDA_MEMCPY3D, Height);
+    SAME_FIELD(cu_copy_node, depth, CUDA_MEMCPY3D, Depth);
+}
+
+TEST(memsets_and_physical_memory)
+{
+    SAME_FIELD(cu_memset_node, target, CUDA_MEMSET_NODE_PARAMS, dst);
+    SAME_FIELD(cu_memset_node, element_size, CUDA_MEMSET_NODE_PARAMS, elementSize);
+    SAME_FIELD(cu_memset_node, width, CUDA_MEMSET_NODE_PARAMS, width);
+    SAME_FIELD(cu_memset_node, height, CUDA_MEMSET_NODE_PARAMS, height);
+    SAME_FIELD(cu_allocation_properties, location_type, CUmemAllocationProp, location.type);
+    SAME_FIELD(cu_allocation_properties, location_id, CUmemAllocationProp, location.id);
+}
+
+TEST(constants)
+{
+    assert_int_equal(CU_ERROR_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(CU_ERROR_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
+    assert_int_equal(NCCL_INTERNAL_ERROR, ncclInternalError);
+    assert_int_equal(NCCL_IN_PROGRESS, ncclInProgress);
+    assert_int_equal(CU_MODE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+    assert_int_equal(CU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE);
+    assert_int_equal(CU_HOST_MEMORY, CU_MEMORYTYPE_HOST);
+    assert_int_equal(CU_ARRAY_MEMORY, CU_MEMORYTYPE_ARRAY);
+    assert_int_equal(CU_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
+    assert_int_equal(CU_EXTRA_END, CU_LAUNCH_PARAM_END_AS_INT);
+    assert_int_equal(CU_EXTRA_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
+    assert_int_equal(CU_EXTRA_SIZE, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
+    assert_ptr_equal(CU_LEGACY_STREAM, CU_STREAM_LEGACY);
+    assert_ptr_equal(CU_PER_THREAD_STREAM, CU_STREAM_PER_THREAD);
+}
+
+TEST(node_kinds)
+{
+    assert_int_equal(NODE_KERNEL, CU_GRAPH_NODE_TYPE_KERNEL);
+    assert_int_equal(NODE_COPY, CU_GRAPH_NODE_TYPE_MEMCPY);
+    assert_int_equal(NODE_MEMSET, CU_GRAPH_NODE_TYPE_MEMSET);
+    assert_int_equal(NODE_HOST, CU_GRAPH_NODE_TYPE_HOST);
+    assert_int_equal(NODE_CHILD, CU_GRAPH_NODE_TYPE_GRAPH);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(structures_that_the_driver_fills_are_whole),
+        cmocka_unit_test(launches),
+        cmocka_unit_test(copies),
+        cmocka_unit_test(memsets_and_physical_memory),
+        cmocka_unit_test(constants),
+        cmocka_unit_test(node_kinds),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
