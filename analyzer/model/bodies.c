@@ -1,0 +1,67 @@
+#include "bodies.h"
+
+bool node_is_in_outline(const struct node *node)
+{
+    return node->shape.kind != NODE_MEMSET && !(node->kernel && node->kernel->chosen_by_shape);
+}
+
+const char *node_name(const struct node *node)
+{
+    static const char *const names[] = {"kernel", "copy", "memset", "host function", "child graph"};
+    return node->kernel                         ? node->kernel->short_name
+           : node->shape.kind < COUNT_OF(names) ? names[node->shape.kind]
+                                                : "node";
+}
+
+static void add_node(struct body *body, struct node node)
+{
+    const struct record_node *shape = &node.shape;
+    uint64_t identity = mix(shape->kind, node.kernel ? node.kernel->name_hash : 0);
+    uint64_t sizes[] = {shape->grid_x,  shape->grid_y,  shape->grid_z, shape->block_x,
+                        shape->block_y, shape->block_z, shape->bytes};
+    if (node_is_in_outline(&node))
+        body->outline = mix(body->outline, identity);
+    body->launch_shapes = mix(body->launch_shapes, identity);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        body->launch_shapes = mix(body->launch_shapes, sizes[i]);
+    body->kernel_count += shape->kind == NODE_KERNEL;
+    body->unchecked_kernels += shape->kind == NODE_KERNEL && !(node.kernel && node.kernel->parameters_known);
+    PUSH(&body->nodes, node);
+}
+
+static void add_scalar(struct body *body, struct record_node_scalar scalar)
+{
+    struct node *node = &LAST(&body->nodes);
+    if (!kernel_has_number_at(node->kernel, scalar.offset))
+        return;
+    body->numbers = mix(mix(mix(body->numbers, body->nodes.count), scalar.offset), scalar.value);
+    PUSH(&node->scalars, scalar);
+}
+
+void bodies_read(struct bodies *bodies, const struct symbols *symbols, const struct record *record)
+{
+    if (record->tag == TAG_kernel && record->kernel.id <= symbols->id_limit) {
+        EXTEND(&bodies->kernels, record->kernel.id + 1);
+        bodies->open_kernel = bodies->kernels.items[record->kernel.id] =
+            kernel_create(string_of(symbols, record->kernel.name), record->kernel.parameters_known);
+    } else if (record->tag == TAG_kernel_parameter && bodies->open_kernel) {
+        kernel_add_parameter(bodies->open_kernel, record->kernel_parameter.offset, record->kernel_parameter.size);
+    } else if (record->tag == TAG_body && record->body.id <= symbols->id_limit) {
+        EXTEND(&bodies->by_id, record->body.id + 1);
+        bodies->open_body = bodies->by_id.items[record->body.id] = keep(sizeof(struct body));
+        bodies->open_body->expected_nodes = record->body.nodes;
+    } else if (record->tag == TAG_node && bodies->open_body) {
+        uint64_t kernel = record->node.kernel;
+        add_node(bodies->open_body,
+                 (struct node){.shape = record->node,
+                               .kernel = kernel < bodies->kernels.count ? bodies->kernels.items[kernel] : NULL});
+    } else if (record->tag == TAG_node_scalar && bodies->open_body && bodies->open_body->nodes.count) {
+        add_scalar(bodies->open_body, record->node_scalar);
+    }
+}
+
+const struct body *body_of(const struct bodies *bodies, uint64_t id)
+{
+    const struct body *body = id < bodies->by_id.count ? bodies->by_id.items[id] : NULL;
+    return body && body->nodes.count == body->expected_nodes ? body : NULL;
+}

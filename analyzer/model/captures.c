@@ -1,0 +1,151 @@
+#include "captures.h"
+
+/* A capture that is never ended must not make every later event dearer. */
+enum { MAX_OPEN_CAPTURES = 64, MAX_FREED_KEPT = 4096 };
+
+static void close_capture(struct captures *captures, const struct capture *capture)
+{
+    FOR_EACH(open, &captures->open) {
+        if (*open == capture) {
+            *open = LAST(&captures->open);
+            captures->open.count--;
+            return;
+        }
+    }
+}
+
+void captures_forget(struct captures *captures, uint64_t id)
+{
+    struct capture *capture = TABLE_FIND(captures->by_id, id);
+    if (!capture)
+        return;
+    close_capture(captures, capture);
+    HASH_DEL(captures->by_id, capture);
+    RELEASE(&capture->freed);
+    free(capture);
+}
+
+void captures_begin(struct captures *captures, struct capture capture)
+{
+    captures_forget(captures, capture.key);
+    struct capture *stored = malloc(sizeof *stored);
+    if (!stored)
+        fail("out of memory");
+    *stored = capture;
+    TABLE_ADD(captures->by_id, stored);
+    if (captures->open.count < MAX_OPEN_CAPTURES)
+        PUSH(&captures->open, stored);
+}
+
+void captures_end(struct captures *captures, uint64_t id, uint64_t time, bool succeeded)
+{
+    struct capture *capture = TABLE_FIND(captures->by_id, id);
+    if (capture && succeeded) {
+        capture->duration = time - MIN(time, capture->began);
+        close_capture(captures, capture);
+    } else {
+        captures_forget(captures, id);
+    }
+}
+
+bool captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size)
+{
+    bool capturing = false;
+    FOR_EACH(open, &captures->open) {
+        if ((*open)->thread == thread) {
+            size_sum_add(&(*open)->allocated, size);
+            capturing = true;
+        }
+    }
+    return capturing;
+}
+
+void captures_note_free(struct captures *captures, const struct block *block)
+{
+    FOR_EACH(open, &captures->open) {
+        if (!block->of_graph && (*open)->freed.count < MAX_FREED_KEPT)
+            PUSH(&(*open)->freed, *block);
+    }
+}
+
+static void attach(struct input *input, const struct block *block)
+{
+    input->stack = block->stack;
+    input->block_address = block->key;
+    input->block_size = block->size;
+    input->block_serial = block->of_graph ? 0 : block->serial;
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return ORDER((*(struct input *const *)a)->address, (*(struct input *const *)b)->address);
+}
+
+typedef VECTOR(struct input *) input_list;
+
+static void attach_all_within(const input_list *sorted, const struct block *block)
+{
+    size_t low = 0;
+    for (size_t high = sorted->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (sorted->items[middle]->address < block->key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < sorted->count && sorted->items[low]->address - block->key < block->size; low++)
+        attach(sorted->items[low], block);
+}
+
+/* Tensors are hashed by where they start, which keeps the frequent events cheap. Views into the middle of one are
+ * found by a single sweep over all that are alive. */
+static void attach_views(input_list *views, const struct capture *capture, const struct blocks *blocks)
+{
+    if (!views->count)
+        return;
+    SORT(views, by_address);
+    for (const struct block *tensor = blocks->tensors; tensor; tensor = tensor->hh.next)
+        attach_all_within(views, tensor);
+    for (size_t i = 0; capture && i < capture->freed.count; i++)
+        attach_all_within(views, &capture->freed.items[i]);
+}
+
+static enum trust trust_of(const struct body *body, const struct record_node_address *word)
+{
+    if (word->node >= body->nodes.count)
+        return TRUST_NONE;
+    const struct node *node = &body->nodes.items[word->node];
+    return node->shape.kind == NODE_KERNEL ? kernel_trust_at(node->kernel, word->offset) : TRUST_CERTAIN;
+}
+
+void captures_find_inputs(struct captures *captures, const struct capture *capture, struct blocks *blocks,
+                          struct recording *recording)
+{
+    FOR_EACH(word, &captures->addresses) {
+        enum trust trust = recording->body ? trust_of(recording->body, word) : TRUST_NONE;
+        const struct segment *segment = trust == TRUST_NONE ? NULL : blocks_segment_at(blocks, word->address);
+        if (segment && !segment->graph_pool && !segment->by_nccl)
+            PUSH(&recording->inputs,
+                 (struct input){.node = word->node, .offset = word->offset, .trust = trust, .address = word->address});
+    }
+    captures->addresses.count = 0;
+
+    input_list views = {0};
+    FOR_EACH(input, &recording->inputs) {
+        const struct segment *segment = blocks_segment_at(blocks, input->address);
+        const struct block *block = segment->has_tensors ? blocks_starting_at(blocks, input->address) : &segment->block;
+        if (block)
+            attach(input, block);
+        else
+            PUSH(&views, input);
+    }
+    attach_views(&views, capture, blocks);
+    RELEASE(&views);
+
+    size_t kept = 0;
+    FOR_EACH(input, &recording->inputs) {
+        if (input->block_serial)
+            recording->inputs.items[kept++] = *input;
+    }
+    recording->inputs.count = kept;
+}

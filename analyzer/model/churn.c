@@ -1,0 +1,113 @@
+#include "churn.h"
+
+/* The first step creates optimizer state and workspaces, and the second is the first to find its leftovers. */
+enum { FIRST_COMPARABLE_STEP = 3 };
+/* A recording within three steps of a change may be due to it. */
+enum { RECENT_STEPS_MASK = 7 };
+
+static struct origin *watch(struct churn *churn, uint32_t stack)
+{
+    EXTEND(&churn->by_stack, stack + 1);
+    struct origin **slot = &churn->by_stack.items[stack];
+    if (!*slot) {
+        *slot = keep(sizeof **slot);
+        **slot = (struct origin){.stack = stack, .smallest = UINT64_MAX, .fewest = UINT64_MAX};
+    }
+    if (!(*slot)->watched) {
+        (*slot)->watched = true;
+        PUSH(&churn->watched, *slot);
+    }
+    return *slot;
+}
+
+void churn_note_allocation(struct churn *churn, const struct block *block, uint32_t context)
+{
+    struct origin *origin = watch(churn, block->stack);
+    origin->context = context;
+    origin->smallest = MIN(origin->smallest, block->size);
+    origin->largest = MAX(origin->largest, block->size);
+    origin->latest_addresses[block->size > ALLOCATOR_SLACK] = block->key;
+    origin->alive++;
+    origin->alive_bytes += block->size;
+    origin->now.count++;
+    origin->now.predecessors += mix(0, churn->previous_stack);
+    size_sum_add(&origin->now.sizes, block->size);
+    churn->previous_stack = block->stack;
+}
+
+void churn_note_free(struct churn *churn, const struct block *block, uint64_t step, uint32_t freed_by)
+{
+    struct origin *origin = watch(churn, block->stack);
+    origin->alive -= origin->alive > 0;
+    origin->alive_bytes -= MIN(origin->alive_bytes, block->size);
+    origin->now.lifetimes += mix(mix(0, step - block->step), freed_by);
+}
+
+/* CHANGE_KINDS if nothing changed. */
+static enum change change_in(const struct origin *origin)
+{
+    const struct step_habits *now = &origin->now, *before = &origin->before;
+    if (origin->alive > origin->most_alive)
+        return CHANGE_GROWTH;
+    if (now->count != before->count)
+        return CHANGE_COUNT;
+    if (size_sums_differ(now->sizes, before->sizes))
+        return CHANGE_SIZE;
+    if (now->lifetimes != before->lifetimes)
+        return CHANGE_LIFETIME;
+    if (now->sizes.large_bytes != before->sizes.large_bytes)
+        return CHANGE_PADDING;
+    return now->predecessors != before->predecessors ? CHANGE_ORDER : CHANGE_KINDS;
+}
+
+static void note_change(struct origin *origin, enum change change)
+{
+    origin->fewest = MIN(origin->fewest, origin->now.count);
+    origin->most = MAX(origin->most, origin->now.count);
+    if (change == CHANGE_KINDS)
+        return;
+    origin->changes[change].steps++;
+    origin->changes[change].recent |= 1;
+    if (change == CHANGE_GROWTH)
+        origin->grown_bytes += origin->alive_bytes - MIN(origin->alive_bytes, origin->bytes_at_most_alive);
+}
+
+/* Returns whether a recording could still follow one of its changes. */
+static bool tally(struct origin *origin, bool recorded, struct blocks *blocks)
+{
+    bool pending = false, followed = false;
+    for (struct change_tally *change = origin->changes; change < origin->changes + CHANGE_KINDS; change++) {
+        if (recorded && change->recent) {
+            change->steps_before_recording += __builtin_popcount(change->recent);
+            change->recent = 0;
+            followed = true;
+        }
+        change->recent = change->recent << 1 & RECENT_STEPS_MASK;
+        pending |= change->recent;
+    }
+    for (size_t i = 0; followed && i < COUNT_OF(origin->latest_addresses); i++) {
+        const struct segment *segment = blocks_segment_at(blocks, origin->latest_addresses[i]);
+        origin->near_moved_inputs |= segment && segment->held_moved_input;
+    }
+    return pending;
+}
+
+void churn_end_step(struct churn *churn, uint64_t step, bool recorded, struct blocks *blocks)
+{
+    size_t still_watched = 0;
+    FOR_EACH(entry, &churn->watched) {
+        struct origin *origin = *entry;
+        if (step >= FIRST_COMPARABLE_STEP)
+            note_change(origin, change_in(origin));
+        origin->watched = tally(origin, recorded, blocks) || origin->now.count || origin->now.lifetimes;
+        if (origin->alive >= origin->most_alive) {
+            origin->most_alive = origin->alive;
+            origin->bytes_at_most_alive = origin->alive_bytes;
+        }
+        origin->before = origin->now;
+        origin->now = (struct step_habits){0};
+        if (origin->watched)
+            churn->watched.items[still_watched++] = origin;
+    }
+    churn->watched.count = still_watched;
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "blocks.h"
+#include "recording.h"
+
+/* Finds the most similar earlier recording of its group, which it has just joined, and notes how they differ. */
+void compare_with_earlier(struct recording *recording, struct blocks *blocks);
+/* One line on that difference. */
+const char *describe_difference(const struct recording *recording);

@@ -1,0 +1,70 @@
+#include "history.h"
+
+struct group_entry {
+    uint64_t key;
+    struct group group;
+    UT_hash_handle hh;
+};
+
+static int by_id(const void *id, const void *recording)
+{
+    return ORDER(*(const uint64_t *)id, (*(struct recording *const *)recording)->id);
+}
+
+struct recording *history_find(const struct history *history, uint64_t id)
+{
+    if (id - 1 < history->recordings.count && history->recordings.items[id - 1]->id == id)
+        return history->recordings.items[id - 1];
+    struct recording **found = history->recordings.count ? bsearch(&id, history->recordings.items,
+                                                                   history->recordings.count, sizeof *found, by_id)
+                                                         : NULL;
+    return found ? *found : NULL;
+}
+
+static struct rounds touch(struct group *group, const struct steps *steps)
+{
+    group->rounds.steps += !group->rounds.steps || group->last_active.steps != steps->step;
+    group->rounds.passes += !group->rounds.passes || group->last_active.passes != steps->pass;
+    group->last_active = (struct rounds){steps->step, steps->pass};
+    return group->rounds;
+}
+
+/* By place, not by contents: when shapes change, libraries change their kernels too. */
+static struct group *group_for(struct history *history, const struct recording *recording,
+                               const struct symbols *symbols)
+{
+    const struct frame *stack = frame_of(symbols, recording->stack);
+    uint64_t path = frame_of(symbols, recording->context)->own_path;
+    uint64_t key = mix(mix(stack->own_path, path), stack->in_backward | recording_is_empty(recording) << 1);
+    struct group *group = &TABLE_ENSURE(history->groups_by_site, key)->group;
+    if (!group->number) {
+        PUSH(&history->groups, group);
+        *group = (struct group){.number = history->groups.count,
+                                .by_cudagraph_trees = stack->in_cudagraph_trees,
+                                .in_backward = stack->in_backward};
+    }
+    return group;
+}
+
+void history_add(struct history *history, struct recording *recording, const struct symbols *symbols,
+                 const struct steps *steps)
+{
+    recording->group = group_for(history, recording, symbols);
+    recording->step = MAX(steps->step, 1);
+    recording->pass = steps->pass;
+    recording->made = touch(recording->group, steps);
+    PUSH(&recording->group->recordings, recording);
+    PUSH(&history->recordings, recording);
+}
+
+void history_note_launch(struct recording *recording, const struct frame *stack, const struct steps *steps)
+{
+    if (!recording->launches++) {
+        recording->launching_call = launching_call(stack);
+        /* A step is first seen at its launch, so a capture just before that is part of it. */
+        if (!steps->optimizer && steps->pass == recording->pass + 1)
+            recording->step = steps->step;
+    }
+    recording->last_launched = touch(recording->group, steps);
+    recording->last_launch_pass = steps->pass;
+}

@@ -1,0 +1,96 @@
+#include "places.h"
+
+#include "native_symbols.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { MAX_SOURCE_WIDTH = 100, MAX_SOURCE_BYTES = 64 << 20 };
+
+struct place place_of_frame(const struct process *process, uint32_t frame_id)
+{
+    const struct frame *frame = frame_of(&process->symbols, frame_id);
+    if (frame->native)
+        return native_place(frame->file, frame->function, frame->line);
+    return (struct place){frame->file, frame->line, frame->function};
+}
+
+/* A runtime that is linked statically lies in the user's own module, but under NVIDIA's names or none. */
+static bool is_static_runtime(struct place place)
+{
+    return !place.line && (!*place.function || starts_with(place.function, "cuda") ||
+                           starts_with(place.function, "__cuda") || starts_with(place.function, "libcudart"));
+}
+
+struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
+{
+    const struct symbols *symbols = &process->symbols;
+    const struct frame *frame = frame_of(symbols, stack);
+    uint32_t id = frame->own_frame ?: frame_of(symbols, context)->own_frame ?: frame->python_frame ?: stack;
+    for (uint32_t outer = id; frame_of(symbols, outer)->native && frame_of(symbols, outer)->owner != OWNER_FRAMEWORK;
+         outer = frame_of(symbols, outer)->caller)
+        if (!is_static_runtime(place_of_frame(process, outer)))
+            return place_of_frame(process, outer);
+    return place_of_frame(process, id);
+}
+
+const char *place_name(struct place place)
+{
+    if (!*place.file)
+        return "an unknown place";
+    if (place.line)
+        return format("%s:%" PRIu64, base_name(place.file), place.line);
+    return *place.function ? format("%s in %s", place.function, base_name(place.file)) : base_name(place.file);
+}
+
+bool same_place(struct place a, struct place b)
+{
+    return a.line == b.line && !strcmp(a.file, b.file) && (a.line || !strcmp(a.function, b.function));
+}
+
+/* A trace may come from a stranger, so it cannot have just any file printed. */
+static bool is_source_file(const char *path)
+{
+    static const char *const suffixes[] = {".py", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp", ".rs"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (ends_with(path, suffixes[i]))
+            return true;
+    return false;
+}
+
+static const char *tidy(const char *line)
+{
+    while (isspace((unsigned char)*line))
+        line++;
+    size_t length = strlen(line);
+    while (length && isspace((unsigned char)line[length - 1]))
+        length--;
+    if (length > MAX_SOURCE_WIDTH)
+        return format("%s...", printable(line, MAX_SOURCE_WIDTH - 3));
+    return length ? printable(line, length) : NULL;
+}
+
+const char *source_line(const struct process *process, struct place place)
+{
+    const char *directory = process_property(process, "directory");
+    const char *path = *place.file == '/' || !directory ? place.file : format("%s/%s", directory, place.file);
+    struct stat status;
+    if (!place.line || !is_source_file(path) || stat(path, &status) || !S_ISREG(status.st_mode) ||
+        status.st_size > MAX_SOURCE_BYTES)
+        return NULL;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *line = NULL;
+    size_t capacity = 0;
+    uint64_t number = 0;
+    while (number < place.line && getline(&line, &capacity, file) >= 0)
+        number++;
+    const char *text = number == place.line ? tidy(line) : NULL;
+    free(line);
+    fclose(file);
+    bool changed = (uint64_t)status.st_mtime > process->trace.header.start_us / 1000000;
+    return text && changed ? format("%s  (the file is newer than the run)", text) : text;
+}

@@ -1,0 +1,95 @@
+/* One instantiated executable, and the group of those that were captured at the same place. */
+#pragma once
+
+#include "bodies.h"
+
+/* A block of 1 MiB or less is exactly as large as was asked for. PyTorch may pad a larger one by up to this much. */
+enum { ALLOCATOR_SLACK = 1 << 20 };
+
+/* An address that a graph holds, in a block that is not its own. */
+struct input {
+    uint32_t node, offset;
+    enum trust trust;
+    uint32_t stack; /* of the block's allocation */
+    uint64_t address, block_address, block_size, block_serial;
+};
+
+/* Sizes of tensors, summed so that padding can be told from a real change. */
+struct size_sum {
+    uint64_t small_bytes, large_bytes, large_count;
+};
+
+/* How a recording stands to the most similar earlier one of its group; the closest relation comes first. */
+enum relation {
+    RELATION_IDENTICAL,
+    RELATION_MOVED_INPUT, /* an input was allocated again, somewhere else */
+    RELATION_OTHER_INPUT, /* its inputs existed all along, as those of another layer do */
+    RELATION_SCALAR,
+    RELATION_SHAPE,
+    RELATION_STRUCTURE,
+    RELATION_UNREADABLE,
+    RELATION_FIRST,
+};
+
+struct moved_input {
+    uint32_t stack;
+    uint64_t size;
+    bool old_block_freed, certain;
+};
+
+#define NEVER_DESTROYED UINT64_MAX
+
+struct recording {
+    uint64_t id;
+    struct group *group;
+    const struct body *body; /* NULL if unknown */
+    uint32_t stack;
+    uint32_t context; /* in a backward pass: the stack that started it */
+    uint32_t launching_call;
+    uint64_t time, cost; /* from the start of the capture to the end of instantiation */
+    /* Cudagraph trees synchronise and collect garbage before a capture, and launch straight after it. For them
+     * `stall` runs from the last sign of other work to that launch. For others it is `cost`. */
+    uint64_t stall_began, stall;
+    uint64_t step, pass;
+    uint64_t launches, updates, last_launch_pass;
+    /* On its group's two clocks: when it was made, and when it was last launched. */
+    struct rounds {
+        uint64_t steps, passes;
+    } made, last_launched;
+    uint64_t launches_before_destroy; /* of the whole process; NEVER_DESTROYED if it was not */
+
+    uint64_t newest_block;       /* the serial of the last block allocated before it */
+    struct size_sum allocated;   /* during its capture */
+    VECTOR(struct input) inputs; /* kept only while it is among its group's latest */
+
+    enum relation relation;
+    const struct recording *compared_with;
+    uint64_t differing_inputs;
+    VECTOR(struct moved_input) moved;
+};
+
+struct group {
+    uint64_t number;
+    bool by_cudagraph_trees, in_backward;
+    VECTOR(struct recording *) recordings;
+    /* The steps and passes in which it was recorded or launched: how many, and the last of them. */
+    struct rounds rounds, last_active;
+};
+
+static inline void size_sum_add(struct size_sum *sum, uint64_t size)
+{
+    *(size <= ALLOCATOR_SLACK ? &sum->small_bytes : &sum->large_bytes) += size;
+    sum->large_count += size > ALLOCATOR_SLACK;
+}
+
+static inline bool size_sums_differ(struct size_sum a, struct size_sum b)
+{
+    uint64_t change = MAX(a.large_bytes, b.large_bytes) - MIN(a.large_bytes, b.large_bytes);
+    return a.small_bytes != b.small_bytes || change > ALLOCATOR_SLACK * MAX(a.large_count, b.large_count);
+}
+
+/* Cudagraph trees capture one empty graph on purpose, to hold their pool. */
+static inline bool recording_is_empty(const struct recording *recording)
+{
+    return recording->body && !recording->body->nodes.count;
+}

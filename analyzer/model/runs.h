@@ -1,0 +1,9 @@
+/* Tells apart the runs that share a folder: a job that was requeued, or simply started again. */
+#pragma once
+
+#include "job.h"
+
+typedef VECTOR(process_list) run_list;
+
+/* Sorts the processes by their start, and returns the runs, oldest first. */
+run_list split_into_runs(process_list *processes);

@@ -1,0 +1,50 @@
+/* Infers a program's steps from its stacks, with two clocks.
+ *
+ * A pass is one turn of the loop that calls graphs: a micro-batch, an evaluation batch, a request. A new one begins
+ * when a line that launches graphs is entered again, or when an executable is launched again.
+ * A step ends where the optimizer runs, if the program trains with one. Otherwise steps are passes.
+ *
+ * The trace is read twice: a survey finds those lines, and the second reading counts. */
+#pragma once
+
+#include "symbols.h"
+
+enum activity { ACTIVITY_ALLOCATE, ACTIVITY_FREE, ACTIVITY_CAPTURE, ACTIVITY_LAUNCH };
+
+/* A line that calls a model, a graph or an optimizer. An interval is the work between two runs of any optimizer. */
+struct call_site {
+    uint64_t visits, launches, first_launches;
+    uint64_t intervals_visited, last_interval, visits_in_last_interval;
+    uint64_t optimizer_runs, last_optimizer_run;
+    uint64_t last_pass;
+    bool in_training;
+};
+
+struct thread_position {
+    uint64_t thread;
+    uint32_t call;
+};
+
+struct steps {
+    VECTOR(struct call_site) sites; /* by frame */
+    VECTOR(struct thread_position) threads;
+    size_t thread;
+
+    uint64_t interval, launches, launches_in_interval, newest_launched;
+    bool worked; /* the model has run since the optimizer last did */
+
+    uint32_t optimizer; /* the call that ends each step; 0 if steps are passes */
+    uint64_t optimizer_runs_left;
+    bool step_done;
+    uint64_t step, pass; /* both 0 during start-up, except that with an optimizer start-up is part of step 1 */
+};
+
+void steps_switch_thread(struct steps *steps, uint64_t thread);
+void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording);
+void steps_finish_survey(struct steps *steps);
+/* For a launch, `last_launch_pass` is the pass in which the same executable was last launched, or 0. */
+void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass);
+
+/* The line that a launch from this stack counts under; 0 for a backward pass. */
+uint32_t launching_call(const struct frame *stack);
+uint64_t last_pass_of_call(const struct steps *steps, uint32_t call);

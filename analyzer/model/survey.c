@@ -1,0 +1,105 @@
+/* The first reading of a trace. */
+#include "process.h"
+
+const char *process_property(const struct process *process, const char *key)
+{
+    FOR_EACH(property, &process->properties) {
+        if (!strcmp(property->key, key))
+            return property->value;
+    }
+    return NULL;
+}
+
+const char *process_name(const struct process *process)
+{
+    return process->rank >= 0 ? format("rank %ld", process->rank) : format("process %u", process->trace.header.pid);
+}
+
+static long number_property(const struct process *process, const char *key, long otherwise)
+{
+    const char *text = process_property(process, key);
+    long number = text ? strtol(text, NULL, 10) : otherwise;
+    return number >= 0 && number <= INT32_MAX ? number : -1;
+}
+
+static void note_activity(struct process *process, uint32_t stack, enum activity activity, uint64_t recording)
+{
+    process->used_device = true;
+    steps_survey(&process->steps, frame_of(&process->symbols, stack), activity, recording);
+}
+
+static void survey_record(struct process *process, const struct record *record)
+{
+    struct symbols *symbols = &process->symbols;
+    switch (record->tag) {
+    case TAG_thread:
+        steps_switch_thread(&process->steps, record->thread.id);
+        return;
+    case TAG_property:
+        PUSH(&process->properties,
+             (struct property){string_of(symbols, record->property.key), string_of(symbols, record->property.value)});
+        return;
+    case TAG_loss:
+        process->loss = process->loss ? process->loss : string_of(symbols, record->loss.reason);
+        return;
+    case TAG_call_failed:
+        process->failed_call = string_of(symbols, record->call_failed.call);
+        process->failed_result = record->call_failed.result;
+        break;
+    case TAG_tensor_alloc:
+        note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE, 0);
+        break;
+    case TAG_tensor_free:
+        note_activity(process, site_of(symbols, record->tensor_free.site)->stack, ACTIVITY_FREE, 0);
+        break;
+    case TAG_allocate:
+        note_activity(process, record->allocate.stack, ACTIVITY_ALLOCATE, 0);
+        break;
+    case TAG_release:
+        note_activity(process, record->release.stack, ACTIVITY_FREE, 0);
+        break;
+    case TAG_capture_begin:
+        note_activity(process, record->capture_begin.stack, ACTIVITY_CAPTURE, 0);
+        break;
+    case TAG_instantiate:
+        note_activity(process, record->instantiate.stack, ACTIVITY_CAPTURE, 0);
+        break;
+    case TAG_launch:
+        note_activity(process, record->launch.stack, ACTIVITY_LAUNCH, record->launch.recording);
+        break;
+    case TAG_communicator:
+        /* With no launcher to say so, the first communicator is the whole job's. */
+        process->rank = process->rank < 0 ? (long)(record->communicator.rank & INT32_MAX) : process->rank;
+        break;
+    case TAG_eager_kernels:
+    case TAG_collective:
+        process->used_device = true;
+        break;
+    case TAG_capture_end:
+    case TAG_update:
+    case TAG_node_update:
+    case TAG_executable_destroy:
+    case TAG_graph_destroy:
+        break;
+    default:
+        symbols_define(symbols, record);
+        return;
+    }
+    process->events++;
+}
+
+void process_survey(struct process *process)
+{
+    process->symbols = symbols_for(&process->trace);
+    process->rank = -1;
+    struct cursor cursor = cursor_open(&process->trace);
+    for (struct record record; cursor_next(&cursor, &record);) {
+        survey_record(process, &record);
+        process->duration = MAX(process->duration, record.time);
+    }
+    cursor_close(&cursor);
+    process->duration = MAX(process->duration, process->trace.header.end_us);
+    process->rank = number_property(process, "rank", process->rank);
+    process->world_size = number_property(process, "world_size", -1);
+    steps_finish_survey(&process->steps);
+}

@@ -1,0 +1,123 @@
+#include "symbols.h"
+
+#define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct symbols symbols_for(const struct trace *trace)
+{
+    /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. */
+    return (struct symbols){.id_limit = MIN(trace->size / 4, TRACE_MAX_ID)};
+}
+
+const char *string_of(const struct symbols *symbols, uint32_t id)
+{
+    return id < symbols->strings.count && symbols->strings.items[id] ? symbols->strings.items[id] : "";
+}
+
+/* Not just any folder named torch: users have those too. Named subfolders cover a checkout of PyTorch. */
+static bool is_torch(const char *file)
+{
+    return contains_any(file, PARTS("-packages/torch/", "-packages/triton/", "/torch/nn/modules/", "/torch/_",
+                                    "/torch/autograd/", "/torch/distributed/", "/torch/optim/", "/torch/cuda/",
+                                    "/torch/utils/_", "/torch/nn/functional.py"));
+}
+
+static enum owner owner_of_python(const struct frame *frame, const struct frame *caller)
+{
+    /* Inductor's output lies in a cache folder of any name, so it is known by who calls it. */
+    if (is_torch(frame->file) || caller->in_compiled_code)
+        return OWNER_FRAMEWORK;
+    if (*frame->file == '<') {
+        bool typed_in = !strcmp(frame->file, "<string>") && (!caller->defined || !strcmp(caller->file, "<string>"));
+        return typed_in || contains_any(frame->file, PARTS("<stdin>", "<ipython")) ? OWNER_USER : OWNER_FRAMEWORK;
+    }
+    if (contains_any(frame->file, PARTS("/site-packages/", "/dist-packages/")))
+        return OWNER_PACKAGE;
+    return contains_any(frame->file, PARTS("/lib/python3", "/lib64/python3")) ? OWNER_FRAMEWORK : OWNER_USER;
+}
+
+static enum owner owner_of_native(const struct frame *frame, const struct frame *caller)
+{
+    if (caller->python_frame ||
+        contains_any(frame->file, PARTS("/libc.so", "/libc-", "/libpthread", "/libstdc++", "/ld-linux", "/libcuda",
+                                        "/libcublas", "/libcudnn", "/libnccl", "/libtorch", "/libc10", "/libffi")))
+        return OWNER_FRAMEWORK;
+    return contains_any(frame->file, PARTS("-packages/", "/usr/lib")) ? OWNER_PACKAGE : OWNER_USER;
+}
+
+static bool in_file(const struct frame *frame, const char *const parts[])
+{
+    return !frame->native && contains_any(frame->file, parts);
+}
+
+static void describe_calls(struct frame *frame, uint32_t id, const struct frame *caller)
+{
+    bool in_module = in_file(frame, PARTS("/torch/nn/modules/module.py"));
+    bool in_autograd = in_file(frame, PARTS("/torch/autograd/"));
+    bool calls_module = in_module && ends_with(frame->function, "_call_impl");
+    bool enters_model =
+        calls_module || in_autograd ||
+        in_file(frame, PARTS("/torch/_dynamo/eval_frame.py", "/torch/_inductor/", "/torch/cuda/graphs.py"));
+    bool enters_optimizer =
+        in_file(frame, PARTS("/torch/optim/")) || (in_module && !strcmp(frame->function, "zero_grad"));
+
+    frame->optimizer_call = caller->optimizer_call;
+    if (calls_module || in_autograd) /* an optimizer may be given a closure that runs the model */
+        frame->optimizer_call = 0;
+    else if (enters_optimizer && !caller->optimizer_call)
+        frame->optimizer_call = frame->caller ? frame->caller : id;
+
+    /* PyTorch wraps zero_grad in a Dynamo decorator, which is no call of a model. */
+    frame->model_call = enters_optimizer && !caller->optimizer_call ? 0 : caller->model_call;
+    if (!frame->model_call && enters_model)
+        frame->model_call = caller->own_frame ? caller->own_frame : id;
+
+    /* Autograd runs backward passes on threads of its own, whose stacks start in PyTorch. */
+    frame->in_backward =
+        caller->defined ? caller->in_backward : in_autograd || in_file(frame, PARTS("/torch/distributed/fsdp/"));
+    frame->in_cudagraph_trees = caller->in_cudagraph_trees || in_file(frame, PARTS("/_inductor/cudagraph_trees.py"));
+    frame->in_compiled_code = caller->in_compiled_code || in_file(frame, PARTS("/torch/_inductor/"));
+}
+
+static void define_frame(struct symbols *symbols, uint64_t id, struct frame frame)
+{
+    if (id > symbols->id_limit || frame.caller >= id || frame_of(symbols, id)->defined)
+        return;
+    EXTEND(&symbols->frames, id + 1);
+    const struct frame *caller = frame_of(symbols, frame.caller);
+    frame.defined = true;
+    frame.owner = frame.native ? owner_of_native(&frame, caller) : owner_of_python(&frame, caller);
+    bool own = frame.owner != OWNER_FRAMEWORK;
+    frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;
+    frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
+    frame.python_frame = frame.native ? caller->python_frame : id;
+    describe_calls(&frame, id, caller);
+    symbols->frames.items[id] = frame;
+}
+
+void symbols_define(struct symbols *symbols, const struct record *record)
+{
+    if (record->tag == TAG_string && record->string.id && record->string.id <= symbols->id_limit) {
+        EXTEND(&symbols->strings, record->string.id + 1);
+        const char **string = &symbols->strings.items[record->string.id];
+        if (!*string)
+            *string = printable(record->string.text.bytes, record->string.text.length);
+    } else if (record->tag == TAG_python_frame) {
+        const struct record_python_frame *frame = &record->python_frame;
+        define_frame(symbols, frame->id,
+                     (struct frame){.caller = frame->caller,
+                                    .file = string_of(symbols, frame->file),
+                                    .function = string_of(symbols, frame->function),
+                                    .line = frame->line});
+    } else if (record->tag == TAG_native_frame) {
+        const struct record_native_frame *frame = &record->native_frame;
+        define_frame(symbols, frame->id,
+                     (struct frame){.native = true,
+                                    .caller = frame->caller,
+                                    .file = string_of(symbols, frame->module),
+                                    .function = string_of(symbols, frame->build_id),
+                                    .line = frame->offset});
+    } else if (record->tag == TAG_tensor_site && record->tensor_site.id <= symbols->id_limit) {
+        EXTEND(&symbols->sites, record->tensor_site.id + 1);
+        symbols->sites.items[record->tensor_site.id] = record->tensor_site;
+    }
+}

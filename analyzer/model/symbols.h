@@ -1,0 +1,50 @@
+/* A process's strings, stacks and tensor sites, and what each stack says about the code that ran. */
+#pragma once
+
+#include "read/records.h"
+
+/* Whose code a frame is, from least to most likely to be what the user can change. */
+enum owner { OWNER_FRAMEWORK, OWNER_PACKAGE, OWNER_USER };
+
+struct frame {
+    bool defined, native;
+    uint32_t caller;
+    const char *file;     /* native: the module */
+    const char *function; /* native: the module's build id */
+    uint64_t line;        /* native: the offset in the module */
+    enum owner owner;
+
+    /* The rest describes the whole stack that ends in this frame. */
+    uint32_t own_frame;      /* the innermost frame of the user's, or else of a package's, or else 0 */
+    uint32_t python_frame;   /* the innermost one */
+    uint32_t model_call;     /* the frame that made the outermost call of a model or a graph, if one is under way */
+    uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
+    uint64_t own_path;       /* a hash of the lines that are not the framework's */
+    bool in_backward, in_cudagraph_trees, in_compiled_code;
+};
+
+struct symbols {
+    uint64_t id_limit;
+    string_list strings;
+    VECTOR(struct frame) frames;
+    VECTOR(struct record_tensor_site) sites;
+};
+
+struct symbols symbols_for(const struct trace *trace);
+/* Takes the record if it is a definition. */
+void symbols_define(struct symbols *symbols, const struct record *record);
+
+/* An id that is 0, or was lost with a damaged chunk, gives an empty answer. */
+const char *string_of(const struct symbols *symbols, uint32_t id);
+
+static inline const struct frame *frame_of(const struct symbols *symbols, uint32_t id)
+{
+    static const struct frame none = {.file = "", .function = ""};
+    return id < symbols->frames.count && symbols->frames.items[id].defined ? &symbols->frames.items[id] : &none;
+}
+
+static inline const struct record_tensor_site *site_of(const struct symbols *symbols, uint32_t id)
+{
+    static const struct record_tensor_site none;
+    return id < symbols->sites.count ? &symbols->sites.items[id] : &none;
+}

@@ -1,0 +1,10 @@
+/* Output for people. */
+#pragma once
+
+#include "rules/gate.h"
+
+/* The findings, and the verdict under them. */
+void print_outcome(const struct job *job, const struct outcome *outcome);
+void print_summary(const struct job *job);
+/* Unless `everything` is set, long lists are cut to their two ends. */
+void print_history(const struct process *process, bool everything);

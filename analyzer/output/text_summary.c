@@ -1,0 +1,73 @@
+#include "text.h"
+
+#include "columns.h"
+#include "support/words.h"
+#include "terminal.h"
+
+#include <stdio.h>
+
+enum { MOST_PROCESSES = 16 };
+
+static void print_field(const char *label, const char *value)
+{
+    if (value && *value)
+        printf("%s%s\n", styled(STYLE_BOLD, format("%-10s", format("%s:", label))), value);
+}
+
+static const char *join(const char *list, const char *item)
+{
+    return *list ? format("%s, %s", list, item) : item;
+}
+
+static void print_setup(const struct process *process)
+{
+    static const struct property libraries[] = {
+        {"python", "Python"}, {"torch", "PyTorch"}, {"nccl", "NCCL"}, {"driver", "driver for CUDA"}};
+    const char *software = "", *devices = "", *settings = "";
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (process_property(process, libraries[i].key))
+            software = join(software, format("%s %s", libraries[i].value, process_property(process, libraries[i].key)));
+    FOR_EACH(property, &process->properties) {
+        if (starts_with(property->key, "device.") && ends_with(property->key, ".name"))
+            devices = join(devices, property->value);
+        if (starts_with(property->key, "env.") &&
+            contains_any(property->key, (const char *[]){"env.CUDA_", "env.NCCL_", "env.PYTORCH_", "env.TORCH_", NULL}))
+            settings = join(settings, format("%s=%s", property->key + strlen("env."), property->value));
+    }
+    print_field("command", process_property(process, "command"));
+    print_field("software", software);
+    print_field("device", devices);
+    print_field("settings", settings);
+}
+
+static const char *ending_of(const struct trace *trace)
+{
+    return trace->header.ending == ENDING_EXIT ? format("exit %u", trace->header.exit_status) : trace_ending(trace);
+}
+
+static const char *coverage_of(const struct kernel_counts *kernels)
+{
+    return as_percent(kernels->in_graphs, kernels->in_graphs + kernels->eager);
+}
+
+void print_summary(const struct job *job)
+{
+    print_setup(job->processes.items[0]);
+    for (size_t run = 0; job->runs > 1 && run < job->runs; run++)
+        print_field(format("run %zu", run + 1), job->run_summaries.items[run]);
+    putchar('\n');
+    struct columns table = {.alignment = "lrrrrrrrrl"};
+    ADD_ROW(&table, "", "time", "steps", "recordings", "launches", "in graphs", "collectives", "peak allocated",
+            "peak reserved", "ended");
+    for (size_t i = 0; i < MIN(job->processes.count, MOST_PROCESSES); i++) {
+        const struct process *process = job->processes.items[i];
+        ADD_ROW(&table, process_name(process), as_duration(process->duration), as_number(process->steps.step),
+                as_number(process->history.recordings.count), as_number(process->launches),
+                coverage_of(&process->kernels), as_number(process->collectives), as_bytes(process->peak_allocated),
+                as_bytes(process->peak_reserved), ending_of(&process->trace));
+    }
+    if (job->processes.count > MOST_PROCESSES)
+        ADD_ROW(&table, format("... and %zu more, which --json lists", job->processes.count - MOST_PROCESSES));
+    columns_print(&table);
+    putchar('\n');
+}

@@ -1,0 +1,164 @@
+#include "records.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Zeros after a chunk's last byte end any record that runs over, so that bounds are checked once per record. */
+enum { PADDING = 256 };
+
+struct decoder {
+    const uint8_t *at, *end;
+    struct delta_state *previous;
+    bool bad;
+};
+
+static inline uint64_t get_number(struct decoder *decoder)
+{
+    uint64_t byte = *decoder->at++, value = byte & 0x7f;
+    for (int shift = 7; byte >= 0x80 && shift < 64; shift += 7) {
+        byte = *decoder->at++;
+        value |= (byte & 0x7f) << shift;
+    }
+    return value;
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
+static inline uint64_t get_address(struct decoder *decoder)
+{
+    uint64_t code = get_number(decoder);
+    return decoder->previous->address +=
+           code & 1 ? unzigzag(get_number(decoder)) : unzigzag(code >> 1) << ADDRESS_SHIFT;
+}
+
+static inline uint64_t get_handle(struct decoder *decoder)
+{
+    return decoder->previous->handle += unzigzag(get_number(decoder));
+}
+
+static inline uint32_t get_id(struct decoder *decoder)
+{
+    uint64_t id = get_number(decoder);
+    decoder->bad |= id > TRACE_MAX_ID;
+    return id;
+}
+
+static struct text get_text(struct decoder *decoder)
+{
+    uint64_t length = get_number(decoder);
+    if (length > TRACE_MAX_TEXT || (ptrdiff_t)length > decoder->end - decoder->at) {
+        decoder->bad = true;
+        length = 0;
+    }
+    decoder->at += length;
+    return (struct text){(const char *)decoder->at - length, length};
+}
+
+static inline bool decode(struct cursor *cursor, struct record *record)
+{
+    struct decoder decoder = {cursor->at, cursor->end, &cursor->previous, false};
+    record->tag = *decoder.at++;
+    record->time = cursor->previous.time += get_number(&decoder);
+    switch (record->tag) {
+#define GET_NUMBER get_number
+#define GET_ADDRESS get_address
+#define GET_HANDLE get_handle
+#define GET_TEXT get_text
+#define GET_STRING get_id
+#define GET_STACK get_id
+#define GET_SITE get_id
+#define FIELD(kind, name) decoded->name = GET_##kind(&decoder);
+#define RECORD(tag, name, class, fields) \
+    case TAG_##name: { \
+        struct record_##name *decoded = &record->name; \
+        fields break; \
+    }
+#include "trace_records.def"
+    default:
+        return false;
+    }
+    cursor->at = decoder.at;
+    return !decoder.bad && decoder.at <= decoder.end;
+}
+
+static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const char *how)
+{
+    trace_note_damage(cursor->trace,
+                      format("the trace is damaged: the chunk at byte %" PRIu64 " %s", chunk->offset, how));
+}
+
+static bool load(struct cursor *cursor, const struct chunk *chunk)
+{
+    size_t length = chunk->header.length;
+    if (pread(cursor->descriptor, cursor->buffer, length, chunk->offset) != (ssize_t)length) {
+        note_damaged(cursor, chunk, "cannot be read");
+        return false;
+    }
+    if (chunk->header.flags & CHUNK_SEALED && !chunk->cut &&
+        XXH3_64bits_withSeed(cursor->buffer, length, chunk->header.sequence) != chunk->header.checksum) {
+        note_damaged(cursor, chunk, "fails its checksum");
+        return false;
+    }
+    memset(cursor->buffer + length, 0, PADDING);
+    cursor->at = cursor->buffer;
+    cursor->end = cursor->buffer + length;
+    cursor->previous = (struct delta_state){0};
+    return true;
+}
+
+static bool report_gap(struct cursor *cursor, struct record *record)
+{
+    cursor->lost = true;
+    cursor->at = cursor->end;
+    *record = (struct record){.tag = TAG_gap};
+    return true;
+}
+
+bool cursor_next(struct cursor *cursor, struct record *record)
+{
+    while (cursor->at == cursor->end) {
+        if (cursor->next_chunk == cursor->trace->chunks.count)
+            return false;
+        const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk];
+        if (!cursor->lost && chunk->header.sequence != cursor->expected_sequence) {
+            trace_note_damage(cursor->trace, format("the trace lacks chunk %u", cursor->expected_sequence));
+            return report_gap(cursor, record);
+        }
+        cursor->next_chunk++;
+        cursor->expected_sequence = chunk->header.sequence + 1;
+        if (cursor->lost && !(chunk->header.flags & CHUNK_OPENS_EPOCH))
+            continue;
+        if (!load(cursor, chunk))
+            return report_gap(cursor, record);
+        cursor->lost = false;
+    }
+    if (decode(cursor, record))
+        return true;
+    const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk - 1];
+    note_damaged(cursor, chunk, "holds a malformed record");
+    return report_gap(cursor, record);
+}
+
+struct cursor cursor_open(struct trace *trace)
+{
+    struct cursor cursor = {.trace = trace,
+                            .descriptor = open(trace->path, O_RDONLY | O_CLOEXEC),
+                            .buffer = malloc(trace->header.chunk_size + PADDING)};
+    if (cursor.descriptor < 0 || !cursor.buffer)
+        fail("%s: %s", trace->name, strerror(errno));
+    return cursor;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    close(cursor->descriptor);
+    free(cursor->buffer);
+}

@@ -1,0 +1,32 @@
+/* Decodes a trace's records, in order. */
+#pragma once
+
+#include "trace.h"
+
+/* Not in the file: it stands where records are missing, and is followed by the start of an epoch or by nothing. */
+#define TAG_gap ((enum record_tag)0)
+
+struct record {
+    enum record_tag tag;
+    uint64_t time;
+    union {
+#define RECORD(tag, name, class, fields) struct record_##name name;
+#include "trace_records.def"
+    };
+};
+
+struct cursor {
+    struct trace *trace;
+    int descriptor;
+    size_t next_chunk;
+    uint32_t expected_sequence;
+    bool lost; /* looking for the next epoch */
+    uint8_t *buffer;
+    const uint8_t *at, *end;
+    struct delta_state previous;
+};
+
+struct cursor cursor_open(struct trace *trace);
+/* A TEXT field is valid until the next call. Damage is noted in the trace. */
+bool cursor_next(struct cursor *cursor, struct record *record);
+void cursor_close(struct cursor *cursor);

@@ -1,0 +1,28 @@
+/* One .gwt file: its header, and the chunks that can be read. */
+#pragma once
+
+#include "support/base.h"
+#include "trace_format.h"
+
+struct chunk {
+    struct chunk_header header;
+    uint64_t offset; /* of its records */
+    bool cut;
+};
+
+struct trace {
+    const char *path, *name; /* the name is safe to print */
+    uint64_t size;
+    struct trace_header header;
+    bool running;
+    /* In reading order, with the lengths that they had on opening, so that every pass over a live trace agrees. */
+    VECTOR(struct chunk) chunks;
+    const char *damage; /* what is wrong with the file, if anything */
+};
+
+/* Returns NULL, or the reason why nothing can be read. */
+const char *trace_open(struct trace *trace, const char *path);
+/* Keeps the first complaint. */
+void trace_note_damage(struct trace *trace, const char *damage);
+/* "exit", "killed" or "running" */
+const char *trace_ending(const struct trace *trace);

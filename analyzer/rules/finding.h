@@ -1,0 +1,57 @@
+/* What a rule reports. Rules put words and figures in here; they know nothing of terminals or JSON. */
+#pragma once
+
+#include "model/job.h"
+#include "model/places.h"
+
+enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
+
+enum rule_id {
+#define RULE(id, name, severity, summary) RULE_##id,
+#include "rules.def"
+    RULE_COUNT
+};
+
+struct rule {
+    const char *name, *summary;
+    enum severity severity;
+};
+
+extern const struct rule rules[RULE_COUNT];
+/* Fails, with the names that exist, if this is not one of them. */
+enum rule_id rule_named(const char *name);
+const char *severity_name(enum severity severity);
+
+/* A line with an empty label goes on from the one above. */
+struct finding_line {
+    const char *label, *text;
+};
+
+struct location {
+    const char *role;
+    struct place place;
+};
+
+struct figure {
+    const char *name;
+    uint64_t value;
+};
+
+struct finding {
+    enum rule_id rule;
+    const char *cause; /* NULL if the rule has no causes */
+    const char *headline;
+    process_list processes;
+    VECTOR(struct finding_line) lines;
+    VECTOR(struct location) locations;
+    VECTOR(struct figure) figures;
+    number_list steps; /* those in which any of the processes did what is reported */
+};
+
+typedef VECTOR(struct finding *) finding_list;
+
+struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause);
+PRINTF(3) void finding_line(struct finding *finding, const char *label, const char *format, ...);
+void finding_figure(struct finding *finding, const char *name, uint64_t value);
+/* Notes a location, and gives "train.py:60  loss = ...", or the name alone if the source is not at hand. */
+const char *finding_cite(struct finding *finding, const char *role, const struct process *process, struct place place);

@@ -1,0 +1,57 @@
+#include "gate.h"
+
+#include "doubts.h"
+
+#include <fnmatch.h>
+
+const char *verdict_name(enum exit_status status)
+{
+    return status == STATUS_PASS ? "pass" : status == STATUS_FAIL ? "fail" : "inconclusive";
+}
+
+/* The pattern may be the whole path or any ending of it, with wildcards, and with or without the line. */
+static bool place_matches(struct place place, const char *pattern)
+{
+    while (starts_with(pattern, "./"))
+        pattern += 2;
+    for (const char *ending = place.file; ending; ending = strchr(ending, '/') ? strchr(ending, '/') + 1 : NULL)
+        if (!fnmatch(pattern, ending, 0) || !strcmp(pattern, format("%s:%lu", ending, place.line)))
+            return true;
+    return false;
+}
+
+static bool is_ignored(const struct finding *finding, const struct policy *policy)
+{
+    FOR_EACH(ignore, &policy->ignores) {
+        if (ignore->rule != finding->rule)
+            continue;
+        if (!ignore->file)
+            return true;
+        FOR_EACH(location, &finding->locations) {
+            if (place_matches(location->place, ignore->file))
+                return true;
+        }
+    }
+    return false;
+}
+
+struct outcome *judge(const struct job *job, const struct policy *policy)
+{
+    struct outcome *outcome = keep(sizeof *outcome);
+    finding_list found = {0};
+#define RULE(id, name, severity, summary) check_##id(job, policy, &found);
+#include "rules.def"
+    bool failed = false;
+    FOR_EACH(finding, &found) {
+        if (is_ignored(*finding, policy)) {
+            outcome->ignored++;
+            continue;
+        }
+        PUSH(&outcome->findings, *finding);
+        failed |= rules[(*finding)->rule].severity == SEVERITY_ERROR;
+    }
+    RELEASE(&found);
+    list_doubts(job, policy, outcome);
+    outcome->status = failed ? STATUS_FAIL : outcome->doubts.count ? STATUS_INCONCLUSIVE : STATUS_PASS;
+    return outcome;
+}

@@ -1,0 +1,32 @@
+/* Runs the rules, and decides the verdict. */
+#pragma once
+
+#include "finding.h"
+
+#define NO_LIMIT UINT64_MAX
+
+struct ignore {
+    enum rule_id rule;
+    const char *file; /* NULL: everywhere */
+};
+
+struct policy {
+    uint64_t max_recordings, no_recordings_after;
+    bool allow_no_graphs;
+    VECTOR(struct ignore) ignores;
+};
+
+struct outcome {
+    enum exit_status status;
+    finding_list findings;
+    uint64_t ignored;
+    string_list doubts;  /* why the run cannot pass even without an error */
+    string_list notices; /* what was left out, or could not be checked */
+};
+
+struct outcome *judge(const struct job *job, const struct policy *policy);
+const char *verdict_name(enum exit_status status);
+
+#define RULE(id, name, severity, summary) \
+    void check_##id(const struct job *job, const struct policy *policy, finding_list *findings);
+#include "rules.def"

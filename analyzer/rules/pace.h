@@ -1,0 +1,27 @@
+/* When things were recorded, on some clock, and what that alone allows one to say. Counts of recordings prove
+ * nothing, since a server may record thousands as it starts; only the ticks at which any was made count. */
+#pragma once
+
+#include "support/base.h"
+
+enum {
+    WARM_UP_TICKS = 5, /* a healthy FSDP2 job records for this long, until its addresses repeat */
+    TICKS_TO_JUDGE = 2 * WARM_UP_TICKS,
+};
+
+struct pace {
+    uint64_t length;      /* of the clock */
+    uint64_t ticks, last; /* with recordings */
+    uint64_t early, late; /* ticks with recordings after warm-up, in the clock's first and second half */
+    uint64_t bursts;      /* runs of such ticks with quiet before them */
+    uint64_t longest_gap, quiet_tail;
+};
+
+/* Takes the ticks, counted from 1, and makes a set of them. */
+struct pace pace_of(number_list *ticks, uint64_t length);
+/* The quiet at the end is clearly longer than any pause that recording has come back from. */
+bool pace_is_quiet(const struct pace *pace);
+/* ... and long beside the time that recording went on for. */
+bool pace_has_settled(const struct pace *pace);
+/* The quiet at the end is no longer than the pauses so far would lead one to expect. */
+bool pace_goes_on(const struct pace *pace);

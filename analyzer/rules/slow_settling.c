@@ -1,0 +1,41 @@
+#include "gate.h"
+
+#include "loops.h"
+#include "support/words.h"
+
+static void report(finding_list *findings, const struct loop *loop)
+{
+    struct finding *finding = report_loop(findings, RULE_slow_settling, loop);
+    const struct loop_part *part = loop->worst;
+    uint64_t dead = 0, retired = 0;
+    FOR_EACH(recording, &part->recordings) {
+        dead += is_dead_weight(*recording);
+        retired += is_retired(*recording);
+    }
+    finding_figure(finding, "dead_recordings", dead);
+    finding->headline =
+        format("recording went on until step %s, and %s of %s are dead weight", as_number(LAST(&finding->steps)),
+               as_number(dead), counted(part->recordings.count, "recording"));
+    finding_line(finding, "in", "%s: %s; %s never ran again once recording stopped",
+                 name_processes(&finding->processes), counted(part->process->steps.step, "step"),
+                 counted(retired, "recording"));
+    if (retired == part->recordings.count && loop->by_cudagraph_trees)
+        finding_line(finding, "note", "none of these graphs ran again: PyTorch gives up on a function after too many");
+    tell_loop(finding, loop);
+}
+
+void check_slow_settling(const struct job *job, const struct policy *policy, finding_list *findings)
+{
+    (void)policy;
+    loop_list loops = find_loops(job, COURSE_SLOW), ongoing = find_loops(job, COURSE_ONGOING);
+    FOR_EACH(loop, &loops) {
+        bool goes_on_in_another_rank = false;
+        FOR_EACH(other, &ongoing) {
+            goes_on_in_another_rank |= other->key == loop->key;
+        }
+        if (!goes_on_in_another_rank)
+            report(findings, loop);
+    }
+    release_loops(&ongoing);
+    release_loops(&loops);
+}

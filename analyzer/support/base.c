@@ -1,0 +1,139 @@
+#include "base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static VECTOR(void *) kept;
+
+static void complain_with(const char *format, va_list arguments)
+{
+    fflush(stdout);
+    fputs("graphwatch: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void complain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain_with(format, arguments);
+    va_end(arguments);
+}
+
+void fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain_with(format, arguments);
+    va_end(arguments);
+    exit(STATUS_USAGE);
+}
+
+static void *keep_block(void *block)
+{
+    if (!block)
+        fail("out of memory");
+    PUSH(&kept, block);
+    return block;
+}
+
+void *keep(size_t size)
+{
+    return keep_block(calloc(1, size ? size : 1));
+}
+
+char *format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return keep_block(length < 0 ? NULL : text);
+}
+
+/* The length of the printable UTF-8 character at the start, or 0. */
+static size_t printable_length(const uint8_t *bytes, size_t available)
+{
+    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
+    if (*bytes < 0x80)
+        return *bytes >= ' ' && *bytes != 0x7f;
+    size_t length = *bytes >= 0xf8 ? 0 : *bytes >= 0xf0 ? 4 : *bytes >= 0xe0 ? 3 : *bytes >= 0xc0 ? 2 : 0;
+    if (!length || length > available)
+        return 0;
+    uint32_t character = *bytes & 0x7f >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        character = character << 6 | (bytes[i] & 0x3f);
+    }
+    return character >= smallest[length] && character <= 0x10ffff && character >> 11 != 0xd800 >> 11 ? length : 0;
+}
+
+char *printable(const char *bytes, size_t length)
+{
+    char *copy = memcpy(keep(length + 1), bytes, length);
+    for (size_t at = 0, step; at < length; at += step ? step : 1)
+        if (!(step = printable_length((const uint8_t *)copy + at, length - at)))
+            copy[at] = copy[at] == '\t' || copy[at] == '\n' ? ' ' : '?';
+    return copy;
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool contains_any(const char *text, const char *const parts[])
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+uint64_t hash_string(const char *text)
+{
+    uint64_t hash = 0;
+    while (*text)
+        hash = mix(hash, (uint8_t)*text++);
+    return hash;
+}
+
+void vector_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size)
+{
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    *capacity = MAX(wanted, MAX(2 * *capacity, 4));
+    if (!(items = reallocarray(items, *capacity, item_size)))
+        fail("out of memory");
+    memcpy(items_pointer, &items, sizeof items);
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void make_set(number_list *numbers)
+{
+    SORT(numbers, by_value);
+    size_t count = 0;
+    FOR_EACH(number, numbers) {
+        if (!count || numbers->items[count - 1] != *number)
+            numbers->items[count++] = *number;
+    }
+    numbers->count = count;
+}
