@@ -41,11 +41,11 @@ static struct {
 
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
-/* From 3.13 on, _PyRuntime opens with a cookie, a version, and whether the build is free-threaded. */
-static bool is_free_threaded(void)
+/* Free-threaded builds, and those that trace references, have a longer header, so an object's type lies elsewhere. */
+static bool has_usual_object_header(const void *type)
 {
-    const char *runtime = find_in(RTLD_DEFAULT, "_PyRuntime");
-    return runtime && !memcmp(runtime, "xdebugpy", 8) && AT(uint64_t, runtime, 16);
+    const void *type_of_types = find_in(RTLD_DEFAULT, "PyType_Type");
+    return type_of_types && AT(void *, type, OBJECT_TYPE) == type_of_types;
 }
 
 void python_stack_prepare(void)
@@ -61,9 +61,8 @@ void python_stack_prepare(void)
     python.is_initialized = (int (*)(void))find_in(RTLD_DEFAULT, "Py_IsInitialized");
     python.thread_state = (const char *(*)(void))find_in(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     python.line_at = (int (*)(const void *, int))find_in(RTLD_DEFAULT, "PyCode_Addr2Line");
-    /* Builds that trace references, like free-threaded ones, have a longer object header. */
-    if (!python.code_type || !python.is_initialized || !python.thread_state || !python.line_at || is_free_threaded() ||
-        find_in(RTLD_DEFAULT, "_Py_ForgetReference"))
+    if (!python.code_type || !python.is_initialized || !python.thread_state || !python.line_at ||
+        !has_usual_object_header(python.code_type))
         return;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (major == 3 && minor == layouts[i].minor)
