@@ -59,14 +59,20 @@ static void wait_for_input(void)
     getchar();
 }
 
-/* Fills several chunks of the trace. */
-static void churn(void)
+static void churn_blocks(int count)
 {
-    for (int i = 0; i < CHURNS; i++) {
+    for (int i = 0; i < count; i++) {
         report_block(fixture.buffer + MIB, BLOCK);
         report_block(fixture.buffer + MIB, -BLOCK);
     }
+}
+
+/* Fills several chunks of the trace. */
+static void churn(void)
+{
+    churn_blocks(CHURNS);
     tell("churns", CHURNS);
+    tell("churned", fixture.buffer + MIB);
 }
 
 /* Each round leaves one more tensor and one more allocation alive, and replaces the executable. */
@@ -83,10 +89,11 @@ static void epochs(void)
     }
 }
 
+/* The pauses keep the trace small where forking is slow. */
 static void *churn_for_ever(void *unused)
 {
-    for (;;)
-        churn();
+    for (;; usleep(10))
+        churn_blocks(10);
     return unused;
 }
 

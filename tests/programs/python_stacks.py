@@ -16,11 +16,12 @@ stacks = {}
 
 
 def frames():
+    """As JSON, which keeps none of the code objects' own strings alive."""
     frame, found = sys._getframe(1), []
     while frame:
         found.append((frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno))
         frame = frame.f_back
-    return found
+    return json.dumps(found)
 
 
 def allocate(driver=cuda):
@@ -89,7 +90,7 @@ recurse(200)
 list(delegate())
 asyncio.run(coroutine())
 [allocate() for _ in range(2)]
-sorted([1, 2], key=lambda _: allocate())
+sorted([1], key=lambda _: allocate())
 for _ in range(100):  # often enough for the interpreter to specialise the calls
     Constructed()[Constructed().value]
 模型()
@@ -105,4 +106,4 @@ for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
-print(json.dumps(stacks))
+print(json.dumps({size: json.loads(stack) for size, stack in stacks.items()}))

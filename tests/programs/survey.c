@@ -1,15 +1,16 @@
 /* usage: survey [--init]
  * Looks every hooked function up in a locally loaded driver, in every way, and prints "question: answer owner".
  * Of a run of versions that get the same answer, only the first is printed. */
-#include "fixture.h"
 
-#include <dlfcn.h>
-#include <stdbool.h>
-
+/* This comes before cuda.h, whose macros would rename the older forms. */
 static const char *const hooked[] = {
 #define WRAP(per_thread, kind, name, ...) #name,
 #include "hooks.def"
 };
+
+#include "fixture.h"
+
+#include <dlfcn.h>
 
 typedef int (*look_up_type)(const char *, void **, int, uint64_t, int *);
 

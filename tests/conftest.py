@@ -1,0 +1,13 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "shim_harness")
+
+
+@pytest.fixture(scope="session")
+def components():
+    """The folder of NVIDIA's real libraries and of the other Pythons. Tests that use it are marked `toolchain`."""
+    setup = Path(__file__).resolve().parent.parent / "scripts" / "setup-components"
+    return Path(subprocess.run([setup], stdout=subprocess.PIPE, text=True, check=True).stdout.strip())
