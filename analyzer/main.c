@@ -21,7 +21,7 @@ static enum command_id command_named(const char *name)
     for (enum command_id id = 0; id < COMMAND_COUNT; id++)
         if (!strcmp(commands[id].name, name))
             return id;
-    fail("'%s' is not a command; see graphwatch --help", name);
+    fatal("'%s' is not a command; see graphwatch --help", name);
 }
 
 static int dispatch(int count, char **arguments)
@@ -47,6 +47,6 @@ int main(int count, char **arguments)
 {
     int status = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) || ferror(stdout))
-        fail("cannot write the output: %s", strerror(errno));
+        fatal("cannot write the output: %s", strerror(errno));
     return status;
 }

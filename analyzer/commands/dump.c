@@ -90,9 +90,7 @@ int command_dump(const struct options *options)
         cursor_close(&cursor);
         if (trace->damage)
             complain("%s: %s", trace->name, trace->damage);
-        RELEASE(&symbols.strings);
-        RELEASE(&symbols.frames);
-        RELEASE(&symbols.sites);
+        symbols_release(&symbols);
         RELEASE(&trace->chunks);
     }
     RELEASE(&inputs.traces);

@@ -17,7 +17,7 @@ static process_list choose_processes(const struct job *job, const struct options
             chosen.items[0] = *process;
     }
     if (!chosen.count)
-        fail("there is no trace of rank %lu; the traces hold %s", options->rank, name_processes(&job->processes));
+        fatal("there is no trace of rank %lu; the traces hold %s", options->rank, name_processes(&job->processes));
     return chosen;
 }
 

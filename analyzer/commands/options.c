@@ -65,7 +65,7 @@ static uint64_t parse_count(enum option_id id, const char *text, uint64_t least)
     errno = 0;
     uint64_t value = strtoull(text, &end, 10);
     if (!isdigit((unsigned char)*text) || *end || errno || value < least || value > INT64_MAX)
-        fail("--%s takes a whole number from %lu up, not '%s'", rows[id].name, least, text);
+        fatal("--%s takes a whole number from %lu up, not '%s'", rows[id].name, least, text);
     return value;
 }
 
@@ -73,7 +73,7 @@ static struct ignore parse_ignore(const char *text)
 {
     const char *colon = strchr(text, ':');
     if (colon && !colon[1])
-        fail("--ignore %s: the file is missing after the colon", text);
+        fatal("--ignore %s: the file is missing after the colon", text);
     return (struct ignore){rule_named(format("%.*s", (int)strcspn(text, ":"), text)), colon ? colon + 1 : NULL};
 }
 
@@ -83,7 +83,7 @@ static enum colour_choice parse_colour(const char *text)
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (!strcmp(text, choices[i]))
             return i;
-    fail("--color takes auto, always or never, not '%s'", text);
+    fatal("--color takes auto, always or never, not '%s'", text);
 }
 
 static void apply(struct options *options, enum command_id command, enum option_id id, const char *value)
@@ -94,7 +94,7 @@ static void apply(struct options *options, enum command_id command, enum option_
         break;
     case OPTION_RANKS:
         if (!*value || value[strspn(value, "0123456789,- ")])
-            fail("--ranks takes a list such as 0,4-7, not '%s'", value);
+            fatal("--ranks takes a list such as 0,4-7, not '%s'", value);
         options->ranks = value;
         break;
     case OPTION_MAX_RECORDINGS:
@@ -138,6 +138,14 @@ static enum option_id option_with_code(int code)
     return id;
 }
 
+static const char *option_as_typed(int code, char **arguments)
+{
+    if (code == '?' && optopt && optopt < FIRST_LONG_CODE)
+        return format("-%c", optopt);
+    const char *word = arguments[optind - (optarg == arguments[optind - 1] ? 2 : 1)];
+    return format("%.*s", (int)strcspn(word, "="), word);
+}
+
 struct options *parse_options(enum command_id command, int count, char **arguments)
 {
     struct option known[OPTION_COUNT + 1] = {0}, *next = known;
@@ -154,16 +162,17 @@ struct options *parse_options(enum command_id command, int count, char **argumen
     *options = (struct options){.rank = NO_LIMIT, .policy = {NO_LIMIT, NO_LIMIT}};
     choose_colour(COLOUR_AUTO);
     for (int code; (code = getopt_long(count, arguments, letters, known, NULL)) != -1;) {
-        const char *typed =
-            code == '?' && optopt && optopt < FIRST_LONG_CODE ? format("-%c", optopt) : arguments[optind - 1];
-        if (code == ':' || code == '?')
-            fail("%s %s; see graphwatch %s --help", typed, code == ':' ? "needs a value" : "is not an option here",
-                 commands[command].name);
-        apply(options, command, option_with_code(code), optarg);
+        const char *typed = option_as_typed(code, arguments);
+        enum option_id id = option_with_code(code);
+        /* getopt takes abbreviations, which would let `check --all` mean --allow-no-graphs. */
+        if (id == OPTION_COUNT || (code >= FIRST_LONG_CODE && strcmp(typed + 2, rows[id].name) != 0))
+            fatal("%s %s; see graphwatch %s --help", typed, code == ':' ? "needs a value" : "is not an option here",
+                  commands[command].name);
+        apply(options, command, id, optarg);
     }
     for (int i = optind; i < count; i++)
         PUSH(&options->operands, arguments[i]);
     if (!options->operands.count && ends_with(commands[command].operands, "..."))
-        fail("usage: graphwatch %s [OPTION...] %s", commands[command].name, commands[command].operands);
+        fatal("usage: graphwatch %s [OPTION...] %s", commands[command].name, commands[command].operands);
     return options;
 }

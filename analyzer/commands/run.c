@@ -14,12 +14,12 @@ static const char *find_shim(void)
 {
     char self[PATH_MAX];
     if (!realpath("/proc/self/exe", self))
-        fail("cannot tell where graphwatch is installed: %s", strerror(errno));
+        fatal("cannot tell where graphwatch is installed: %s", strerror(errno));
     const char *shim = format("%.*s" SHIM_NAME, (int)(base_name(self) - self), self);
     if (access(shim, R_OK))
-        fail("%s: %s; the shim belongs beside graphwatch", shim, strerror(errno));
+        fatal("%s: %s; the shim belongs beside graphwatch", shim, strerror(errno));
     if (strpbrk(shim, " :"))
-        fail("%s: LD_PRELOAD cannot hold a path with a space or a colon; move graphwatch to one without", shim);
+        fatal("%s: LD_PRELOAD cannot hold a path with a space or a colon; move graphwatch to one without", shim);
     return shim;
 }
 

@@ -36,10 +36,10 @@ struct segment *blocks_add_segment(struct blocks *blocks, struct block block)
         remove_segment(blocks, *stale);
     struct segment *segment = calloc(1, sizeof *segment);
     if (!segment)
-        fail("out of memory");
+        fatal("out of memory");
     segment->block = block;
     if (!tsearch(segment, &blocks->segment_tree, by_range))
-        fail("out of memory");
+        fatal("out of memory");
     return segment;
 }
 

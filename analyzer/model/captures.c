@@ -30,7 +30,7 @@ void captures_begin(struct captures *captures, struct capture capture)
     captures_forget(captures, capture.key);
     struct capture *stored = malloc(sizeof *stored);
     if (!stored)
-        fail("out of memory");
+        fatal("out of memory");
     *stored = capture;
     TABLE_ADD(captures->by_id, stored);
     if (captures->open.count < MAX_OPEN_CAPTURES)

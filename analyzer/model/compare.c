@@ -89,7 +89,7 @@ static void list_moved_inputs(struct recording *recording, struct blocks *blocks
         const struct block *there_now = blocks_starting_at(blocks, old->block_address);
         struct moved_input moved = {input->stack, input->block_size,
                                     !there_now || there_now->serial != old->block_serial,
-                                    input->trust == TRUST_CERTAIN};
+                                    input->block_serial == old->block_serial, input->trust == TRUST_CERTAIN};
         blocks_segment_at(blocks, input->address)->held_moved_input = true;
         bool listed = false;
         FOR_EACH(known, &recording->moved) {

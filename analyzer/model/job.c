@@ -88,7 +88,7 @@ struct job *job_load(const string_list *paths, long run)
     job->run = run == RUN_LATEST ? runs.count : run == RUN_ALL ? 0 : (size_t)run;
     job->ranks_were_chosen = !inputs.has_folder;
     if (job->run > job->runs)
-        fail("--run %ld: the traces hold only %s", run, counted(job->runs, "run"));
+        fatal("--run %ld: the traces hold only %s", run, counted(job->runs, "run"));
     for (size_t i = 0; i < runs.count; i++) {
         PUSH(&job->run_summaries, summarize_run(&runs.items[i]));
         FOR_EACH(process, &runs.items[i]) {

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { MAX_SOURCE_WIDTH = 100, MAX_SOURCE_BYTES = 64 << 20 };
+enum { MOST_CALLERS = 3, MAX_SOURCE_WIDTH = 100, MAX_SOURCE_BYTES = 64 << 20 };
 
 struct place place_of_frame(const struct process *process, uint32_t frame_id)
 {
@@ -24,7 +24,7 @@ static bool is_static_runtime(struct place place)
                            starts_with(place.function, "__cuda") || starts_with(place.function, "libcudart"));
 }
 
-struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
+static uint32_t frame_to_show(const struct process *process, uint32_t stack, uint32_t context)
 {
     const struct symbols *symbols = &process->symbols;
     const struct frame *frame = frame_of(symbols, stack);
@@ -32,8 +32,28 @@ struct place own_place(const struct process *process, uint32_t stack, uint32_t c
     for (uint32_t outer = id; frame_of(symbols, outer)->native && frame_of(symbols, outer)->owner != OWNER_FRAMEWORK;
          outer = frame_of(symbols, outer)->caller)
         if (!is_static_runtime(place_of_frame(process, outer)))
-            return place_of_frame(process, outer);
-    return place_of_frame(process, id);
+            return outer;
+    return id;
+}
+
+struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
+{
+    return place_of_frame(process, frame_to_show(process, stack, context));
+}
+
+const char *own_callers(const struct process *process, uint32_t stack, uint32_t context)
+{
+    const struct symbols *symbols = &process->symbols;
+    const char *text = NULL;
+    uint32_t id = frame_to_show(process, stack, context);
+    for (int shown = 0; shown < MOST_CALLERS; shown++) {
+        id = frame_of(symbols, frame_of(symbols, id)->caller)->own_frame;
+        struct place place = place_of_frame(process, id);
+        if (!place.line)
+            break;
+        text = text ? format("%s, %s", text, place_name(place)) : place_name(place);
+    }
+    return text;
 }
 
 const char *place_name(struct place place)

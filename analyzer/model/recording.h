@@ -34,7 +34,7 @@ enum relation {
 struct moved_input {
     uint32_t stack;
     uint64_t size;
-    bool old_block_freed, certain;
+    bool old_block_freed, same_block, certain;
 };
 
 #define NEVER_DESTROYED UINT64_MAX

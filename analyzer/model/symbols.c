@@ -1,5 +1,7 @@
 #include "symbols.h"
 
+#include "support/table.h"
+
 #define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 struct symbols symbols_for(const struct trace *trace)
@@ -49,31 +51,55 @@ static bool in_file(const struct frame *frame, const char *const parts[])
     return !frame->native && contains_any(frame->file, parts);
 }
 
-static void describe_calls(struct frame *frame, uint32_t id, const struct frame *caller)
+struct model_call {
+    uint64_t key;
+    uint32_t frame;
+    UT_hash_handle hh;
+};
+
+/* One line may make several calls, as in `criterion(model(x))`, so a call is known by its line and its callee. */
+static uint32_t name_model_call(struct symbols *symbols, uint32_t id, const struct frame *callee, uint32_t line)
+{
+    uint64_t key = mix(mix(line, hash_string(callee->file)), hash_string(callee->function));
+    struct model_call *call = TABLE_ENSURE(symbols->model_calls, key);
+    return call->frame = call->frame ? call->frame : id;
+}
+
+static void find_model_call(struct symbols *symbols, struct frame *frame, uint32_t id, const struct frame *caller)
 {
     bool in_module = in_file(frame, PARTS("/torch/nn/modules/module.py"));
-    bool in_autograd = in_file(frame, PARTS("/torch/autograd/"));
-    bool calls_module = in_module && ends_with(frame->function, "_call_impl");
-    bool enters_model =
-        calls_module || in_autograd ||
-        in_file(frame, PARTS("/torch/_dynamo/eval_frame.py", "/torch/_inductor/", "/torch/cuda/graphs.py"));
-    bool enters_optimizer =
-        in_file(frame, PARTS("/torch/optim/")) || (in_module && !strcmp(frame->function, "zero_grad"));
+    bool dispatches = in_file(frame, PARTS("/torch/_dynamo/eval_frame.py")) ||
+                      (in_module && (caller->dispatches_call || ends_with(frame->function, "_call_impl")));
+    bool is_callee = caller->dispatches_call || in_file(frame, PARTS("/torch/_inductor/", "/torch/cuda/graphs.py"));
+    /* PyTorch wraps zero_grad in a decorator of Dynamo's, which is no call of a model. */
+    if (frame->optimizer_call && !caller->optimizer_call)
+        return;
+    frame->model_call = caller->model_call;
+    frame->dispatches_call = !frame->model_call && dispatches;
+    if (!frame->model_call && !dispatches && is_callee)
+        frame->model_call = name_model_call(symbols, id, frame, caller->own_frame);
+}
 
-    frame->optimizer_call = caller->optimizer_call;
-    if (calls_module || in_autograd) /* an optimizer may be given a closure that runs the model */
-        frame->optimizer_call = 0;
-    else if (enters_optimizer && !caller->optimizer_call)
+static void find_optimizer_call(struct frame *frame, uint32_t id, const struct frame *caller)
+{
+    bool enters = in_file(frame, PARTS("/torch/optim/")) ||
+                  (in_file(frame, PARTS("/torch/nn/modules/module.py")) && !strcmp(frame->function, "zero_grad"));
+    /* The program's code under an optimizer is a subclass's step, or else a closure that runs the model. */
+    bool is_closure =
+        frame->owner != OWNER_FRAMEWORK && caller->owner == OWNER_FRAMEWORK && strcmp(frame->function, "step") != 0;
+    if (caller->optimizer_call)
+        frame->optimizer_call = is_closure ? 0 : caller->optimizer_call;
+    else if (enters)
         frame->optimizer_call = frame->caller ? frame->caller : id;
+}
 
-    /* PyTorch wraps zero_grad in a Dynamo decorator, which is no call of a model. */
-    frame->model_call = enters_optimizer && !caller->optimizer_call ? 0 : caller->model_call;
-    if (!frame->model_call && enters_model)
-        frame->model_call = caller->own_frame ? caller->own_frame : id;
-
+static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_t id, const struct frame *caller)
+{
+    find_optimizer_call(frame, id, caller);
+    find_model_call(symbols, frame, id, caller);
     /* Autograd runs backward passes on threads of its own, whose stacks start in PyTorch. */
     frame->in_backward =
-        caller->defined ? caller->in_backward : in_autograd || in_file(frame, PARTS("/torch/distributed/fsdp/"));
+        caller->defined ? caller->in_backward : in_file(frame, PARTS("/torch/autograd/", "/torch/distributed/fsdp/"));
     frame->in_cudagraph_trees = caller->in_cudagraph_trees || in_file(frame, PARTS("/_inductor/cudagraph_trees.py"));
     frame->in_compiled_code = caller->in_compiled_code || in_file(frame, PARTS("/torch/_inductor/"));
 }
@@ -90,7 +116,7 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;
     frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
     frame.python_frame = frame.native ? caller->python_frame : id;
-    describe_calls(&frame, id, caller);
+    describe_calls(symbols, &frame, id, caller);
     symbols->frames.items[id] = frame;
 }
 
@@ -120,4 +146,12 @@ void symbols_define(struct symbols *symbols, const struct record *record)
         EXTEND(&symbols->sites, record->tensor_site.id + 1);
         symbols->sites.items[record->tensor_site.id] = record->tensor_site;
     }
+}
+
+void symbols_release(struct symbols *symbols)
+{
+    RELEASE(&symbols->strings);
+    RELEASE(&symbols->frames);
+    RELEASE(&symbols->sites);
+    HASH_CLEAR(hh, symbols->model_calls);
 }

@@ -17,9 +17,10 @@ struct frame {
     /* The rest describes the whole stack that ends in this frame. */
     uint32_t own_frame;      /* the innermost frame of the user's, or else of a package's, or else 0 */
     uint32_t python_frame;   /* the innermost one */
-    uint32_t model_call;     /* the frame that made the outermost call of a model or a graph, if one is under way */
+    uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */
     uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
     uint64_t own_path;       /* a hash of the lines that are not the framework's */
+    bool dispatches_call;    /* on the way from a line of the program into such a call */
     bool in_backward, in_cudagraph_trees, in_compiled_code;
 };
 
@@ -28,9 +29,11 @@ struct symbols {
     string_list strings;
     VECTOR(struct frame) frames;
     VECTOR(struct record_tensor_site) sites;
+    struct model_call *model_calls;
 };
 
 struct symbols symbols_for(const struct trace *trace);
+void symbols_release(struct symbols *symbols);
 /* Takes the record if it is a definition. */
 void symbols_define(struct symbols *symbols, const struct record *record);
 

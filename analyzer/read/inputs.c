@@ -44,7 +44,7 @@ static void add_path(struct search *search, const char *path)
 {
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     if (!walk)
-        fail("'%s': %s", path, strerror(errno));
+        fatal("'%s': %s", path, strerror(errno));
     bool found = false;
     for (FTSENT *entry; (entry = fts_read(walk));) {
         bool named = entry->fts_level == FTS_ROOTLEVEL;

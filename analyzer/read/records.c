@@ -138,6 +138,8 @@ bool cursor_next(struct cursor *cursor, struct record *record)
             continue;
         if (!load(cursor, chunk))
             return report_gap(cursor, record);
+        if (chunk->header.flags & CHUNK_THINNED)
+            trace_note_damage(cursor->trace, "the detail of some epochs was dropped to keep the trace small");
         cursor->lost = false;
     }
     if (decode(cursor, record))
@@ -153,7 +155,7 @@ struct cursor cursor_open(struct trace *trace)
                             .descriptor = open(trace->path, O_RDONLY | O_CLOEXEC),
                             .buffer = malloc(trace->header.chunk_size + PADDING)};
     if (cursor.descriptor < 0 || !cursor.buffer)
-        fail("%s: %s", trace->name, strerror(errno));
+        fatal("%s: %s", trace->name, strerror(errno));
     return cursor;
 }
 

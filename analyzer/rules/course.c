@@ -91,7 +91,7 @@ bool is_retired(const struct recording *recording)
 }
 
 /* An allocator that settles into a long cycle keeps many copies of one graph in use, where one would do. */
-bool is_dead_weight(const struct recording *recording)
+static bool is_dead_weight(const struct recording *recording)
 {
     bool reallocated = recording->relation == RELATION_MOVED_INPUT;
     FOR_EACH(moved, &recording->moved) {
@@ -112,16 +112,21 @@ static struct pace own_pace(const struct process *process, const struct group *g
     return pace;
 }
 
-/* Auto-tuning and warm-up loops record until they end, and then the program goes on without them. */
-static bool program_moved_on(const struct process *process, const struct group *group)
+static struct pace pace_in_program(const struct process *process, const struct group *group, bool in_steps)
 {
-    bool in_steps = counts_steps(process, group);
     number_list ticks = {0};
     FOR_EACH(recording, &group->recordings) {
         PUSH(&ticks, in_steps ? (*recording)->step : (*recording)->pass);
     }
     struct pace pace = pace_of(&ticks, in_steps ? process->steps.step : process->steps.pass);
     RELEASE(&ticks);
+    return pace;
+}
+
+/* Auto-tuning and warm-up loops record until they end, and then the program goes on without them. */
+static bool program_moved_on(const struct process *process, const struct group *group)
+{
+    struct pace pace = pace_in_program(process, group, counts_steps(process, group));
     return pace_has_settled(&pace);
 }
 
@@ -143,15 +148,19 @@ static bool replaces_earlier(const struct process *process, const struct group *
 /* Layers that are captured one by one, each with a warm-up replay, look like a loop until the second step. */
 static bool may_be_first_step(const struct process *process, const struct group *group)
 {
-    uint64_t other_buffers = 0;
+    uint64_t passes = 0, other_buffers = 0, pass = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
         if (!is_alive_at_end(process, recording) || recording->launches > 1 ||
             recording->relation == RELATION_IDENTICAL)
             return false;
+        if (recording->made.passes == pass)
+            continue;
+        pass = recording->made.passes;
+        passes++;
         other_buffers += recording->relation == RELATION_OTHER_INPUT;
     }
-    return 2 * other_buffers > group->recordings.count;
+    return 2 * other_buffers > passes;
 }
 
 static enum course course_while_recording(const struct process *process, const struct group *group,
@@ -174,12 +183,14 @@ static enum course course_while_recording(const struct process *process, const s
 /* Only recordings made by a loop that then ran on count. Graphs that are warmed up beforehand are meant to wait. */
 static bool settled_slowly(const struct process *process, const struct group *group)
 {
-    const struct recording *last = LAST(&group->recordings);
+    struct pace passes = pace_in_program(process, group, false);
     number_list ticks = {0};
     uint64_t dead = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
-        if (!recording->launches || last_pass_of_call(&process->steps, recording->launching_call) <= last->pass + 1)
+        uint64_t loop_ended = last_pass_of_call(&process->steps, recording->launching_call);
+        passes.quiet_tail = loop_ended - MIN(loop_ended, passes.last);
+        if (!recording->launches || !pace_is_quiet(&passes))
             continue;
         PUSH(&ticks, process->steps.optimizer ? recording->step : recording->made.passes);
         dead += is_dead_weight(recording);

@@ -16,7 +16,5 @@ const char *course_name(enum course course);
 bool is_past_warm_up(const struct process *process, const struct recording *recording);
 /* Not launched since its group stopped recording. */
 bool is_retired(const struct recording *recording);
-/* Retired, or a mere copy of an earlier recording. */
-bool is_dead_weight(const struct recording *recording);
 /* Whether the run as a whole was still recording too often, at its end, to be called settled. */
 bool ended_too_soon(const struct process *process);

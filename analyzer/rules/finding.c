@@ -16,7 +16,7 @@ enum rule_id rule_named(const char *name)
             return rule;
         names = format("%s%s%s", names, rule ? ", " : "", rules[rule].name);
     }
-    fail("there is no rule '%s'; the rules are %s", name, names);
+    fatal("there is no rule '%s'; the rules are %s", name, names);
 }
 
 const char *severity_name(enum severity severity)
@@ -57,4 +57,13 @@ const char *finding_cite(struct finding *finding, const char *role, const struct
         PUSH(&finding->locations, (struct location){role, place});
     const char *source = source_line(process, place);
     return source ? format("%s  %s", place_name(place), source) : place_name(place);
+}
+
+void finding_point_to(struct finding *finding, const char *role, const struct process *process, uint32_t stack,
+                      uint32_t context)
+{
+    finding_line(finding, "", "  %s", finding_cite(finding, role, process, own_place(process, stack, context)));
+    const char *callers = own_callers(process, stack, context);
+    if (callers)
+        finding_line(finding, "", "  called from %s", callers);
 }

@@ -53,5 +53,8 @@ typedef VECTOR(struct finding *) finding_list;
 struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause);
 PRINTF(3) void finding_line(struct finding *finding, const char *label, const char *format, ...);
 void finding_figure(struct finding *finding, const char *name, uint64_t value);
+/* Adds an indented line for the user's own frame, and one for the frames that called it. */
+void finding_point_to(struct finding *finding, const char *role, const struct process *process, uint32_t stack,
+                      uint32_t context);
 /* Notes a location, and gives "train.py:60  loss = ...", or the name alone if the source is not at hand. */
 const char *finding_cite(struct finding *finding, const char *role, const struct process *process, struct place place);

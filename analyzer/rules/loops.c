@@ -148,6 +148,9 @@ static void tell_places(struct finding *finding, const struct loop_part *part)
         if (repeated)
             continue;
         finding_line(finding, count ? "" : "where", "%s", finding_cite(finding, "recorded", part->process, place));
+        const char *callers = own_callers(part->process, (*entry)->stack, (*entry)->context);
+        if (callers && !count)
+            finding_line(finding, "", "  called from %s", callers);
         shown[count++] = place;
     }
 }

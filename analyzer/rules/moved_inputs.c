@@ -9,7 +9,7 @@ enum { MOST_BUFFERS = 2, MOST_SUSPECTS = 2 };
 struct buffer {
     uint32_t stack;
     struct place allocated;
-    uint64_t moves, old_freed, smallest, largest;
+    uint64_t moves, old_freed, views, smallest, largest;
     bool certain, of_fsdp;
 };
 
@@ -55,6 +55,7 @@ static void count_move(buffer_list *buffers, const struct process *process, cons
         buffer->allocated = place;
     }
     buffer->moves++;
+    buffer->views += moved->same_block;
     buffer->old_freed += moved->old_block_freed;
     buffer->smallest = MIN(buffer->smallest, moved->size);
     buffer->largest = MAX(buffer->largest, moved->size);
@@ -77,12 +78,14 @@ static void tell_buffer(struct finding *finding, const struct process *process, 
                        : process->tensor_events ? "tensors"
                                                 : "buffers";
     finding_line(finding, first ? "moved" : "", "%s (%s), %s", what, as_byte_range(buffer->smallest, buffer->largest),
-                 is_reallocated(buffer) ? "freed and allocated again" : "each used in place of the last");
+                 is_reallocated(buffer)              ? "freed and allocated again"
+                 : 2 * buffer->views > buffer->moves ? "used at a new offset each time"
+                                                     : "each used in place of the last");
     const struct churn *churn = &process->churn;
     const struct origin *origin = buffer->stack < churn->by_stack.count ? churn->by_stack.items[buffer->stack] : NULL;
-    struct place own = own_place(process, buffer->stack, origin ? origin->context : 0);
-    finding_line(finding, "", "  %s", finding_cite(finding, "moved", process, own));
-    if (!same_place(own, buffer->allocated))
+    uint32_t context = origin ? origin->context : 0;
+    finding_point_to(finding, "moved", process, buffer->stack, context);
+    if (!same_place(own_place(process, buffer->stack, context), buffer->allocated))
         finding_line(finding, "", "  allocated in %s %s", place_name(buffer->allocated), buffer->allocated.function);
     if (!buffer->certain)
         finding_line(finding, "",
@@ -166,7 +169,7 @@ static void tell_suspects(struct finding *finding, const struct process *process
                                                       : "perhaps because";
         finding_line(finding, suspect == suspects->items ? "why" : "", "%s %s", lead,
                      describe_change(process, suspect));
-        finding_line(finding, "", "  %s", finding_cite(finding, "cause", process, suspect->place));
+        finding_point_to(finding, "cause", process, suspect->origin->stack, suspect->origin->context);
     }
     if (!suspects->count)
         finding_line(finding, "why",

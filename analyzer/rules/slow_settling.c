@@ -7,18 +7,17 @@ static void report(finding_list *findings, const struct loop *loop)
 {
     struct finding *finding = report_loop(findings, RULE_slow_settling, loop);
     const struct loop_part *part = loop->worst;
-    uint64_t dead = 0, retired = 0;
+    uint64_t retired = 0, launches = 0, steps = MAX(part->process->steps.step, 1);
     FOR_EACH(recording, &part->recordings) {
-        dead += is_dead_weight(*recording);
         retired += is_retired(*recording);
+        launches += (*recording)->launches;
     }
-    finding_figure(finding, "dead_recordings", dead);
-    finding->headline =
-        format("recording went on until step %s, and %s of %s are dead weight", as_number(LAST(&finding->steps)),
-               as_number(dead), counted(part->recordings.count, "recording"));
-    finding_line(finding, "in", "%s: %s; %s never ran again once recording stopped",
-                 name_processes(&finding->processes), counted(part->process->steps.step, "step"),
-                 counted(retired, "recording"));
+    finding_figure(finding, "retired_recordings", retired);
+    finding->headline = format("recording went on until step %s and made %s, where a step launches %s",
+                               as_number(LAST(&finding->steps)), counted(part->recordings.count, "graph"),
+                               as_number(MAX((launches + steps / 2) / steps, 1)));
+    finding_line(finding, "in", "%s: %s; %s of the graphs never ran again once recording stopped",
+                 name_processes(&finding->processes), counted(steps, "step"), as_number(retired));
     if (retired == part->recordings.count && loop->by_cudagraph_trees)
         finding_line(finding, "note", "none of these graphs ran again: PyTorch gives up on a function after too many");
     tell_loop(finding, loop);

@@ -21,7 +21,7 @@ void complain(const char *format, ...)
     va_end(arguments);
 }
 
-void fail(const char *format, ...)
+void fatal(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -33,7 +33,7 @@ void fail(const char *format, ...)
 static void *keep_block(void *block)
 {
     if (!block)
-        fail("out of memory");
+        fatal("out of memory");
     PUSH(&kept, block);
     return block;
 }
@@ -118,7 +118,7 @@ void vector_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t it
     memcpy(&items, items_pointer, sizeof items);
     *capacity = MAX(wanted, MAX(2 * *capacity, 4));
     if (!(items = reallocarray(items, *capacity, item_size)))
-        fail("out of memory");
+        fatal("out of memory");
     memcpy(items_pointer, &items, sizeof items);
 }
 

@@ -16,7 +16,7 @@ enum exit_status { STATUS_PASS, STATUS_FAIL, STATUS_USAGE, STATUS_INCONCLUSIVE }
 
 PRINTF(1) void complain(const char *format, ...);
 /* Complains, and exits with STATUS_USAGE. */
-PRINTF(1) _Noreturn void fail(const char *format, ...);
+PRINTF(1) _Noreturn void fatal(const char *format, ...);
 
 /* Zeroed memory that lasts until the program ends. */
 void *keep(size_t size);

@@ -4,7 +4,7 @@
 #include "base.h"
 
 #define HASH_FUNCTION(key_pointer, length, hash) ((hash) = (unsigned)mix(0, *(const uint64_t *)(key_pointer)))
-#define uthash_fatal(message) fail("out of memory")
+#define uthash_fatal(message) fatal("out of memory")
 #include <uthash.h>
 
 #define TABLE_FIND(table, wanted) \

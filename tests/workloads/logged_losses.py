@@ -1,4 +1,5 @@
 """FSDP2 with compiled blocks, and the ways that real loops keep losses for a log."""
+
 import argparse
 import collections
 import os

@@ -1,4 +1,5 @@
 """A small transformer trained with CUDA graphs, with or without FSDP2."""
+
 import argparse
 import os
 import random

@@ -1,0 +1,66 @@
+#include "unit.h"
+
+#include "analyzer/model/demangle.c"
+#include "analyzer/model/kernels.c"
+#include "analyzer/support/base.c"
+
+/* void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<float>, std::array<char*, 1ul>>(int, ...)
+ */
+#define FILL "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_"
+/* void ns::scale(float*, long, ns::Options) */
+#define SCALE "_ZN2ns5scaleEPflNS_7OptionsE"
+
+static struct kernel *with_parameters(const char *name, const uint64_t (*layout)[2], size_t count)
+{
+    struct kernel *kernel = kernel_create(name, true);
+    for (size_t i = 0; i < count; i++)
+        kernel_add_parameter(kernel, layout[i][0], layout[i][1]);
+    return kernel;
+}
+
+TEST(names_are_shortened_to_what_tells_them_apart)
+{
+    assert_string_equal(shorten_name(FILL), "vectorized_elementwise_kernel<FillFunctor>");
+    assert_string_equal(shorten_name(SCALE), "scale");
+    assert_string_equal(shorten_name("_ZN12_GLOBAL__N_14copyEPi"), "copy");
+    assert_string_equal(shorten_name("triton_poi_fused_add_0"), "triton_poi_fused_add_0");
+    assert_string_equal(shorten_name("_Z"), "_Z");
+    assert_int_equal(strlen(shorten_name(format("%0200d", 0))), MAX_SHORT_NAME);
+}
+
+TEST(only_pointers_are_trusted_in_atens_kernels)
+{
+    struct kernel *fill = with_parameters(FILL, (const uint64_t[][2]){{0, 4}, {8, 16}, {24, 8}}, 3);
+    assert_int_equal(kernel_trust_at(fill, 16), TRUST_NONE);
+    assert_int_equal(kernel_trust_at(fill, 24), TRUST_CERTAIN);
+    assert_int_equal(kernel_trust_at(fill, 32), TRUST_NONE);
+    assert_true(kernel_has_number_at(fill, 0));
+    assert_false(kernel_has_number_at(fill, 8));
+}
+
+TEST(a_number_is_no_address_and_a_foreign_struct_is_only_likely)
+{
+    struct kernel *scale = with_parameters(SCALE, (const uint64_t[][2]){{0, 8}, {8, 8}, {16, 32}}, 3);
+    assert_int_equal(kernel_trust_at(scale, 0), TRUST_CERTAIN);
+    assert_int_equal(kernel_trust_at(scale, 8), TRUST_NONE);
+    assert_int_equal(kernel_trust_at(scale, 40), TRUST_LIKELY);
+    assert_int_equal(kernel_parameter_at(scale, 40), 2);
+}
+
+TEST(without_types_the_size_decides)
+{
+    struct kernel *plain = with_parameters("triton_poi_fused_add_0", (const uint64_t[][2]){{0, 8}, {8, 128}}, 2);
+    assert_int_equal(kernel_trust_at(plain, 0), TRUST_CERTAIN);
+    assert_int_equal(kernel_trust_at(plain, 16), TRUST_LIKELY);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_are_shortened_to_what_tells_them_apart),
+        cmocka_unit_test(only_pointers_are_trusted_in_atens_kernels),
+        cmocka_unit_test(a_number_is_no_address_and_a_foreign_struct_is_only_likely),
+        cmocka_unit_test(without_types_the_size_decides),
+    };
+    return cmocka_run_group_tests_name("kernels", tests, NULL, NULL);
+}
