@@ -57,6 +57,9 @@ enum memory_kind {
     MEMORY_RESERVATION, /* addresses only */
     MEMORY_PHYSICAL,    /* its "address" is the handle */
     MEMORY_MAPPING,
+    MEMORY_IMPORTED,      /* addressable here, but another process's */
+    MEMORY_GRAPH,         /* an allocation node */
+    MEMORY_PHYSICAL_HOST, /* like MEMORY_PHYSICAL, but located on the host */
     MEMORY_KINDS
 };
 

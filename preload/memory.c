@@ -132,7 +132,7 @@ void memory_restate(void)
         FOR_EACH(slot, tables[i]) {
             const struct record_allocate *live = &((const struct allocation *)slot->value)->record;
             EMIT(live_allocation, .kind = live->kind, .address = live->address, .size = live->size,
-                 .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack);
+                 .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical);
         }
     }
 }
