@@ -3,6 +3,7 @@
 #include "stream.h"
 
 enum { STACK_DEPTH = 32 };
+#define CONTEXT_SIZE (300 * MIB)
 
 static __thread CUcontext current, saved[STACK_DEPTH];
 static __thread int saved_count;
@@ -26,6 +27,21 @@ CUresult context_current(CUcontext *context)
     return (*context)->sticky_error;
 }
 
+/* Virtual and stream-ordered memory belong to no context, and stay. */
+static void context_end(CUcontext context)
+{
+    memory_release_all_of(context);
+    context->device->used -= CONTEXT_SIZE;
+    context->sticky_error = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+static void end_primary(Device *device)
+{
+    if (device->primary_is_active)
+        context_end(device->primary);
+    device->primary_is_active = false;
+}
+
 CUresult context_drain(CUcontext context)
 {
     TRY(timeline_wait(context, context->busy_until));
@@ -40,6 +56,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal)
     TRY(device_find(&device, ordinal));
     if (!device->primary)
         device->primary = context_new(device);
+    if (!device->primary_is_active) {
+        TRY(device_charge(device, CONTEXT_SIZE));
+        device->primary->sticky_error = CUDA_SUCCESS;
+        device->primary->fault_at = 0;
+        device->primary_is_active = true;
+    }
     device->primary_references++;
     *context = device->primary;
     return CUDA_SUCCESS;
@@ -51,8 +73,23 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice ordinal)
     LOCKED();
     TRY(device_find(&device, ordinal));
     EXPECT(device->primary_references > 0, INVALID_CONTEXT);
-    device->primary_references--;
+    if (!--device->primary_references)
+        end_primary(device);
     return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice ordinal)
+{
+    Device *device;
+    LOCKED();
+    TRY(device_find(&device, ordinal));
+    end_primary(device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice ordinal)
+{
+    return cuDevicePrimaryCtxReset_v2(ordinal);
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal)
@@ -66,7 +103,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice ordinal, unsigned *flags, int *acti
     LOCKED();
     TRY(device_find(&device, ordinal));
     *flags = 0;
-    *active = device->primary_references > 0;
+    *active = device->primary_is_active;
     return CUDA_SUCCESS;
 }
 
@@ -75,6 +112,7 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
     Device *device;
     LOCKED();
     TRY(device_find(&device, ordinal));
+    TRY(device_charge(device, CONTEXT_SIZE));
     *context = context_new(device);
     return cuCtxPushCurrent_v2(*context);
 }
@@ -95,7 +133,7 @@ CUresult cuCtxDestroy_v2(CUcontext context)
     EXPECT(handle_is(context, HANDLE_CONTEXT) && context != context->device->primary, INVALID_CONTEXT);
     /* Not recycled, since its streams and events still point to it. */
     context->kind = HANDLE_FREE;
-    context->sticky_error = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    context_end(context);
     return context == current ? cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
 }
 

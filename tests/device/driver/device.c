@@ -38,8 +38,9 @@ CUresult cuInit(unsigned flags)
     unsigned long long wanted = setting("SIM_DEVICES", 8);
     EXPECT(wanted > 0, NO_DEVICE);
     device_count = wanted < MOST_DEVICES ? wanted : MOST_DEVICES;
+    size_t capacity = setting("SIM_MEMORY_MIB", 80 * GIB / MIB) * MIB, others = setting("SIM_OTHER_MIB", 0) * MIB;
     for (int i = 0; i < device_count; i++)
-        devices[i] = (Device){.ordinal = i, .capacity = setting("SIM_MEMORY_MIB", 80 * GIB / MIB) * MIB};
+        devices[i] = (Device){.ordinal = i, .capacity = capacity, .used = others < capacity ? others : capacity};
     timeline_start();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     initialised = true;

@@ -54,7 +54,10 @@ static inline CUresult fail(CUresult result, const char *reason)
 typedef struct {
     int ordinal;
     unsigned primary_references;
+    bool primary_is_active;
     size_t capacity, used;
+    size_t executable_bytes;                                          /* before rounding to pages */
+    cuuint64_t graph_memory[CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH + 1]; /* by attribute */
     CUcontext primary;
     CUmemoryPool default_pool, current_pool;
 } Device;

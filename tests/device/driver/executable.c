@@ -3,7 +3,12 @@
 #include "memory.h"
 #include "stream.h"
 
+#include <sys/mman.h>
+
 #define NEVER_CHECKED (~0ul)
+#define DEVICE_BYTES_PER_NODE (4 * KIB)
+#define HOST_BYTES_PER_NODE ((size_t)512)
+#define HOST_BYTES_PER_EXECUTABLE (8 * KIB)
 
 struct CUgraphExec_st {
     HandleKind kind;
@@ -12,6 +17,10 @@ struct CUgraphExec_st {
     atomic_ulong sound_at; /* the value of `unmappings` at which all its addresses were last found mapped */
     CUDA_HOST_NODE_PARAMS *host_calls;
     size_t host_call_count;
+    bool has_memory_nodes;
+    Device *device;
+    size_t device_bytes, host_bytes;
+    void *host_memory;
 };
 
 static bool is_executable(CUgraphExec executable)
@@ -39,6 +48,44 @@ static void contents_changed(CUgraphExec executable)
 
 /* ---- Instantiation */
 
+static size_t count_nodes(CUgraph graph)
+{
+    size_t count = graph->members.count;
+    for (size_t i = 0; i < graph->members.count; i++)
+        if (graph->members.nodes[i]->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            count += count_nodes(graph->members.nodes[i]->child);
+    return count;
+}
+
+static bool has_memory_nodes(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->members.count; i++) {
+        CUgraphNodeType type = graph->members.nodes[i]->type;
+        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            return true;
+    }
+    return false;
+}
+
+/* Executables share pages, so most cost nothing that cuMemGetInfo can see, and a few cost 2 MiB. */
+static CUresult resize_executable_memory(Device *device, size_t bytes)
+{
+    size_t before = round_up(device->executable_bytes, PAGE), after = round_up(bytes, PAGE);
+    if (after > before)
+        TRY(device_charge(device, after - before));
+    else
+        device->used -= before - after;
+    device->executable_bytes = bytes;
+    return CUDA_SUCCESS;
+}
+
+/* Fresh pages: memory from the heap may be resident already. */
+static void *resident_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return must_exist(memory == MAP_FAILED ? NULL : memory);
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigned long long flags)
 {
     CUcontext context;
@@ -46,7 +93,14 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigne
     TRY(context_current(&context));
     TRY(capture_check_unsafe_call());
     EXPECT(handle && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
+    size_t nodes = count_nodes(graph), device_bytes = nodes * DEVICE_BYTES_PER_NODE;
+    TRY(resize_executable_memory(context->device, context->device->executable_bytes + device_bytes));
     CUgraphExec executable = *handle = handle_new(HANDLE_EXECUTABLE, sizeof *executable);
+    executable->device = context->device;
+    executable->device_bytes = device_bytes;
+    executable->host_bytes = HOST_BYTES_PER_EXECUTABLE + nodes * HOST_BYTES_PER_NODE;
+    executable->host_memory = resident_memory(executable->host_bytes);
+    executable->has_memory_nodes = has_memory_nodes(graph);
     executable->graph = graph_clone(graph);
     executable->flags = flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
     contents_changed(executable);
@@ -88,6 +142,8 @@ CUresult cuGraphExecDestroy(CUgraphExec executable)
     LOCKED();
     EXPECT(is_executable(executable), INVALID_VALUE);
     TRY(capture_check_unsafe_call());
+    resize_executable_memory(executable->device, executable->device->executable_bytes - executable->device_bytes);
+    munmap(executable->host_memory, executable->host_bytes);
     graph_free(executable->graph);
     free(executable->host_calls);
     handle_free(executable);
@@ -124,6 +180,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
     EXPECT(is_executable(executable), INVALID_VALUE);
     if (stream->capture)
         return capture_refuse(stream);
+    if (executable->has_memory_nodes)
+        TRY(graph_memory_launch(executable->graph));
     timeline_submit(stream);
     if (executable->sound_at != unmappings)
         check_addresses(executable, stream);

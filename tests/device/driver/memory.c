@@ -5,7 +5,7 @@
 
 static size_t device_bytes(RegionKind kind, size_t size)
 {
-    if (kind == REGION_PINNED || kind == REGION_MANAGED)
+    if (kind != REGION_PLAIN)
         return 0;
     return round_up(size, size > MIB ? PAGE : ALIGNMENT);
 }
@@ -29,6 +29,17 @@ void memory_release(Region *region)
     region->device->used -= device_bytes(region->kind, region->size);
     regions_remove(&reserved, regions_overlapping(&reserved, region->start, 1));
     space_unback(region);
+}
+
+void memory_release_all_of(CUcontext context)
+{
+    for (size_t i = backed.count; i--;) {
+        Region *region = backed.regions[i];
+        if (region->context == context && region->kind == REGION_REGISTERED)
+            space_unback(region);
+        else if (region->context == context)
+            memory_release(region);
+    }
 }
 
 static CUresult begin_unsafe_call(CUcontext *context)
@@ -96,7 +107,8 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     if (!address)
         return CUDA_SUCCESS;
     Region *region = starting_at(address);
-    EXPECT(region && !is_on_host(region) && region->kind != REGION_MAPPING, INVALID_VALUE);
+    EXPECT(region && !is_on_host(region) && region->kind != REGION_MAPPING && region->kind != REGION_OPENED,
+           INVALID_VALUE);
     if (region->kind == REGION_POOLED || region->kind == REGION_GRAPH) {
         stream_ordered_free(region);
         return CUDA_SUCCESS;

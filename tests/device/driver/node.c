@@ -146,6 +146,8 @@ static void copy_work(CUgraphNode to, CUgraphNode from)
         to->child = graph_clone(from->child);
     else if (to->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         graph_memory_hold(to->allocation.dptr);
+    else if (to->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        graph_memory_hold(to->freed_address);
 }
 
 static void free_work(CUgraphNode node)
@@ -159,6 +161,8 @@ static void free_work(CUgraphNode node)
         graph_free(node->child);
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
         graph_memory_drop(node->allocation.dptr);
+    } else if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        graph_memory_drop(node->freed_address);
     }
 }
 

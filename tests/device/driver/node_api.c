@@ -1,5 +1,6 @@
 /* Building a graph node by node, and reading nodes back. */
 #include "graph.h"
+#include "memory.h"
 
 static CUresult add(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count, CUgraphNode node)
 {
@@ -64,6 +65,48 @@ CUresult cuGraphAddEmptyNode(CUgraphNode *handle, CUgraph graph, const CUgraphNo
 {
     LOCKED();
     return add(handle, graph, after, count, node_new(CU_GRAPH_NODE_TYPE_EMPTY));
+}
+
+CUresult cuGraphAddMemAllocNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
+                                CUDA_MEM_ALLOC_NODE_PARAMS *allocation)
+{
+    Device *device;
+    CUgraphNode node;
+    LOCKED();
+    EXPECT(allocation && allocation->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE, INVALID_VALUE);
+    TRY(device_find(&device, allocation->poolProps.location.id));
+    TRY(allocation_node_new(&node, allocation->bytesize, device));
+    allocation->dptr = node->allocation.dptr;
+    return add(handle, graph, after, count, node);
+}
+
+CUresult cuGraphAddMemFreeNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
+                               CUdeviceptr address)
+{
+    CUgraphNode node;
+    LOCKED();
+    TRY(free_node_new(&node, address));
+    return add(handle, graph, after, count, node);
+}
+
+CUresult cuGraphAddNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
+                        CUgraphNodeParams *node)
+{
+    EXPECT(node, INVALID_VALUE);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return cuGraphAddMemFreeNode(handle, graph, after, count, node->free.dptr);
+    if (node->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        unmodelled("cuGraphAddNode for anything but memory");
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.poolProps = node->alloc.poolProps, .bytesize = node->alloc.bytesize};
+    TRY(cuGraphAddMemAllocNode(handle, graph, after, count, &allocation));
+    node->alloc.dptr = allocation.dptr;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+                           size_t count, CUgraphNodeParams *node)
+{
+    return cuGraphAddNode(handle, graph, after, count, node);
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)

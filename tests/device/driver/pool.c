@@ -2,15 +2,14 @@
 #include "memory.h"
 #include "stream.h"
 
-#define POOL_STEP (32 * MIB)
-
 /* A pool has addresses of its own, and backs the first `reserved` bytes of them. */
 struct CUmemPoolHandle_st {
     HandleKind kind;
     CUmemoryPool next;
     Device *device;
     Region *addresses;
-    bool destroyed;
+    bool destroyed, imported;
+    CUmemAllocationHandleType handle_types;
     cuuint64_t attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
 };
 
@@ -76,12 +75,6 @@ void pools_release_surplus(Device *device)
             trim(pool, ATTRIBUTE(pool, RELEASE_THRESHOLD));
 }
 
-static void raise_to(cuuint64_t *mark, cuuint64_t value)
-{
-    if (value > *mark)
-        *mark = value;
-}
-
 static CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool)
 {
     CUdeviceptr start = regions_first_fit(&backed, pool->addresses->start, pool->addresses->size, size, ALIGNMENT);
@@ -97,30 +90,10 @@ static CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool po
     return CUDA_SUCCESS;
 }
 
-/* A graph's allocation keeps its address for as long as any copy of its node exists. */
-static void release_if_unheld(Region *region)
-{
-    if (region->freed && !region->holders)
-        memory_release(region);
-}
-
-void graph_memory_hold(CUdeviceptr address)
-{
-    space_find(address)->holders++;
-}
-
-void graph_memory_drop(CUdeviceptr address)
-{
-    Region *region = space_find(address);
-    region->holders--;
-    release_if_unheld(region);
-}
-
 void stream_ordered_free(Region *region)
 {
     if (region->kind == REGION_GRAPH) {
-        region->freed = true;
-        release_if_unheld(region);
+        graph_memory_free(region);
         return;
     }
     CUmemoryPool pool = region->owner;
@@ -130,16 +103,11 @@ void stream_ordered_free(Region *region)
         pool_free(pool);
 }
 
-static CUresult capture_allocation(CUdeviceptr *address, size_t size, CUstream stream)
+static CUresult capture_allocation(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
 {
-    TRY(memory_allocate(address, size, REGION_GRAPH, stream->context));
-    graph_memory_hold(*address);
-    CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-    node->allocation.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    node->allocation.poolProps.location =
-        (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = stream->context->device->ordinal};
-    node->allocation.bytesize = size;
-    node->allocation.dptr = *address;
+    CUgraphNode node;
+    TRY(allocation_node_new(&node, size, pool->device));
+    *address = node->allocation.dptr;
     return capture_add(stream, node);
 }
 
@@ -147,12 +115,12 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
 {
     LOCKED();
     TRY(stream_accept(&stream));
-    EXPECT(address && is_pool(pool), INVALID_VALUE);
+    EXPECT(address && is_pool(pool) && !pool->imported, INVALID_VALUE);
     *address = 0;
     if (!size)
         return CUDA_SUCCESS;
     if (stream->capture)
-        return capture_allocation(address, size, stream);
+        return capture_allocation(address, size, pool, stream);
     TRY(capture_check_unsafe_call());
     return pool_allocate(address, size, pool);
 }
@@ -174,16 +142,14 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     Region *region = space_find(address);
     EXPECT(region && region->start == address, INVALID_VALUE);
     if (stream->capture) {
-        EXPECT(region->kind == REGION_GRAPH, INVALID_VALUE);
-        CUgraphNode node = node_new(CU_GRAPH_NODE_TYPE_MEM_FREE);
-        node->freed_address = address;
-        TRY(capture_add(stream, node));
-    } else {
-        TRY(capture_check_unsafe_call());
-        EXPECT(region->kind == REGION_PLAIN || region->kind == REGION_POOLED || region->kind == REGION_GRAPH,
-               INVALID_VALUE);
+        CUgraphNode node;
+        TRY(free_node_new(&node, address));
+        return capture_add(stream, node);
     }
-    if (region->kind == REGION_PLAIN)
+    TRY(capture_check_unsafe_call());
+    bool in_no_pool = region->kind == REGION_PLAIN || region->kind == REGION_POOL_IMPORT;
+    EXPECT(in_no_pool || region->kind == REGION_POOLED || region->kind == REGION_GRAPH, INVALID_VALUE);
+    if (in_no_pool)
         memory_release(region);
     else
         stream_ordered_free(region);
@@ -226,7 +192,9 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
     LOCKED();
     EXPECT(properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE, INVALID_VALUE);
     TRY(device_find(&device, properties->location.id));
-    return pool_new(pool, device);
+    TRY(pool_new(pool, device));
+    (*pool)->handle_types = properties->handleTypes;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool)
@@ -281,5 +249,47 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
     LOCKED();
     EXPECT(is_pool(pool), INVALID_VALUE);
     trim(pool, keep);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolExportToShareableHandle(void *descriptor, CUmemoryPool pool, CUmemAllocationHandleType type,
+                                          unsigned long long flags)
+{
+    LOCKED();
+    EXPECT(is_pool(pool) && pool->handle_types & type, INVALID_VALUE);
+    return shared_write_descriptor(descriptor, type, shared_describe(pool->device, 0, 0));
+}
+
+CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool, void *descriptor, CUmemAllocationHandleType type,
+                                            unsigned long long flags)
+{
+    Shared shared;
+    Device *device;
+    LOCKED();
+    TRY(shared_read_descriptor(&shared, descriptor, type));
+    TRY(device_find(&device, shared.ordinal));
+    TRY(pool_new(pool, device));
+    (*pool)->imported = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *data, CUdeviceptr address)
+{
+    LOCKED();
+    const Region *region = space_find(address);
+    EXPECT(region && region->kind == REGION_POOLED && ((CUmemoryPool)region->owner)->handle_types, INVALID_VALUE);
+    Shared shared = shared_describe(region->device, region->id, region->size);
+    memcpy(memset(data, 0, sizeof *data), &shared, sizeof shared);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolImportPointer(CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExportData *data)
+{
+    Shared shared;
+    Region *region;
+    LOCKED();
+    EXPECT(is_pool(pool) && pool->imported && data, INVALID_VALUE);
+    TRY(shared_map(&region, memcpy(&shared, data, sizeof shared), REGION_POOL_IMPORT));
+    *address = region->start;
     return CUDA_SUCCESS;
 }

@@ -7,11 +7,13 @@ typedef struct {
     size_t size;
     unsigned references; /* handles and mappings */
     CUmemAllocationProp properties;
+    bool imported;
 } Physical;
 
 static size_t device_bytes(const Physical *physical)
 {
-    return physical->properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? physical->size : 0;
+    return physical->properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE && !physical->imported ? physical->size
+                                                                                                    : 0;
 }
 
 static void release(Physical *physical)
@@ -63,6 +65,30 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CU
     Physical physical = {.kind = HANDLE_PHYSICAL, .size = size, .references = 1, .properties = *properties};
     TRY(device_find(&physical.device, device_bytes(&physical) ? properties->location.id : 0));
     TRY(device_charge(physical.device, device_bytes(&physical)));
+    *handle = (size_t)memcpy(handle_new(HANDLE_PHYSICAL, sizeof physical), &physical, sizeof physical);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags)
+{
+    const Physical *physical = (Physical *)handle;
+    LOCKED();
+    EXPECT(handle_is(physical, HANDLE_PHYSICAL) && physical->properties.requestedHandleTypes & type, INVALID_VALUE);
+    return shared_write_descriptor(descriptor, type, shared_describe(physical->device, 0, physical->size));
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *descriptor,
+                                        CUmemAllocationHandleType type)
+{
+    Shared shared;
+    LOCKED();
+    TRY(shared_read_descriptor(&shared, descriptor, type));
+    Physical physical = {.kind = HANDLE_PHYSICAL, .size = shared.size, .references = 1, .imported = true};
+    physical.properties = (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                .requestedHandleTypes = type,
+                                                .location = {CU_MEM_LOCATION_TYPE_DEVICE, shared.ordinal}};
+    TRY(device_find(&physical.device, shared.ordinal));
     *handle = (size_t)memcpy(handle_new(HANDLE_PHYSICAL, sizeof physical), &physical, sizeof physical);
     return CUDA_SUCCESS;
 }

@@ -47,6 +47,29 @@ FORWARD(cudaMemPoolSetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attri
 FORWARD(cudaMemPoolSetAccess, (cudaMemPool_t pool, const struct cudaMemAccessDesc *access, size_t count),
         cuMemPoolSetAccess, pool, (const CUmemAccessDesc *)access, count)
 FORWARD(cudaMemPoolTrimTo, (cudaMemPool_t pool, size_t keep), cuMemPoolTrimTo, pool, keep)
+FORWARD(cudaDeviceGetGraphMemAttribute, (int device, enum cudaGraphMemAttributeType attribute, void *value),
+        cuDeviceGetGraphMemAttribute, device, (CUgraphMem_attribute)attribute, value)
+FORWARD(cudaDeviceGraphMemTrim, (int device), cuDeviceGraphMemTrim, device)
+
+FORWARD(cudaIpcGetMemHandle, (cudaIpcMemHandle_t * handle, void *pointer), cuIpcGetMemHandle, (CUipcMemHandle *)handle,
+        DEVICE(pointer))
+FORWARD(cudaIpcCloseMemHandle, (void *pointer), cuIpcCloseMemHandle, DEVICE(pointer))
+FORWARD(cudaIpcGetEventHandle, (cudaIpcEventHandle_t * handle, cudaEvent_t event), cuIpcGetEventHandle,
+        (CUipcEventHandle *)handle, event)
+
+cudaError_t cudaIpcOpenMemHandle(void **pointer, cudaIpcMemHandle_t handle, unsigned flags)
+{
+    CUipcMemHandle same;
+    memcpy(&same, &handle, sizeof same);
+    return CALL(cuIpcOpenMemHandle_v2, (CUdeviceptr *)pointer, same, flags);
+}
+
+cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)
+{
+    CUipcEventHandle same;
+    memcpy(&same, &handle, sizeof same);
+    return CALL(cuIpcOpenEventHandle, event, same);
+}
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer)
 {
