@@ -9,11 +9,15 @@
 typedef void *cu_handle; /* a stream, graph, node, executable, function, pool or communicator */
 typedef uint64_t cu_address;
 
-enum { CU_ERROR_INVALID_VALUE = 1, CU_ERROR_NOT_INITIALIZED = 3, NCCL_INTERNAL_ERROR = 3, NCCL_IN_PROGRESS = 7 };
+enum { CU_ERROR_INVALID_VALUE = 1, CU_ERROR_OUT_OF_MEMORY = 2, CU_ERROR_NOT_INITIALIZED = 3 };
+enum { NCCL_INTERNAL_ERROR = 3, NCCL_IN_PROGRESS = 7 };
 enum { CU_MODE_RELAXED = 2 };
 enum { CU_NOT_CAPTURING = 0 };
 enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3 };
 enum { CU_LOCATION_DEVICE = 1 };
+enum { CU_POINTER_MEMORY_TYPE = 2, CU_POINTER_DEVICE = 9, CU_POINTER_POOL = 17 };
+enum { CU_POOL_RESERVED = 5, CU_GRAPH_MEMORY_RESERVED = 2 };
+enum { CU_NODE_ALLOCATION = 10, CU_NODE_FREE = 11 };
 enum { CU_EXTRA_END = 0, CU_EXTRA_BUFFER = 1, CU_EXTRA_SIZE = 2 };
 #define CU_LEGACY_STREAM ((cu_handle)1)
 #define CU_PER_THREAD_STREAM ((cu_handle)2)
@@ -53,6 +57,31 @@ struct cu_memset_node {
 
 struct cu_allocation_properties {
     int type, handle_types, location_type, location_id;
+};
+
+struct cu_allocation_node {
+    struct cu_allocation_properties pool; /* a pool's properties open with the same fields */
+    char more_pool_properties[72];
+    const void *access;
+    size_t access_count, bytes;
+    cu_address address;
+};
+
+/* The start of what cuGraphAddNode takes. */
+struct cu_any_node {
+    int kind, reserved[3];
+    union {
+        struct cu_allocation_node allocation;
+        cu_address freed;
+    };
+};
+
+struct cu_ipc_handle {
+    char bytes[64];
+};
+
+struct cu_uuid {
+    uint8_t bytes[16];
 };
 
 struct nccl_id {

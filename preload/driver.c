@@ -30,10 +30,40 @@ uint64_t capture_of_stream(cu_handle stream)
     return id + 1;
 }
 
-unsigned current_device(void)
+cu_handle current_context(void)
 {
     cu_handle context = NULL;
+    return DRIVER(cuCtxGetCurrent, &context) ? NULL : context;
+}
+
+unsigned current_device(void)
+{
     int device = 0;
     /* A call that failed would show in the program's CUDA log. */
-    return DRIVER(cuCtxGetCurrent, &context) || !context || DRIVER(cuCtxGetDevice, &device) ? 0 : device;
+    return !current_context() || DRIVER(cuCtxGetDevice, &device) ? 0 : device;
+}
+
+unsigned device_of_stream(cu_handle stream)
+{
+    cu_handle context = NULL;
+    bool is_default = !stream || stream == CU_LEGACY_STREAM || stream == CU_PER_THREAD_STREAM;
+    if (is_default || capture_of_stream(stream) || DRIVER(cuStreamGetCtx, stream, &context) ||
+        DRIVER(cuCtxPushCurrent_v2, context))
+        return current_device();
+    unsigned device = current_device();
+    (void)DRIVER(cuCtxPopCurrent_v2, &context);
+    return device;
+}
+
+int relax_capture_mode(void)
+{
+    int mode = CU_MODE_RELAXED;
+    return DRIVER(cuThreadExchangeStreamCaptureMode, &mode) ? CU_MODE_RELAXED : mode;
+}
+
+void restore_capture_mode(const int *mode)
+{
+    int restored = *mode;
+    if (restored != CU_MODE_RELAXED)
+        (void)DRIVER(cuThreadExchangeStreamCaptureMode, &restored);
 }

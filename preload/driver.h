@@ -9,6 +9,17 @@
     QUERY(cuDriverGetVersion, int *) \
     QUERY(cuDeviceGetName, char *, int, int) \
     QUERY(cuDeviceTotalMem_v2, size_t *, int) \
+    QUERY(cuDeviceGetUuid_v2, struct cu_uuid *, int) \
+    QUERY(cuDeviceGetGraphMemAttribute, int, int, void *) \
+    QUERY(cuDevicePrimaryCtxGetState, int, unsigned *, int *) \
+    QUERY(cuCtxPushCurrent_v2, cu_handle) \
+    QUERY(cuCtxPopCurrent_v2, cu_handle *) \
+    QUERY(cuStreamGetCtx, cu_handle, cu_handle *) \
+    QUERY(cuMemGetInfo_v2, size_t *, size_t *) \
+    QUERY(cuMemGetAddressRange_v2, cu_address *, size_t *, cu_address) \
+    QUERY(cuMemPoolGetAttribute, cu_handle, int, void *) \
+    QUERY(cuPointerGetAttributes, unsigned, int *, void **, cu_address) \
+    QUERY(cuGraphMemAllocNodeGetParams, cu_handle, struct cu_allocation_node *) \
     QUERY(cuCtxGetCurrent, cu_handle *) \
     QUERY(cuCtxGetDevice, int *) \
     QUERY(cuThreadExchangeStreamCaptureMode, int *) \
@@ -39,4 +50,11 @@ void *driver_query(enum driver_query query);
 
 /* The id of the capture that the stream is part of, plus one; 0 if it is part of none. */
 uint64_t capture_of_stream(cu_handle stream);
+cu_handle current_context(void);
 unsigned current_device(void);
+unsigned device_of_stream(cu_handle stream);
+
+/* A capture, even another thread's, can bar calls that it deems unsafe. This lifts that until the end of the block. */
+#define RELAXED_SCOPE __attribute__((cleanup(restore_capture_mode), unused)) int mode_before = relax_capture_mode()
+int relax_capture_mode(void);
+void restore_capture_mode(const int *mode);

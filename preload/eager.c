@@ -1,5 +1,6 @@
 #include "eager.h"
 
+#include "device_memory.h"
 #include "graphs.h"
 #include "recorder.h"
 #include "stacks.h"
@@ -68,6 +69,7 @@ static __attribute__((noinline)) void sample(struct counter *counter)
     eager_flush();
     EMIT(eager_sample, .weight = weight, .stack = stack);
     recorder_leave();
+    device_memory_sample_if_due();
 }
 
 void on_kernel_launch(cu_handle stream)

@@ -129,13 +129,9 @@ static void read_graph(struct graph_contents *contents, cu_handle graph, int nes
 
 struct graph_contents graph_contents_read(void *graph)
 {
-    /* Another thread may be capturing in the mode that bars unsafe calls from all threads. */
-    int mode = CU_MODE_RELAXED;
-    bool relaxed = !DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
+    RELAXED_SCOPE;
     struct graph_contents contents = {.readable = true};
     read_graph(&contents, graph, 0);
-    if (relaxed)
-        (void)DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
     return contents;
 }
 

@@ -19,7 +19,8 @@ enum {
 };
 
 static struct {
-    bool launched, at_work; /* since the last recording */
+    bool launched; /* since the last recording */
+    uint64_t signs_of_work, signs_at_last_recording;
     const void *first_thread, *last_thread;
     uint64_t weight, launches_at_start, launches_at_half;
     uint64_t printed_at;
@@ -33,14 +34,19 @@ void hint_note_launch(uint64_t recording, uint64_t launches_of_recording)
     /* Backward passes run on another thread, so a return to the first one is a new training step. */
     bool new_step = hint.last_thread != &this_thread && hint.first_thread == &this_thread;
     bool older_graph_again = recording != totals.recordings && launches_of_recording > 1;
-    hint.at_work |= new_step || older_graph_again || launches_of_recording >= REPLAYS_BEYOND_WARM_UP;
+    hint.signs_of_work += new_step || older_graph_again || launches_of_recording >= REPLAYS_BEYOND_WARM_UP;
     hint.last_thread = &this_thread;
     hint.launched = true;
 }
 
 void hint_note_destroy(void)
 {
-    hint.at_work = true;
+    hint.signs_of_work++;
+}
+
+uint64_t hint_signs_of_work(void)
+{
+    return hint.signs_of_work;
 }
 
 bool hint_after_recording(bool body_seen_before)
@@ -51,8 +57,10 @@ bool hint_after_recording(bool body_seen_before)
         hint.launches_at_start = totals.launches;
     if (hint.weight < ENOUGH_WEIGHT / 2)
         hint.launches_at_half = totals.launches;
-    hint.weight += !body_seen_before ? WEIGHT_OF_NEW_BODY : hint.at_work ? WEIGHT_OF_REPEAT_AT_WORK : WEIGHT_OF_REPEAT;
-    hint.launched = hint.at_work = false;
+    bool at_work = hint.signs_of_work != hint.signs_at_last_recording;
+    hint.weight += !body_seen_before ? WEIGHT_OF_NEW_BODY : at_work ? WEIGHT_OF_REPEAT_AT_WORK : WEIGHT_OF_REPEAT;
+    hint.launched = false;
+    hint.signs_at_last_recording = hint.signs_of_work;
     if (hint.weight < ENOUGH_WEIGHT)
         return false;
     hint.weight = 0;
@@ -61,13 +69,21 @@ bool hint_after_recording(bool body_seen_before)
     return hint.printed_at;
 }
 
-void hint_print(void)
+void hint_say(const char *symptom, const char *command)
 {
     char who[32] = "";
     if (launcher_rank() >= 0)
         snprintf(who, sizeof who, "rank %ld: ", launcher_rank());
     int folder_length = (int)(strrchr(trace.path, '/') - trace.path);
     const char *quote = strpbrk(trace.path, " \t\"$&()*;<>?[]`|") ? "'" : "";
-    say("%sCUDA graph recording is not dying down (%lu recordings so far). To see why, run: graphwatch check %s%.*s%s",
-        who, hint.printed_at, quote, folder_length, trace.path, quote);
+    say("%s%s. To see why, run: graphwatch %s %s%.*s%s", who, symptom, command, quote, folder_length, trace.path,
+        quote);
+}
+
+void hint_print(void)
+{
+    char symptom[96];
+    snprintf(symptom, sizeof symptom, "CUDA graph recording is not dying down (%lu recordings so far)",
+             hint.printed_at);
+    hint_say(symptom, "check");
 }

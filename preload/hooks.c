@@ -1,11 +1,15 @@
 /* Expands hooks.def into the exported wrappers and their table. */
 #include "hooks.h"
 
+#include "allocating.h"
+#include "contexts.h"
 #include "definitions.h"
+#include "device_memory.h"
 #include "eager.h"
 #include "graphs.h"
 #include "memory.h"
 #include "nccl.h"
+#include "pools.h"
 #include "recorder.h"
 #include "stacks.h"
 #include "writer.h"
@@ -14,7 +18,10 @@
 
 struct call {
     int result;
-    uint64_t note; /* from `before` to `after` */
+    union { /* from `before` to `after` */
+        uint64_t note;
+        struct before_instantiate instantiate;
+    };
 };
 
 static void *targets[HOOK_COUNT];
@@ -39,14 +46,16 @@ static void record_failure(enum hook_id id, int result)
 
 /* The kinds of hook. Importing PyTorch looks functions up without using CUDA, so that alone opens no trace. */
 struct hook_kind {
-    bool opens_trace, records_failure;
+    bool opens_trace, records_failure, changes_memory;
     int result_if_absent, pending_result;
 };
-static const struct hook_kind KIND_LOOKUP = {false, false, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_INIT = {false, true, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_DRIVER = {true, true, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_NCCL = {true, true, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
+static const struct hook_kind KIND_LOOKUP = {false, false, false, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_INIT = {false, true, false, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_DRIVER = {true, true, false, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_MEMORY = {true, true, true, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_NCCL = {true, true, false, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
 #define LIBRARY_LOOKUP LIBRARY_DRIVER
+#define LIBRARY_MEMORY LIBRARY_DRIVER
 #define LIBRARY_INIT LIBRARY_DRIVER
 
 #define NOTHING (void)0
@@ -68,12 +77,16 @@ static const struct hook_kind KIND_NCCL = {true, true, NCCL_INTERNAL_ERROR, NCCL
         __attribute__((unused)) cu_handle default_stream = per_thread ? CU_PER_THREAD_STREAM : NULL; \
         struct call call = {0}; \
         int *error = &errno, kept_error = *error; \
+        if (KIND_##kind.changes_memory) \
+            device_memory_call_begins(); \
         before; \
         *error = kept_error; \
         call.result = target arguments; \
         kept_error = *error; \
         if (LIKELY(!call.result)) \
             after; \
+        if (KIND_##kind.changes_memory) \
+            device_memory_call_ends(); \
         if (UNLIKELY(call.result) && KIND_##kind.records_failure && call.result != KIND_##kind.pending_result) \
             record_failure(HOOK_##name, call.result); \
         *error = kept_error; \

@@ -1,4 +1,4 @@
-/* Memory that comes from the driver. */
+/* The table of live memory that came from the driver, and its records. allocating.h says what each call means. */
 #pragma once
 
 #include "cuda_abi.h"
@@ -6,11 +6,15 @@
 
 #include <stdbool.h>
 
-/* Fills in the device, the stack, and whether NCCL is asking. */
-void on_allocate(struct record_allocate allocation);
-void on_create_physical(uint64_t handle, size_t size, const struct cu_allocation_properties *properties);
-/* A `span` other than 0 releases every mapping within it. Returns a note for after_release. */
+/* Records an allocation whose stack is filled in. `context` is the one that it would die with, or NULL. */
+void memory_add(struct record_allocate record, cu_handle context);
+/* Counts one more reference to the memory, which takes one more release. False if it is not in the table. */
+bool memory_add_reference(enum memory_kind kind, uint64_t address);
+void on_retain_handle(uint64_t handle, cu_address mapped_at);
+
+/* A `span` other than 0 releases every mapping within it. These two return a note for after_release. */
 uint64_t on_release(enum memory_kind kind, cu_address address, size_t span, cu_handle stream);
+uint64_t on_context_end(cu_handle context);
 /* Brings the memory back if the call failed. */
 void after_release(uint64_t note, int result);
 

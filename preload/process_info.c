@@ -13,6 +13,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,6 +54,17 @@ static size_t read_start_of(const char *path, char *text, size_t size)
     length = length < 0 ? 0 : length;
     text[length] = '\0';
     return length;
+}
+
+uint64_t resident_bytes(void)
+{
+    char text[128];
+    int cancellation; /* the call that is being measured is no cancellation point */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    read_start_of("/proc/self/statm", text, sizeof text);
+    pthread_setcancelstate(cancellation, NULL);
+    const char *second_field = strchr(text, ' ');
+    return second_field ? strtoull(second_field, NULL, 10) * getpagesize() : 0;
 }
 
 static void describe_environment(void)
@@ -138,6 +150,21 @@ void describe_torch(const void *function_in_libc10)
         lock_and_put("torch", version);
 }
 
+/* As nvidia-smi prints it. Unlike the ordinal, it names the same card in every process. */
+static void describe_uuid(unsigned device)
+{
+    struct cu_uuid uuid;
+    char key[32], text[48] = "GPU";
+    if (DRIVER(cuDeviceGetUuid_v2, &uuid, (int)device))
+        return;
+    for (size_t i = 0; i < sizeof uuid.bytes; i++) {
+        bool opens_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%02x", opens_group ? "-" : "", uuid.bytes[i]);
+    }
+    snprintf(key, sizeof key, "device.%u.uuid", device);
+    lock_and_put(key, text);
+}
+
 void describe_device(unsigned device)
 {
     static uint64_t described;
@@ -148,6 +175,7 @@ void describe_device(unsigned device)
     snprintf(key, sizeof key, "device.%u.name", device);
     if (!DRIVER(cuDeviceGetName, text, sizeof text - 1, (int)device))
         lock_and_put(key, text);
+    describe_uuid(device);
     if (DRIVER(cuDeviceTotalMem_v2, &bytes, (int)device))
         return;
     snprintf(key, sizeof key, "device.%u.bytes", device);

@@ -1,6 +1,8 @@
 /* Properties: who this process is, what it has loaded, and how it is configured. */
 #pragma once
 
+#include <stdint.h>
+
 /* Needs the recorder's lock. */
 void describe_process(void);
 
@@ -10,3 +12,6 @@ void describe_nccl(void);
 void describe_torch(const void *function_in_libc10);
 /* Describes the device the first time that it is seen. */
 void describe_device(unsigned device);
+
+/* 0 if it cannot be read. */
+uint64_t resident_bytes(void);

@@ -1,6 +1,7 @@
 #include "recorder.h"
 
 #include "definitions.h"
+#include "device_memory.h"
 #include "eager.h"
 #include "graphs.h"
 #include "memory.h"
@@ -66,6 +67,7 @@ static void open_epoch(void)
     memory_restate();
     tensors_restate();
     graphs_restate();
+    device_memory_restate();
     epoch_end_slot = first_slot + EPOCH_LENGTH_PER_STATE * (trace.header->slots - first_slot + 1);
 }
 

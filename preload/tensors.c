@@ -5,6 +5,7 @@
 #include "containers.h"
 #include "cuda_abi.h"
 #include "definitions.h"
+#include "device_memory.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "resolve.h"
@@ -95,6 +96,8 @@ void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struc
     int kept_error = errno;
     __typeof__(report_out_of_memory) *real = original(&cache, REPORT_OUT_OF_MEMORY, __builtin_return_address(0));
     uint32_t stack = wanted(device) ? stack_of_tensor() : 0;
+    if (wanted(device))
+        device_memory_sample(device.index);
     if (wanted(device) && recorder_enter()) {
         keep_totals(device.index, 0, allocated, reserved);
         EMIT(tensor_out_of_memory, .device = device.index, .size = size, .stack = stack);

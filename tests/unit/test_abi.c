@@ -37,6 +37,9 @@ TEST(structures_that_the_driver_fills_are_whole)
     assert_int_equal(sizeof(struct cu_kernel_node), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
     assert_int_equal(sizeof(struct cu_copy_node), sizeof(CUDA_MEMCPY3D));
     assert_int_equal(sizeof(struct cu_memset_node), sizeof(CUDA_MEMSET_NODE_PARAMS));
+    assert_int_equal(sizeof(struct cu_allocation_node), sizeof(CUDA_MEM_ALLOC_NODE_PARAMS));
+    assert_int_equal(sizeof(struct cu_ipc_handle), sizeof(CUipcMemHandle));
+    assert_int_equal(sizeof(struct cu_uuid), sizeof(CUuuid));
     assert_int_equal(sizeof(struct nccl_id), sizeof(ncclUniqueId));
     assert_int_equal(sizeof(cu_address), sizeof(CUdeviceptr));
 }
@@ -71,8 +74,27 @@ TEST(memsets_and_physical_memory)
     SAME_FIELD(cu_allocation_properties, location_id, CUmemAllocationProp, location.id);
 }
 
+TEST(allocation_nodes)
+{
+    SAME_FIELD(cu_allocation_node, pool.location_type, CUDA_MEM_ALLOC_NODE_PARAMS, poolProps.location.type);
+    SAME_FIELD(cu_allocation_node, pool.location_id, CUDA_MEM_ALLOC_NODE_PARAMS, poolProps.location.id);
+    SAME_FIELD(cu_allocation_node, bytes, CUDA_MEM_ALLOC_NODE_PARAMS, bytesize);
+    SAME_FIELD(cu_allocation_node, address, CUDA_MEM_ALLOC_NODE_PARAMS, dptr);
+    SAME_FIELD(cu_any_node, kind, CUgraphNodeParams, type);
+    SAME_FIELD(cu_any_node, allocation.address, CUgraphNodeParams, alloc.dptr);
+    SAME_FIELD(cu_any_node, freed, CUgraphNodeParams, free.dptr);
+}
+
 TEST(constants)
 {
+    assert_int_equal(CU_ERROR_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+    assert_int_equal(CU_POINTER_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+    assert_int_equal(CU_POINTER_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    assert_int_equal(CU_POINTER_POOL, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE);
+    assert_int_equal(CU_POOL_RESERVED, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+    assert_int_equal(CU_GRAPH_MEMORY_RESERVED, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+    assert_int_equal(CU_NODE_ALLOCATION, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    assert_int_equal(CU_NODE_FREE, CU_GRAPH_NODE_TYPE_MEM_FREE);
     assert_int_equal(CU_ERROR_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE);
     assert_int_equal(CU_ERROR_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
     assert_int_equal(NCCL_INTERNAL_ERROR, ncclInternalError);
@@ -105,6 +127,7 @@ int main(void)
         cmocka_unit_test(launches),
         cmocka_unit_test(copies),
         cmocka_unit_test(memsets_and_physical_memory),
+        cmocka_unit_test(allocation_nodes),
         cmocka_unit_test(constants),
         cmocka_unit_test(node_kinds),
     };

@@ -1,0 +1,11 @@
+/* Decides when to say, once, that graph pools keep growing. All but pool_hint_print need the recorder's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Memory that the driver gave to a capturing thread or, if negative, took back. */
+void pool_hint_note_bytes(int64_t change);
+/* Returns true if it is time for pool_hint_print. */
+bool pool_hint_after_capture(void);
+void pool_hint_print(void);
