@@ -6,7 +6,7 @@
 
 static void print_help(FILE *stream)
 {
-    fputs("graphwatch finds the line that keeps a job's CUDA graphs re-recording.\n\n"
+    fputs("graphwatch finds the line that keeps a job's CUDA graphs re-recording, or its GPU memory growing.\n\n"
           "  graphwatch run -- python train.py      (or: LD_PRELOAD=libgraphwatch.so python train.py)\n"
           "  graphwatch check " TRACE_DEFAULT_FOLDER "\n\n"
           "usage: graphwatch COMMAND [OPTION...] ...\n\n",

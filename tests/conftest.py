@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "shim_harness")
+pytest.register_assert_rewrite("harness", "cases", "shim_harness")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, SHIM, check, graphwatch, r
 
 LOOPS = PROGRAMS / "loops"
 SOURCE = ROOT / "tests" / "programs" / "loops.c"
-COMMANDS = ["run", "check", "report", "graphs", "dump", "explain"]
+COMMANDS = ["run", "check", "report", "graphs", "memory", "export", "dump", "explain"]
 
 
 @pytest.fixture(scope="module")

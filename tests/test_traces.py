@@ -12,6 +12,7 @@ from harness import BUILD, ON_GPU, PROGRAMS, check, graphwatch, record, records
 CHUNK_SIZE, HEADER_SIZE, CHUNK_HEADER_SIZE = 256 << 10, 64, 32
 VERSION_AT, SLOTS_AT, FIRST_CHUNK_FLAGS_AT = 8, 20, HEADER_SIZE + 4
 READERS = [["check"], ["report"], ["graphs"], ["dump"], ["check", "--json"], ["graphs", "--json"]]
+READERS += [["memory"], ["memory", "--json"], ["memory", "--at", "peak"]]
 SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 
 

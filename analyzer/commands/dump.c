@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "output/json.h"
+#include "output/json_values.h"
 #include "read/inputs.h"
 
 #include <inttypes.h>

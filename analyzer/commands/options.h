@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/terminal.h"
+#include "output/text.h"
 #include "rules/gate.h"
 
 enum command_id {
@@ -12,7 +13,10 @@ enum command_id {
 
 struct options {
     string_list operands;
-    bool json, all;
+    bool json, all, torch_snapshot;
+    enum { WHEN_UNSAID, WHEN_END, WHEN_PEAK, WHEN_STEP, WHEN_TIME } at;
+    uint64_t at_value;
+    enum axis axis;
     long run;
     uint64_t rank;
     struct policy policy;

@@ -11,46 +11,38 @@ static int by_range(const void *a, const void *b)
     return left->key - right->key < right->size ? 0 : 1;
 }
 
+struct segment *blocks_segment_overlapping(struct blocks *blocks, uint64_t address, uint64_t size)
+{
+    struct segment **found =
+        tfind(&(struct block){.key = address, .size = MAX(size, 1)}, &blocks->segment_tree, by_range);
+    return found ? *found : NULL;
+}
+
 struct segment *blocks_segment_at(struct blocks *blocks, uint64_t address)
 {
     struct segment *recent = blocks->recent_segment;
     if (recent && address - recent->block.key < recent->block.size)
         return recent;
-    struct segment **found = tfind(&(struct block){.key = address, .size = 1}, &blocks->segment_tree, by_range);
-    return found ? blocks->recent_segment = *found : NULL;
+    return blocks->recent_segment = blocks_segment_overlapping(blocks, address, 1);
 }
 
-static void remove_segment(struct blocks *blocks, struct segment *segment)
+void blocks_remove_segment(struct blocks *blocks, struct segment *segment)
 {
     tdelete(segment, &blocks->segment_tree, by_range);
     blocks->recent_segment = NULL;
     free(segment);
 }
 
-struct segment *blocks_add_segment(struct blocks *blocks, struct block block)
+struct segment *blocks_add_segment(struct blocks *blocks, struct block block, struct holding *holding)
 {
     block.size = MAX(block.size, 1);
     block.serial = ++blocks->serial;
-    /* What it overlaps went away unseen, with its context. */
-    for (struct segment **stale; (stale = tfind(&block, &blocks->segment_tree, by_range));)
-        remove_segment(blocks, *stale);
-    struct segment *segment = calloc(1, sizeof *segment);
-    if (!segment)
-        fatal("out of memory");
-    segment->block = block;
-    if (!tsearch(segment, &blocks->segment_tree, by_range))
+    struct segment *segment = malloc(sizeof *segment);
+    if (segment)
+        *segment = (struct segment){.block = block, .holding = holding};
+    if (!segment || !tsearch(segment, &blocks->segment_tree, by_range))
         fatal("out of memory");
     return segment;
-}
-
-bool blocks_remove_segment(struct blocks *blocks, uint64_t address, struct block *removed)
-{
-    struct segment *segment = blocks_segment_at(blocks, address);
-    if (!segment)
-        return false;
-    *removed = segment->block;
-    remove_segment(blocks, segment);
-    return true;
 }
 
 const struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address)
@@ -69,7 +61,6 @@ struct block *blocks_add_tensor(struct blocks *blocks, struct block tensor)
     /* uthash frees and rebuilds a table whenever it runs empty, so one entry that matches no address always stays. */
     if (!blocks->tensors)
         (void)TABLE_ENSURE(blocks->tensors, UINT64_MAX);
-    blocks_remove_tensor(blocks, tensor.key);
     struct block *block = blocks->spare ? blocks->spare : keep(sizeof *block);
     blocks->spare = block->hh.next;
     *block = tensor;
@@ -82,12 +73,5 @@ const struct block *blocks_starting_at(struct blocks *blocks, uint64_t address)
 {
     const struct block *tensor = TABLE_FIND(blocks->tensors, address);
     const struct segment *segment = tensor ? NULL : blocks_segment_at(blocks, address);
-    return segment && !segment->has_tensors && segment->block.key == address ? &segment->block : tensor;
-}
-
-void blocks_clear(struct blocks *blocks)
-{
-    HASH_CLEAR(hh, blocks->tensors);
-    tdestroy(blocks->segment_tree, free);
-    *blocks = (struct blocks){.serial = blocks->serial};
+    return segment && !segment_holds_tensors(segment) && segment->block.key == address ? &segment->block : tensor;
 }

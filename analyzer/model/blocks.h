@@ -1,7 +1,8 @@
 /* The memory that is alive: segments, which come from the driver, and the blocks that programs use. A block is a
- * tensor, or else a whole segment in which no tensor has been seen. */
+ * tensor, or else a whole segment that is not PyTorch's. */
 #pragma once
 
+#include "pools.h"
 #include "support/table.h"
 
 struct block {
@@ -9,18 +10,36 @@ struct block {
     uint64_t size;
     uint64_t serial; /* the order of allocation */
     uint64_t step;
-    uint32_t stack;
+    uint32_t stack, context;
+    uint8_t device;
+    bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
     bool restated; /* its allocation was not seen */
     UT_hash_handle hh;
 };
 
+/* Memory that the driver gave out. Physical memory may be mapped at several addresses or at none, and counts once. */
+struct holding {
+    uint64_t key; /* the handle, for physical memory */
+    struct block block;
+    enum memory_kind kind;
+    enum account account;
+    struct pool *pool;
+    unsigned references;
+    const struct segment *first_segment;
+    UT_hash_handle hh;
+};
+
 struct segment {
     struct block block;
-    bool has_tensors, by_nccl;
-    bool graph_pool;
+    struct holding *holding;
     bool held_moved_input;
 };
+
+static inline bool segment_holds_tensors(const struct segment *segment)
+{
+    return segment->holding->account == ACCOUNT_TORCH_SEGMENTS;
+}
 
 struct blocks {
     struct block *tensors, *spare;
@@ -29,14 +48,15 @@ struct blocks {
     uint64_t serial;
 };
 
+/* No other may start at its address. */
 struct block *blocks_add_tensor(struct blocks *blocks, struct block tensor);
 /* Returns the tensor, valid until the next one is added, or NULL if none is known there. */
 const struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address);
-struct segment *blocks_add_segment(struct blocks *blocks, struct block block);
-/* Returns the segment's block in `removed`. */
-bool blocks_remove_segment(struct blocks *blocks, uint64_t address, struct block *removed);
-void blocks_clear(struct blocks *blocks);
+/* It must overlap no other. */
+struct segment *blocks_add_segment(struct blocks *blocks, struct block block, struct holding *holding);
+void blocks_remove_segment(struct blocks *blocks, struct segment *segment);
 
+struct segment *blocks_segment_overlapping(struct blocks *blocks, uint64_t address, uint64_t size);
 struct segment *blocks_segment_at(struct blocks *blocks, uint64_t address);
 /* The block that starts exactly here. */
 const struct block *blocks_starting_at(struct blocks *blocks, uint64_t address);

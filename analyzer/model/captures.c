@@ -48,16 +48,25 @@ void captures_end(struct captures *captures, uint64_t id, uint64_t time, bool su
     }
 }
 
-bool captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size)
+struct capture *captures_served_by(const struct captures *captures, uint64_t thread, const struct frame *stack)
 {
-    bool capturing = false;
     FOR_EACH(open, &captures->open) {
-        if ((*open)->thread == thread) {
-            size_sum_add(&(*open)->allocated, size);
-            capturing = true;
-        }
+        if ((*open)->thread == thread)
+            return *open;
     }
-    return capturing;
+    /* A captured backward pass allocates on autograd's threads, which run none of the program's own code. */
+    return captures->open.count && (stack->in_backward || !stack->own_frame) ? captures->open.items[0] : NULL;
+}
+
+void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool)
+{
+    FOR_EACH(open, &captures->open) {
+        if ((*open)->thread != thread)
+            continue;
+        size_sum_add(&(*open)->allocated, size);
+        if (pool)
+            pools_join(&(*open)->pool, pool);
+    }
 }
 
 void captures_note_free(struct captures *captures, const struct block *block)
@@ -124,7 +133,7 @@ void captures_find_inputs(struct captures *captures, const struct capture *captu
     FOR_EACH(word, &captures->addresses) {
         enum trust trust = recording->body ? trust_of(recording->body, word) : TRUST_NONE;
         const struct segment *segment = trust == TRUST_NONE ? NULL : blocks_segment_at(blocks, word->address);
-        if (segment && !segment->graph_pool && !segment->by_nccl)
+        if (segment && !segment->holding->pool && segment->holding->account != ACCOUNT_NCCL)
             PUSH(&recording->inputs,
                  (struct input){.node = word->node, .offset = word->offset, .trust = trust, .address = word->address});
     }
@@ -133,7 +142,8 @@ void captures_find_inputs(struct captures *captures, const struct capture *captu
     input_list views = {0};
     FOR_EACH(input, &recording->inputs) {
         const struct segment *segment = blocks_segment_at(blocks, input->address);
-        const struct block *block = segment->has_tensors ? blocks_starting_at(blocks, input->address) : &segment->block;
+        const struct block *block =
+            segment_holds_tensors(segment) ? blocks_starting_at(blocks, input->address) : &segment->block;
         if (block)
             attach(input, block);
         else

@@ -9,6 +9,7 @@ struct capture {
     uint64_t stall_began, began, duration;
     uint32_t stack, context;
     bool instantiated;
+    struct pool *pool;
     struct size_sum allocated;
     VECTOR(struct block) freed; /* inputs that were let go before the graph was instantiated */
     UT_hash_handle hh;
@@ -23,8 +24,10 @@ struct captures {
 void captures_begin(struct captures *captures, struct capture capture);
 void captures_end(struct captures *captures, uint64_t id, uint64_t time, bool succeeded);
 void captures_forget(struct captures *captures, uint64_t id);
-/* Returns whether this thread is capturing. */
-bool captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size);
+/* The open capture that an allocation from this thread and stack is made for, or NULL. */
+struct capture *captures_served_by(const struct captures *captures, uint64_t thread, const struct frame *stack);
+/* `pool` is the one that the block lies in, or NULL. */
+void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool);
 void captures_note_free(struct captures *captures, const struct block *block);
 
 /* Turns the pending addresses into the recording's inputs. `capture` may be NULL. */

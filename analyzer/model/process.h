@@ -2,7 +2,9 @@
 #pragma once
 
 #include "churn.h"
+#include "growth.h"
 #include "history.h"
+#include "inventory.h"
 
 struct property {
     const char *key, *value;
@@ -19,6 +21,15 @@ struct steady_state {
     number_list eager_by_frame; /* sampled, by the innermost frame that is not the framework's */
 };
 
+/* The last time that the device had no memory to give. */
+struct shortage {
+    struct block request;
+    uint64_t position;    /* 0 if it never happened */
+    bool reached_program; /* false: PyTorch's allocator was about to empty its cache and try again */
+    uint64_t allocations_since, kernels_before;
+    uint64_t failures, retries; /* over the whole run */
+};
+
 struct process {
     struct trace trace;
     struct symbols symbols;
@@ -27,7 +38,9 @@ struct process {
     VECTOR(struct property) properties;
     long rank, world_size; /* -1 if unknown */
     uint64_t duration, events;
-    bool used_device;
+    /* The positions of the last allocation or launch, and of the last event before Python shuts down. */
+    uint64_t last_work, last_event;
+    bool used_device, has_tensors, has_python_stacks;
     const char *loss;        /* the first thing that the shim could not record */
     const char *failed_call; /* the last one */
     uint64_t failed_result;
@@ -37,21 +50,33 @@ struct process {
     struct bodies bodies;
     struct history history;
     struct churn churn;
+    struct ledger ledger;
+    struct pools pools;
+    struct growth growth;
+    struct shortage shortage;
     struct steady_state steady;
     struct kernel_counts kernels;
     uint64_t launches, last_launch_time, updates, tensor_events, collectives;
-    uint64_t peak_allocated, peak_reserved;
+    uint64_t peak_allocated, peak_reserved, peak_held;
 };
 
 /* Reads who the process is and where its loops are. */
 void process_survey(struct process *process);
 /* Reads the rest. */
 void process_replay(struct process *process);
+/* Reads the trace once more, for what was alive at that moment. */
+const struct inventory *process_inventory(const struct process *process, struct moment moment);
 
 /* Programs destroy their executables as they exit, so this asks about the time of the last launch. */
 static inline bool is_alive_at_end(const struct process *process, const struct recording *recording)
 {
     return recording->launches_before_destroy >= process->launches;
+}
+
+static inline bool process_died(const struct process *process)
+{
+    const struct trace *trace = &process->trace;
+    return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0 : !trace->running;
 }
 
 /* NULL if the trace does not say. */

@@ -51,6 +51,7 @@ struct recording {
      * `stall` runs from the last sign of other work to that launch. For others it is `cost`. */
     uint64_t stall_began, stall;
     uint64_t step, pass;
+    uint64_t device, device_bytes, host_bytes; /* what instantiating it took */
     uint64_t launches, updates, last_launch_pass;
     /* On its group's two clocks: when it was made, and when it was last launched. */
     struct rounds {

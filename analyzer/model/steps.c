@@ -1,6 +1,6 @@
 #include "steps.h"
 
-enum { MAX_THREADS_FOLLOWED = 64 };
+enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, MOST_CANDIDATES = 4096 };
 
 /* Launches whose stack could not be read all count under this id, which no frame has. */
 enum { UNKNOWN_CALL = 0 };
@@ -62,15 +62,39 @@ static bool optimizer_starts(struct steps *steps, const struct frame *stack)
     return starts;
 }
 
+/* Autograd's threads have no stack to show, but only a backward pass allocates on them. */
+static bool is_model_work(const struct frame *stack, enum activity activity, const struct call_site *site)
+{
+    return site ? !stack->optimizer_call : activity == ACTIVITY_ALLOCATE && (!stack->defined || stack->in_backward);
+}
+
+static void count_work(struct steps *steps, const struct frame *stack, enum activity activity)
+{
+    steps->work.frees += activity == ACTIVITY_FREE;
+    if (activity != ACTIVITY_ALLOCATE)
+        return;
+    steps->work.allocations++;
+    struct call_site *site = site_for(steps, stack->id);
+    if (!site->allocations++)
+        site->first_allocation = steps->work;
+    site->last_allocation = steps->work;
+}
+
+void steps_survey_kernels(struct steps *steps, uint64_t count)
+{
+    steps->work.kernels += count;
+}
+
 void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording)
 {
+    count_work(steps, stack, activity);
     if (stack->optimizer_call && optimizer_starts(steps, stack))
         site_for(steps, stack->optimizer_call)->optimizer_runs++;
     bool entered;
     struct call_site *site = follow(steps, stack, activity, &entered);
+    steps->worked |= is_model_work(stack, activity, site);
     if (!site)
         return;
-    steps->worked |= !stack->optimizer_call;
     if (entered && (!site->visits || site->last_interval != steps->interval)) {
         site->intervals_visited++;
         site->last_interval = steps->interval;
@@ -96,8 +120,66 @@ static bool trains(const struct steps *steps, const struct call_site *site, uint
            after * intervals <= 2 * (site->visits - after);
 }
 
+/* Whether the allocation recurs in a loop that does work, fills most of the run, and lasts to its end. A loop that
+ * only builds a model does none of the three. */
+static bool recurs_through_run(const struct steps *steps, const struct call_site *site)
+{
+    const struct work *first = &site->first_allocation, *last = &site->last_allocation, *all = &steps->work;
+    uint64_t kernels = last->kernels - first->kernels, span = kernels + last->allocations - first->allocations;
+    uint64_t after = all->kernels - last->kernels + all->allocations - last->allocations;
+    return site->allocations >= TURNS_OF_A_LOOP && 2 * (kernels + last->frees - first->frees) >= site->allocations &&
+           2 * span >= all->kernels + all->allocations && after <= span / 4;
+}
+
+/* Most of a loop's allocations are made once in each turn, so the commonest count is the number of turns. */
+static uint32_t find_recurring_allocation(const struct steps *steps)
+{
+    VECTOR(const struct call_site *) candidates = {0};
+    FOR_EACH(site, &steps->sites) {
+        if (site != steps->sites.items && recurs_through_run(steps, site) && candidates.count < MOST_CANDIDATES)
+            PUSH(&candidates, site);
+    }
+    const struct call_site *best = NULL;
+    size_t most = 0;
+    FOR_EACH(candidate, &candidates) {
+        size_t alike = 0;
+        FOR_EACH(other, &candidates) {
+            alike += (*other)->allocations == (*candidate)->allocations;
+        }
+        if (!best || alike > most || (alike == most && (*candidate)->allocations < best->allocations)) {
+            best = *candidate;
+            most = alike;
+        }
+    }
+    RELEASE(&candidates);
+    return best ? best - steps->sites.items : 0;
+}
+
+static void choose_pass_markers(struct steps *steps)
+{
+    bool model_loops = false;
+    FOR_EACH(site, &steps->sites) {
+        model_loops |= site->visits >= TURNS_OF_A_LOOP;
+    }
+    FOR_EACH(site, &steps->sites) {
+        site->marks_passes = steps->launches ? site->launches : model_loops && site->visits > 1;
+    }
+    if (!steps->launches && !model_loops)
+        steps->recurring_allocation = find_recurring_allocation(steps);
+}
+
+const char *steps_source(const struct steps *steps)
+{
+    return steps->optimizer              ? "optimizer"
+           : steps->launches             ? "graph calls"
+           : steps->recurring_allocation ? "allocations"
+           : steps->step                 ? "model calls"
+                                         : NULL;
+}
+
 void steps_finish_survey(struct steps *steps)
 {
+    choose_pass_markers(steps);
     /* Of step() and zero_grad(), the one that was first seen later ends the step. */
     uint64_t most = 2;
     FOR_EACH(site, &steps->sites) {
@@ -147,8 +229,9 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
         return;
     bool entered;
     struct call_site *site = follow(steps, stack, activity, &entered);
-    steps->worked |= site && !stack->optimizer_call;
-    if (site && site->launches) {
+    steps->worked |= is_model_work(stack, activity, site);
+    steps->pass += stack->id && stack->id == steps->recurring_allocation;
+    if (site && site->marks_passes) {
         bool launch = activity == ACTIVITY_LAUNCH;
         bool call_repeats = entered ? site->last_pass == steps->pass : launch && is_opaque(site);
         steps->pass += call_repeats || (launch && last_launch_pass == steps->pass);

@@ -2,6 +2,7 @@
  *
  * A pass is one turn of the loop that calls graphs: a micro-batch, an evaluation batch, a request. A new one begins
  * when a line that launches graphs is entered again, or when an executable is launched again.
+ * Without graphs, calls of models take their place, and without those, an allocation that recurs through the run.
  * A step ends where the optimizer runs, if the program trains with one. Otherwise steps are passes.
  *
  * The trace is read twice: a survey finds those lines, and the second reading counts. */
@@ -11,13 +12,20 @@
 
 enum activity { ACTIVITY_ALLOCATE, ACTIVITY_FREE, ACTIVITY_CAPTURE, ACTIVITY_LAUNCH };
 
+struct work {
+    uint64_t allocations, frees, kernels;
+};
+
 /* A line that calls a model, a graph or an optimizer. An interval is the work between two runs of any optimizer. */
 struct call_site {
     uint64_t visits, launches, first_launches;
     uint64_t intervals_visited, last_interval, visits_in_last_interval;
     uint64_t optimizer_runs, last_optimizer_run;
     uint64_t last_pass;
-    bool in_training;
+    bool in_training, marks_passes;
+    /* Of the allocations from this very stack: their number, and the work done before the first and the last. */
+    uint64_t allocations;
+    struct work first_allocation, last_allocation;
 };
 
 struct thread_position {
@@ -33,7 +41,10 @@ struct steps {
     uint64_t interval, launches, launches_in_interval, newest_launched;
     bool worked; /* the model has run since the optimizer last did */
 
-    uint32_t optimizer; /* the call that ends each step; 0 if steps are passes */
+    struct work work;
+
+    uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
+    uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
     uint64_t optimizer_runs_left;
     bool step_done;
     uint64_t step, pass; /* both 0 during start-up, except that with an optimizer start-up is part of step 1 */
@@ -41,10 +52,13 @@ struct steps {
 
 void steps_switch_thread(struct steps *steps, uint64_t thread);
 void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording);
+void steps_survey_kernels(struct steps *steps, uint64_t count);
 void steps_finish_survey(struct steps *steps);
 /* For a launch, `last_launch_pass` is the pass in which the same executable was last launched, or 0. */
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass);
 
+/* What marks the steps, in words. */
+const char *steps_source(const struct steps *steps);
 /* The line that a launch from this stack counts under; 0 for a backward pass. */
 uint32_t launching_call(const struct frame *stack);
 uint64_t last_pass_of_call(const struct steps *steps, uint32_t call);

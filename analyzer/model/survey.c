@@ -22,10 +22,18 @@ static long number_property(const struct process *process, const char *key, long
     return number >= 0 && number <= INT32_MAX ? number : -1;
 }
 
-static void note_activity(struct process *process, uint32_t stack, enum activity activity, uint64_t recording)
+static void note_activity(struct process *process, uint32_t stack_id, enum activity activity, uint64_t recording)
 {
+    const struct frame *stack = frame_of(&process->symbols, stack_id);
+    uint64_t position = process->ledger.now.position;
     process->used_device = true;
-    steps_survey(&process->steps, frame_of(&process->symbols, stack), activity, recording);
+    process->has_python_stacks |= stack->python_frame != 0;
+    if (activity != ACTIVITY_FREE)
+        process->last_work = position;
+    /* What Python frees as it shuts down has no Python frames. */
+    if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
+        process->last_event = position;
+    steps_survey(&process->steps, stack, activity, recording);
 }
 
 static void survey_record(struct process *process, const struct record *record)
@@ -47,6 +55,7 @@ static void survey_record(struct process *process, const struct record *record)
         process->failed_result = record->call_failed.result;
         break;
     case TAG_tensor_alloc:
+        process->has_tensors = true;
         note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE, 0);
         break;
     case TAG_tensor_free:
@@ -72,6 +81,10 @@ static void survey_record(struct process *process, const struct record *record)
         process->rank = process->rank < 0 ? (long)(record->communicator.rank & INT32_MAX) : process->rank;
         break;
     case TAG_eager_kernels:
+        steps_survey_kernels(&process->steps, record->eager_kernels.count);
+        process->used_device = true;
+        break;
+    case TAG_allocation_failed:
     case TAG_collective:
         process->used_device = true;
         break;
@@ -94,6 +107,7 @@ void process_survey(struct process *process)
     process->rank = -1;
     struct cursor cursor = cursor_open(&process->trace);
     for (struct record record; cursor_next(&cursor, &record);) {
+        process->ledger.now.position++;
         survey_record(process, &record);
         process->duration = MAX(process->duration, record.time);
     }

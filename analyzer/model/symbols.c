@@ -104,6 +104,18 @@ static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_
     frame->in_compiled_code = caller->in_compiled_code || in_file(frame, PARTS("/torch/_inductor/"));
 }
 
+static void describe_allocator(struct frame *frame, const struct frame *caller)
+{
+    const char *module = base_name(frame->file);
+    bool passes_on = contains_any(module, PARTS("libcuda.", "libcudart", "libffi", "libc.so", "libpthread"));
+    frame->library = !frame->native || passes_on ? caller->library : format("%.*s", (int)strcspn(module, "."), module);
+    frame->in_torch_allocator = caller->in_torch_allocator || (frame->native && starts_with(module, "libc10_cuda"));
+    frame->in_tree_pool =
+        caller->in_tree_pool ||
+        (frame->in_cudagraph_trees &&
+         (!strcmp(frame->function, "run_eager") || !strcmp(frame->function, "_allocate_and_copy_recording_inputs")));
+}
+
 static void define_frame(struct symbols *symbols, uint64_t id, struct frame frame)
 {
     if (id > symbols->id_limit || frame.caller >= id || frame_of(symbols, id)->defined)
@@ -111,12 +123,14 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     EXTEND(&symbols->frames, id + 1);
     const struct frame *caller = frame_of(symbols, frame.caller);
     frame.defined = true;
+    frame.id = id;
     frame.owner = frame.native ? owner_of_native(&frame, caller) : owner_of_python(&frame, caller);
     bool own = frame.owner != OWNER_FRAMEWORK;
     frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;
     frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
     frame.python_frame = frame.native ? caller->python_frame : id;
     describe_calls(symbols, &frame, id, caller);
+    describe_allocator(&frame, caller);
     symbols->frames.items[id] = frame;
 }
 

@@ -8,7 +8,7 @@ enum owner { OWNER_FRAMEWORK, OWNER_PACKAGE, OWNER_USER };
 
 struct frame {
     bool defined, native;
-    uint32_t caller;
+    uint32_t id, caller;
     const char *file;     /* native: the module */
     const char *function; /* native: the module's build id */
     uint64_t line;        /* native: the offset in the module */
@@ -20,7 +20,9 @@ struct frame {
     uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */
     uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
     uint64_t own_path;       /* a hash of the lines that are not the framework's */
-    bool dispatches_call;    /* on the way from a line of the program into such a call */
+    const char *library;     /* the innermost native module that does more than pass calls on to the driver */
+    bool in_torch_allocator, in_tree_pool; /* the latter: cudagraph trees fill their pool here, outside any capture */
+    bool dispatches_call;                  /* on the way from a line of the program into such a call */
     bool in_backward, in_cudagraph_trees, in_compiled_code;
 };
 
@@ -42,7 +44,7 @@ const char *string_of(const struct symbols *symbols, uint32_t id);
 
 static inline const struct frame *frame_of(const struct symbols *symbols, uint32_t id)
 {
-    static const struct frame none = {.file = "", .function = ""};
+    static const struct frame none = {.file = "", .function = "", .library = ""};
     return id < symbols->frames.count && symbols->frames.items[id].defined ? &symbols->frames.items[id] : &none;
 }
 

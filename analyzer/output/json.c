@@ -1,37 +1,8 @@
 #include "json.h"
 
+#include "json_values.h"
 #include "model/compare.h"
 #include "rules/loops.h"
-
-#include <inttypes.h>
-
-#define SET json_object_set_new
-#define SET_NUMBER(object, key, value) SET(object, key, json_unsigned(value))
-#define SET_TEXT(object, key, value) SET(object, key, text_or_null(value))
-
-json_t *json_unsigned(uint64_t number)
-{
-    return number <= INT64_MAX ? json_integer((json_int_t)number) : json_sprintf("0x%" PRIx64, number);
-}
-
-static json_t *text_or_null(const char *text)
-{
-    return (text ? json_string(text) : NULL) ?: json_null();
-}
-
-static json_t *rank_of(const struct process *process)
-{
-    return process->rank >= 0 ? json_integer(process->rank) : json_null();
-}
-
-static json_t *texts(const string_list *list)
-{
-    json_t *array = json_array();
-    FOR_EACH(text, list) {
-        json_array_append_new(array, text_or_null(*text));
-    }
-    return array;
-}
 
 static json_t *numbers(const number_list *list)
 {
@@ -42,25 +13,16 @@ static json_t *numbers(const number_list *list)
     return array;
 }
 
-static json_t *place_json(struct place place)
-{
-    json_t *object = json_object();
-    SET_TEXT(object, "file", place.file);
-    SET_NUMBER(object, "line", place.line);
-    SET_TEXT(object, "function", place.function);
-    return object;
-}
-
 static json_t *finding_json(const struct finding *finding)
 {
     json_t *object = json_object(), *ranks = json_array(), *locations = json_array(), *details = json_array();
     SET_TEXT(object, "rule", rules[finding->rule].name);
-    SET_TEXT(object, "severity", severity_name(rules[finding->rule].severity));
+    SET_TEXT(object, "severity", severity_name(finding->severity));
     SET_TEXT(object, "cause", finding->cause);
     SET_TEXT(object, "message", finding->headline);
     FOR_EACH(process, &finding->processes) {
         if ((*process)->rank >= 0)
-            json_array_append_new(ranks, rank_of(*process));
+            json_array_append_new(ranks, rank_json(*process));
     }
     SET(object, "ranks", ranks);
     SET(object, "steps", numbers(&finding->steps));
@@ -82,24 +44,11 @@ static json_t *finding_json(const struct finding *finding)
     return object;
 }
 
-static json_t *identity_json(const struct process *process)
-{
-    json_t *object = json_object();
-    SET(object, "rank", rank_of(process));
-    SET_NUMBER(object, "pid", process->trace.header.pid);
-    SET_TEXT(object, "host", process_property(process, "host"));
-    SET_TEXT(object, "trace", process->trace.name);
-    SET_NUMBER(object, "steps", process->steps.step);
-    SET_NUMBER(object, "recordings", process->history.recordings.count);
-    SET_NUMBER(object, "launches", process->launches);
-    return object;
-}
-
 static json_t *process_json(const struct process *process, bool with_setup)
 {
     const struct trace_header *header = &process->trace.header;
     json_t *object = identity_json(process);
-    SET_TEXT(object, "steps_from", process->steps.optimizer ? "optimizer" : "graph calls");
+    SET_TEXT(object, "steps_from", steps_source(&process->steps));
     SET_NUMBER(object, "updates", process->updates);
     SET_NUMBER(object, "graph_kernels", process->kernels.in_graphs);
     SET_NUMBER(object, "eager_kernels", process->kernels.eager);
@@ -120,15 +69,6 @@ static json_t *process_json(const struct process *process, bool with_setup)
     return object;
 }
 
-static void print_with_runs(json_t *document, const struct job *job)
-{
-    SET(document, "run", job->run ? json_unsigned(job->run) : json_null());
-    SET(document, "runs", texts(&job->run_summaries));
-    json_dumpf(document, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(document);
-}
-
 void print_outcome_json(const struct job *job, const struct outcome *outcome, bool with_setup)
 {
     json_t *document = json_object(), *findings = json_array(), *processes = json_array();
@@ -138,13 +78,13 @@ void print_outcome_json(const struct job *job, const struct outcome *outcome, bo
     }
     SET(document, "findings", findings);
     SET_NUMBER(document, "ignored", outcome->ignored);
-    SET(document, "doubts", texts(&outcome->doubts));
-    SET(document, "notices", texts(&outcome->notices));
+    SET(document, "doubts", texts_json(&outcome->doubts));
+    SET(document, "notices", texts_json(&outcome->notices));
     FOR_EACH(process, &job->processes) {
         json_array_append_new(processes, process_json(*process, with_setup));
     }
     SET(document, "processes", processes);
-    print_with_runs(document, job);
+    print_document(document, job);
 }
 
 static json_t *recording_json(const struct process *process, const struct recording *recording)
@@ -161,6 +101,8 @@ static json_t *recording_json(const struct process *process, const struct record
     SET(object, "nodes", recording->body ? json_unsigned(recording->body->nodes.count) : json_null());
     SET_NUMBER(object, "capture_microseconds", recording->cost);
     SET_NUMBER(object, "stall_microseconds", recording->stall);
+    SET_NUMBER(object, "device_bytes", recording->device_bytes);
+    SET_NUMBER(object, "host_bytes", recording->host_bytes);
     SET_NUMBER(object, "replays", recording->launches);
     SET_NUMBER(object, "updates", recording->updates);
     SET(object, "alive", json_boolean(is_alive_at_end(process, recording)));
@@ -181,5 +123,5 @@ void print_history_json(const struct job *job, const process_list *processes)
         SET(object, "history", history);
         json_array_append_new(list, object);
     }
-    print_with_runs(json_pack("{s:o}", "processes", list), job);
+    print_document(json_pack("{s:o}", "processes", list), job);
 }

@@ -3,10 +3,15 @@
 
 #include "rules/gate.h"
 
-#include <jansson.h>
+struct device_view {
+    const struct process *process;
+    const struct device *device;
+    const struct inventory *inventory; /* NULL: the whole run */
+};
 
-/* A number, or a string of hexadecimal digits if JSON readers could not hold it. */
-json_t *json_unsigned(uint64_t number);
+typedef VECTOR(struct device_view) view_list;
+
 /* `with_setup` adds each process's properties. */
 void print_outcome_json(const struct job *job, const struct outcome *outcome, bool with_setup);
 void print_history_json(const struct job *job, const process_list *processes);
+void print_memory_json(const struct job *job, const view_list *views);

@@ -11,7 +11,8 @@ static void print_finding(const struct finding *finding)
 {
     static const enum style styles[] = {STYLE_CYAN, STYLE_YELLOW, STYLE_RED};
     const struct rule *rule = &rules[finding->rule];
-    printf("%s: %s\n", styled(styles[rule->severity], format("%s[%s]", severity_name(rule->severity), rule->name)),
+    printf("%s: %s\n",
+           styled(styles[finding->severity], format("%s[%s]", severity_name(finding->severity), rule->name)),
            styled(STYLE_BOLD, finding->headline));
     FOR_EACH(line, &finding->lines) {
         const char *label = format("%-*s", LABEL_WIDTH, *line->label ? format("%s:", line->label) : "");
@@ -26,7 +27,7 @@ static const char *count_findings(const struct outcome *outcome)
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--) {
         uint64_t count = 0;
         FOR_EACH(finding, &outcome->findings) {
-            count += (int)rules[(*finding)->rule].severity == severity;
+            count += (int)(*finding)->severity == severity;
         }
         if (count)
             text = format("%s%s%s", text, *text ? ", " : "", counted(count, severity_name(severity)));

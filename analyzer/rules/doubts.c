@@ -1,5 +1,6 @@
 #include "doubts.h"
 
+#include "leaks.h"
 #include "loops.h"
 #include "support/words.h"
 
@@ -53,6 +54,14 @@ static const char *on_budget(const struct process *process, const struct policy 
         return NULL;
     return format("the run has only %s, so --no-recordings-after %s checked nothing",
                   counted(process->steps.step, "step"), as_number(policy->no_recordings_after));
+}
+
+static const char *on_growth_budget(const struct process *process, const struct policy *policy)
+{
+    if (policy->max_growth == NO_LIMIT || process->steps.step >= STEPS_TO_JUDGE_GROWTH)
+        return NULL;
+    return format("--max-growth needs %d steps, and %s were seen", STEPS_TO_JUDGE_GROWTH,
+                  as_number(process->steps.step));
 }
 
 static const char *on_blind_spots(const struct process *process, const struct policy *policy)
@@ -133,7 +142,7 @@ const char *notice_of_runs(const struct job *job)
 
 void list_doubts(const struct job *job, const struct policy *policy, struct outcome *outcome)
 {
-    remark *const doubts[] = {on_evidence, on_ending, on_settling, on_budget};
+    remark *const doubts[] = {on_evidence, on_ending, on_settling, on_budget, on_growth_budget};
     for (size_t i = 0; i < COUNT_OF(doubts); i++)
         collect(&outcome->doubts, job, policy, doubts[i]);
     const char *no_graphs = on_missing_graphs(job, policy);

@@ -27,9 +27,15 @@ const char *severity_name(enum severity severity)
 struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause)
 {
     struct finding *finding = keep(sizeof *finding);
-    *finding = (struct finding){.rule = rule, .cause = cause};
+    *finding = (struct finding){.rule = rule, .severity = rules[rule].severity, .cause = cause};
     PUSH(findings, finding);
     return finding;
+}
+
+void finding_include(struct finding *finding, struct process *process)
+{
+    if (!finding->processes.count || LAST(&finding->processes) != process)
+        PUSH(&finding->processes, process);
 }
 
 void finding_line(struct finding *finding, const char *label, const char *text_format, ...)

@@ -39,7 +39,8 @@ struct figure {
 
 struct finding {
     enum rule_id rule;
-    const char *cause; /* NULL if the rule has no causes */
+    enum severity severity; /* the rule's, unless the rule changes it */
+    const char *cause;      /* NULL if the rule has no causes */
     const char *headline;
     process_list processes;
     VECTOR(struct finding_line) lines;
@@ -51,6 +52,8 @@ struct finding {
 typedef VECTOR(struct finding *) finding_list;
 
 struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause);
+/* Adds the process, unless it was the last to be added. */
+void finding_include(struct finding *finding, struct process *process);
 PRINTF(3) void finding_line(struct finding *finding, const char *label, const char *format, ...);
 void finding_figure(struct finding *finding, const char *name, uint64_t value);
 /* Adds an indented line for the user's own frame, and one for the frames that called it. */

@@ -48,7 +48,7 @@ struct outcome *judge(const struct job *job, const struct policy *policy)
             continue;
         }
         PUSH(&outcome->findings, *finding);
-        failed |= rules[(*finding)->rule].severity == SEVERITY_ERROR;
+        failed |= (*finding)->severity == SEVERITY_ERROR;
     }
     RELEASE(&found);
     list_doubts(job, policy, outcome);

@@ -11,7 +11,7 @@ struct ignore {
 };
 
 struct policy {
-    uint64_t max_recordings, no_recordings_after;
+    uint64_t max_recordings, no_recordings_after, max_memory, max_growth;
     bool allow_no_graphs;
     VECTOR(struct ignore) ignores;
 };

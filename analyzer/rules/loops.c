@@ -98,7 +98,7 @@ struct finding *report_loop(finding_list *findings, enum rule_id rule, const str
 {
     struct finding *finding = finding_add(findings, rule, cause_name(loop->cause));
     FOR_EACH(part, &loop->parts) {
-        PUSH(&finding->processes, part->process);
+        finding_include(finding, part->process);
         FOR_EACH(recording, &part->recordings) {
             PUSH(&finding->steps, (*recording)->step);
         }
@@ -112,16 +112,24 @@ static void tell_cost(struct finding *finding, const struct loop *loop)
 {
     const struct loop_part *part = loop->worst;
     const struct recording *first = part->recordings.items[0];
+    uint64_t device_bytes = 0, host_bytes = 0;
     uint64_t cost = 0, stall = 0, alive = 0, start = loop->by_cudagraph_trees ? first->stall_began : first->time;
     FOR_EACH(recording, &part->recordings) {
         cost += (*recording)->cost;
         stall += (*recording)->stall;
-        alive += is_alive_at_end(part->process, *recording);
+        if (!is_alive_at_end(part->process, *recording))
+            continue;
+        alive++;
+        device_bytes += (*recording)->device_bytes;
+        host_bytes += (*recording)->host_bytes;
     }
     uint64_t span = part->process->last_launch_time - MIN(start, part->process->last_launch_time);
-    finding_line(finding, "cost", "%s, or %s of the time since the first%s; %s alive", as_duration(stall),
-                 as_percent(stall, span), stall > cost ? format(" (%s of it capturing)", as_duration(cost)) : "",
-                 counted(alive, "executable"));
+    finding_line(finding, "cost", "%s, or %s of the time since the first%s", as_duration(stall),
+                 as_percent(stall, span), stall > cost ? format(" (%s of it capturing)", as_duration(cost)) : "");
+    finding_line(finding, "", "%s alive, holding %s on the device and %s on the host", counted(alive, "executable"),
+                 as_bytes(device_bytes), as_bytes(host_bytes));
+    finding_figure(finding, "executable_device_bytes", device_bytes);
+    finding_figure(finding, "executable_host_bytes", host_bytes);
     finding_figure(finding, "stall_microseconds", stall);
     finding_figure(finding, "capture_microseconds", cost);
     finding_figure(finding, "executables_alive", alive);

@@ -69,14 +69,13 @@ void check_low_graph_coverage(const struct job *job, const struct policy *policy
         if (!has_low_coverage(*process))
             continue;
         finding = finding ? finding : finding_add(findings, RULE_low_graph_coverage, NULL);
-        PUSH(&finding->processes, *process);
+        finding_include(finding, *process);
     }
     if (!finding)
         return;
     const struct process *process = finding->processes.items[0];
     struct kernel_counts counts = steady_counts(process);
-    uint64_t in_graphs = (counts.in_graphs + counts.step / 2) / counts.step;
-    uint64_t eager = (counts.eager + counts.step / 2) / counts.step;
+    uint64_t in_graphs = rounded_ratio(counts.in_graphs, counts.step), eager = rounded_ratio(counts.eager, counts.step);
     finding->headline = format("graphs run %s of the kernels in a steady step",
                                as_percent(counts.in_graphs, counts.in_graphs + counts.eager));
     finding_figure(finding, "graph_kernels_per_step", in_graphs);

@@ -211,7 +211,7 @@ void tell_moved_inputs(struct finding *finding, const struct loop *loop, const r
         }
     }
     SORT(&buffers, by_moves);
-    differing = evidence->count ? (differing + evidence->count / 2) / evidence->count : 0;
+    differing = rounded_ratio(differing, evidence->count);
     finding_line(finding, "cause", "their inputs move: same kernels, same shapes, but %s differ%s",
                  counted(differing, "address"), differing == 1 ? "s" : "");
     if (!buffers.count)

@@ -37,7 +37,7 @@ static struct finding *find_excess(const struct job *job, finding_list *findings
         }
         if (!first)
             continue;
-        PUSH(&finding->processes, *process);
+        finding_include(finding, *process);
         make_set(&finding->steps);
         if (excess > *most) {
             *most = excess;

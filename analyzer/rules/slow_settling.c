@@ -15,7 +15,7 @@ static void report(finding_list *findings, const struct loop *loop)
     finding_figure(finding, "retired_recordings", retired);
     finding->headline = format("recording went on until step %s and made %s, where a step launches %s",
                                as_number(LAST(&finding->steps)), counted(part->recordings.count, "graph"),
-                               as_number(MAX((launches + steps / 2) / steps, 1)));
+                               as_number(MAX(rounded_ratio(launches, steps), 1)));
     finding_line(finding, "in", "%s: %s; %s of the graphs never ran again once recording stopped",
                  name_processes(&finding->processes), counted(steps, "step"), as_number(retired));
     if (retired == part->recordings.count && loop->by_cudagraph_trees)

@@ -27,11 +27,6 @@ static struct tempo tempo_of(const struct loop_part *part)
     return tempo;
 }
 
-static uint64_t rounded_ratio(uint64_t dividend, uint64_t divisor)
-{
-    return divisor ? (dividend + divisor / 2) / divisor : 0;
-}
-
 static const char *headline_for(const struct tempo *tempo)
 {
     uint64_t graphs = rounded_ratio(tempo->recordings, tempo->steps_with_recordings);

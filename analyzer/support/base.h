@@ -38,6 +38,11 @@ static inline uint64_t mix(uint64_t hash, uint64_t value)
 }
 uint64_t hash_string(const char *text);
 
+static inline uint64_t rounded_ratio(uint64_t dividend, uint64_t divisor)
+{
+    return divisor ? (dividend + divisor / 2) / divisor : 0;
+}
+
 #define VECTOR(type) \
     struct { \
         type *items; \

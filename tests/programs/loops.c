@@ -42,6 +42,16 @@ static void identical(void)
         use_up(record(fixture.buffer, 1, 0), 1);
 }
 
+static void hoarded(void)
+{
+    for (int step = 0; step < 400; step++) {
+        begin_capture();
+        for (int kernel = 0; kernel < 30; kernel++)
+            launch_sized(fixture.buffer, 1, 0);
+        replay(finish(), 1);
+    }
+}
+
 static void captured_once(void)
 {
     use_up(record(fixture.buffer, 1, 0), STEPS);
@@ -274,6 +284,7 @@ int main(int count, char **arguments)
         SCENARIO(first_step_only), SCENARIO(long_tail),
         SCENARIO(never_launched),  SCENARIO(thousands_at_start_up),
         SCENARIO(long_run),        SCENARIO(die),
+        SCENARIO(hoarded),
     };
     (void)count;
     set_up();

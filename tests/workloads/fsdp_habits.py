@@ -121,7 +121,8 @@ for step in range(1, args.steps + 1):
 # The trees number their recordings, and make one more, empty, to hold their pool.
 recordings = next(cudagraph_trees.get_manager(torch.cuda.current_device()).graph_counter) + 1
 counts = {"rank": dist.get_rank(), "recordings": recordings, "launches": replays}
+dist.destroy_process_group()
 counts["peak_allocated_bytes"] = torch.cuda.max_memory_allocated()
 counts["peak_reserved_bytes"] = torch.cuda.max_memory_reserved()
+counts["final"] = {"allocated_bytes": torch.cuda.memory_allocated(), "reserved_bytes": torch.cuda.memory_reserved()}
 os.write(1, f"{json.dumps(counts)}\n".encode())
-dist.destroy_process_group()

@@ -1,43 +1,13 @@
-"""Every rule's faulty programs, their fixed twins, and healthy programs that look faulty, end to end."""
+"""The recording rules' faulty programs, their fixed twins, and healthy programs that look faulty, end to end."""
 
 import json
 import re
-from dataclasses import dataclass, field
 
 import pytest
-from harness import PROGRAMS, ROOT, WORKLOADS, graphwatch, python, record, tagged_line
+from cases import EXPANDABLE, FAIL, HINTS, INCONCLUSIVE, PASS, Case, verify
+from harness import PROGRAMS, WORKLOADS, graphwatch, python, record, tagged_line
 
-PASS, FAIL, INCONCLUSIVE = 0, 1, 3
 LOOP, SLOW, COVERAGE = "unbounded-rerecord", "slow-settling", "low-graph-coverage"
-SCREEN = 24
-HINT = "recording is not dying down"
-
-
-@dataclass
-class Case:
-    """`run` is a workload with its arguments, or scenarios of loops.c. Any alarm but `rule` is a false one."""
-
-    run: str
-    status: int = PASS
-    rule: str | None = None
-    cause: str | None = None
-    names: list[str] = field(default_factory=list)  # what the text must hold; @tag is the line tagged so
-    blames: str | None = None  # the tag of the line that keeps inputs moving
-    steps: int | None = None
-    hint: bool | None = None  # by default, a run that passes cleanly must print none
-    ranks: int | None = None
-    job_status: int = 0
-    env: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def source(self):
-        program = self.run.split()[0]
-        return WORKLOADS / program if program.endswith(".py") else ROOT / "tests" / "programs" / "loops.c"
-
-    @property
-    def command(self):
-        words = self.run.split()
-        return python(*words, ranks=self.ranks) if self.source.suffix == ".py" else [PROGRAMS / "loops", *words]
 
 
 def loop(run, cause, **expected):
@@ -50,14 +20,13 @@ def fsdp_loop(run, blames, help_text, ranks=1, **expected):
 
 
 OFF_DEVICE, SIDE_STREAM = "off the device", "a stream of their own"
-EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 HABITS = "fsdp_habits.py"
 
 # Each `help:` line is followed by a case named after the faulty one.
 CASES = {
-    "fsdp-losses": fsdp_loop("train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, steps=40, hint=True),
+    "fsdp-losses": fsdp_loop("train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, steps=40, hint=HINTS[0]),
     "fsdp-losses-fixed": Case("train.py --fsdp --keep-losses --fixed", ranks=2, steps=40),
-    "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, ranks=2, hint=True),
+    "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, ranks=2, hint=HINTS[0]),
     "fsdp-documents-fixed": Case("train.py --fsdp --documents --fixed", ranks=2),
     "fsdp-bursts": fsdp_loop("logged_losses.py --every 50 --steps 395", "loss", OFF_DEVICE, ranks=2, steps=395),
     "fsdp-settles-late": Case(
@@ -93,7 +62,7 @@ CASES = {
     "adapter-swap-fixed": Case("adapter_swap.py --fixed", steps=600),
     "shapes": loop("shapes.py", "shape", names=["@call", "pad inputs"], steps=600),
     "shapes-fixed": Case("shapes.py --fixed", steps=600),
-    "recapture": loop("recapture.py", "identical", names=["@capture", "capture once"], steps=100, hint=True),
+    "recapture": loop("recapture.py", "identical", names=["@capture", "capture once"], steps=100, hint=HINTS[0]),
     "recapture-fixed": Case("recapture.py --fixed", steps=100),
     "serving": Case("serving.py"),
     "whole-step": Case("whole_step.py", steps=50),
@@ -113,30 +82,30 @@ CASES = {
     "many-layers": Case("compiled.py many_layers", steps=12),
     "plain-sgd": Case("compiled.py plain_sgd", steps=25),
     "closure": Case("compiled.py closure", steps=20),
-    "c-identical": loop("identical", "identical", names=["@capture"], steps=60, hint=True),
-    "c-identical-fixed": Case("captured_once", steps=60),
-    "c-instantiated-again": loop("instantiated_again", "identical", names=["@instantiate"]),
-    "c-moved": loop("moved", "moved-input", names=["@input", "allocate the buffer once"]),
-    "c-moved-fixed": Case("moved_fixed"),
-    "c-shape": loop("shape", "shape", names=["<<<60, 1>>>", "keep one graph for each"]),
-    "c-shape-fixed": Case("shape_fixed"),
-    "c-number": loop("number", "shape", names=["argument 3 of store", "in device memory"]),
-    "c-number-fixed": Case("number_fixed"),
-    "c-structure": loop("structure", "structure", names=["60 nodes, not 59", "stays the same"]),
-    "c-structure-fixed": Case("structure_fixed"),
-    "c-rarely": loop("rarely", "identical", steps=600),
-    "c-twice-more": Case("twice_more", INCONCLUSIVE, names=["step 201 of 300"]),
-    "c-once-more": Case("once_more"),
-    "c-stops-late": Case("stops_late", PASS, SLOW, "identical", ["until step 30"]),
-    "c-too-short": Case("too_short", INCONCLUSIVE),
-    "c-updated-for-ever": Case("updated_for_ever"),
-    "c-auto-tuned": Case("auto_tuned"),
-    "c-layer-by-layer": Case("layer_by_layer"),
-    "c-first-step-only": Case("first_step_only", INCONCLUSIVE),
-    "c-long-tail": Case("long_tail"),
-    "c-thousands-at-start-up": Case("thousands_at_start_up", steps=60),
-    "c-never-launched": Case("never_launched", INCONCLUSIVE, names=["no graph launch"]),
-    "c-error-beats-death": loop("identical die", "identical", names=["exited with status 4"], job_status=4),
+    "c-identical": loop("loops identical", "identical", names=["@capture"], steps=60, hint=HINTS[0]),
+    "c-identical-fixed": Case("loops captured_once", steps=60),
+    "c-instantiated-again": loop("loops instantiated_again", "identical", names=["@instantiate"]),
+    "c-moved": loop("loops moved", "moved-input", names=["@input", "allocate the buffer once"]),
+    "c-moved-fixed": Case("loops moved_fixed"),
+    "c-shape": loop("loops shape", "shape", names=["<<<60, 1>>>", "keep one graph for each"]),
+    "c-shape-fixed": Case("loops shape_fixed"),
+    "c-number": loop("loops number", "shape", names=["argument 3 of store", "in device memory"]),
+    "c-number-fixed": Case("loops number_fixed"),
+    "c-structure": loop("loops structure", "structure", names=["60 nodes, not 59", "stays the same"]),
+    "c-structure-fixed": Case("loops structure_fixed"),
+    "c-rarely": loop("loops rarely", "identical", steps=600),
+    "c-twice-more": Case("loops twice_more", INCONCLUSIVE, names=["step 201 of 300"]),
+    "c-once-more": Case("loops once_more"),
+    "c-stops-late": Case("loops stops_late", PASS, SLOW, "identical", ["until step 30"]),
+    "c-too-short": Case("loops too_short", INCONCLUSIVE),
+    "c-updated-for-ever": Case("loops updated_for_ever"),
+    "c-auto-tuned": Case("loops auto_tuned"),
+    "c-layer-by-layer": Case("loops layer_by_layer"),
+    "c-first-step-only": Case("loops first_step_only", INCONCLUSIVE),
+    "c-long-tail": Case("loops long_tail"),
+    "c-thousands-at-start-up": Case("loops thousands_at_start_up", steps=60),
+    "c-never-launched": Case("loops never_launched", INCONCLUSIVE, names=["no graph launch"]),
+    "c-error-beats-death": loop("loops identical die", "identical", names=["exited with status 4"], job_status=4),
 }
 HEALTHY_WITH_LAG = [
     "fsdp-losses-fixed",
@@ -146,26 +115,6 @@ HEALTHY_WITH_LAG = [
     "serving",
     "whole-step",
 ]
-
-
-def verify(case, traces, env=None):
-    job = record(traces, case.command, case.env | (env or {}), case.job_status)
-    result = job.check()
-    expected = [(case.rule, case.cause)] if case.rule else []
-    assert [(alarm["rule"], alarm["cause"]) for alarm in result.alarms] == expected, result.text
-    assert result.status == case.status, result.text
-    assert len(result.text.splitlines()) <= SCREEN, result.text
-    for name in case.names:
-        spelled = tagged_line(case.source, name[1:]) if name.startswith("@") else name
-        assert re.search(re.escape(spelled) + r"(?!\d)", result.text), result.text
-    if case.blames:
-        causes = [place for place in result.alarms[0]["locations"] if place["role"] == "cause"]
-        blamed = [f"{place['file'].rsplit('/')[-1]}:{place['line']}" for place in causes]
-        assert blamed == [tagged_line(case.source, case.blames)], result.text
-    if case.steps:
-        assert {process["steps"] for process in result.json["processes"]} == {case.steps}
-    if case.hint is not None or (case.status == PASS and not case.rule):
-        assert job.stderr.count(HINT) == (len(job.files) if case.hint else 0), job.stderr
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -193,6 +142,9 @@ def test_counts_equal_pytorchs_own(tmp_path):
     job = record(tmp_path, python(HABITS, "--habit", "accuracy", ranks=2))
     own = sorted(map(json.loads, job.stdout.splitlines()), key=lambda counts: counts["rank"])
     assert own[0]["recordings"] > 100
+    memory = json.loads(graphwatch("memory", "--json", tmp_path).stdout)["processes"]
+    for counts, process in zip(own, memory, strict=True):
+        assert counts.pop("final").items() <= process["devices"][0]["final"].items()
     assert [{key: process[key] for key in own[0]} for process in job.check().json["processes"]] == own
 
 

@@ -1,0 +1,102 @@
+#include "ledger.h"
+
+struct device *ledger_device(struct ledger *ledger, uint64_t index)
+{
+    struct device **slot = &ledger->devices[index % TRACE_MAX_DEVICES];
+    if (!*slot) {
+        *slot = keep(sizeof **slot);
+        (*slot)->index = index % TRACE_MAX_DEVICES;
+    }
+    return *slot;
+}
+
+enum account ledger_library(struct ledger *ledger, const char *name)
+{
+    size_t at = 0;
+    while (at + 1 < MOST_LIBRARIES && ledger->libraries[at] && strcmp(ledger->libraries[at], name) != 0)
+        at++;
+    if (!ledger->libraries[at])
+        ledger->libraries[at] = at + 1 < MOST_LIBRARIES ? name : "other libraries";
+    return ACCOUNT_LIBRARY + at;
+}
+
+const char *part_name(const struct ledger *ledger, enum part part)
+{
+    static const char *const names[] = {"tensors", "cached", "graph pools", "executables", "NCCL"};
+    return part < PART_LIBRARY ? names[part] : part < PART_REST ? ledger->libraries[part - PART_LIBRARY] : "rest";
+}
+
+static uint64_t less(uint64_t whole, uint64_t part)
+{
+    return whole - MIN(whole, part);
+}
+
+struct usage ledger_usage(const struct ledger *ledger, const struct device *device)
+{
+    const uint64_t *accounts = device->accounts;
+    /* The driver's pools hold at least what is allocated from them, however old the last sample is. */
+    uint64_t spare_in_pools = less(device->sample.pool_reserved, accounts[ACCOUNT_STREAM_ORDERED]);
+    uint64_t torch_reserved = accounts[ACCOUNT_TORCH_SEGMENTS] + accounts[ACCOUNT_STREAM_ORDERED_TENSORS];
+    struct usage usage = {.time = ledger->now.time,
+                          .step = ledger->now.step,
+                          .in_use = device->in_use,
+                          .allocated = accounts[ACCOUNT_TENSORS],
+                          .reserved = torch_reserved + (accounts[ACCOUNT_TORCH_SEGMENTS] ? 0 : spare_in_pools),
+                          .pinned = accounts[ACCOUNT_PINNED],
+                          .managed = accounts[ACCOUNT_MANAGED],
+                          .imported = accounts[ACCOUNT_IMPORTED],
+                          .executables_on_host = accounts[ACCOUNT_EXECUTABLES_ON_HOST]};
+    uint64_t *parts = usage.parts;
+    parts[PART_TENSORS] = less(accounts[ACCOUNT_TENSORS], accounts[ACCOUNT_POOL_TENSORS]);
+    parts[PART_CACHED] = less(torch_reserved, accounts[ACCOUNT_POOL_SEGMENTS] + parts[PART_TENSORS]) + spare_in_pools;
+    parts[PART_GRAPH_POOLS] =
+        accounts[ACCOUNT_POOL_SEGMENTS] + MAX(device->sample.graph_reserved, accounts[ACCOUNT_GRAPH_NODES]);
+    parts[PART_EXECUTABLES] = accounts[ACCOUNT_EXECUTABLES];
+    parts[PART_NCCL] = accounts[ACCOUNT_NCCL];
+    memcpy(&parts[PART_LIBRARY], &accounts[ACCOUNT_LIBRARY], MOST_LIBRARIES * sizeof *parts);
+    parts[PART_REST] = device->rest;
+    return usage;
+}
+
+void ledger_begin(const struct ledger *ledger, struct device *device)
+{
+    if (timeline_covers(&device->by_time, ledger->now.time) && timeline_covers(&device->by_step, ledger->now.step))
+        return;
+    struct usage usage = ledger_usage(ledger, device);
+    timeline_extend(&device->by_time, ledger->now.time, &usage);
+    timeline_extend(&device->by_step, ledger->now.step, &usage);
+}
+
+void ledger_commit(const struct ledger *ledger, struct device *device)
+{
+    struct usage *in_time = &device->by_time.points[device->by_time.count - 1];
+    struct usage *in_steps = &device->by_step.points[device->by_step.count - 1];
+    device->peak_pool_tensors = MAX(device->peak_pool_tensors, device->accounts[ACCOUNT_POOL_TENSORS]);
+    if (device->in_use < MIN(in_time->in_use, in_steps->in_use))
+        return;
+    struct usage usage = ledger_usage(ledger, device);
+    if (usage.in_use >= in_time->in_use)
+        *in_time = usage;
+    if (usage.in_use >= in_steps->in_use)
+        *in_steps = usage;
+    /* The driver's figures come just after the allocation that made the peak. */
+    if (usage.in_use > device->peak.in_use ||
+        (usage.in_use == device->peak.in_use && usage.step == device->peak.step)) {
+        device->peak = usage;
+        device->peak_position = ledger->now.position;
+    }
+}
+
+void ledger_take_sample(struct ledger *ledger, const struct record_device_memory *sample)
+{
+    struct device *device = ledger_device(ledger, sample->device);
+    ledger_begin(ledger, device);
+    device->sample = *sample;
+    device->rest = 0;
+    struct usage usage = ledger_usage(ledger, device);
+    uint64_t known = usage_total(&usage);
+    device->rest = less(sample->used, known);
+    device->most_rest = MAX(device->most_rest, device->rest);
+    device->peak_held = MAX(device->peak_held, known);
+    ledger_commit(ledger, device);
+}

@@ -1,0 +1,405 @@
+/* Follows tensors and the driver's memory into the blocks, the ledger, the pools, and the records of growth and churn.
+ */
+#include "replay.h"
+
+#include <search.h>
+
+static void note_event(struct replay *replay, int action, const struct block *block, uint32_t stack)
+{
+    struct inventory *inventory = replay->inventory;
+    size_t wanted = replay->moment.events_wanted;
+    if (!inventory || !wanted || inventory->taken)
+        return;
+    if (inventory->events.count == 2 * wanted) {
+        memmove(inventory->events.items, inventory->events.items + wanted, wanted * sizeof *inventory->events.items);
+        inventory->events.count = wanted;
+    }
+    PUSH(&inventory->events,
+         (struct allocator_event){action, stack, block->key, block->size, block->device, replay->time});
+}
+
+static struct block new_block(const struct replay *replay, uint64_t address, uint64_t size, uint64_t device,
+                              uint32_t stack)
+{
+    /* Cudagraph trees also allocate from their pool outside captures: in warm-up, and to restore a checkpoint. */
+    bool of_graph = frame_of(replay->symbols, stack)->in_cudagraph_trees || replay->captures.open.count;
+    return (struct block){.key = address,
+                          .size = MIN(size, INT64_MAX),
+                          .step = replay->process->steps.step,
+                          .stack = stack,
+                          .context = replay_context(replay, stack),
+                          .device = device % TRACE_MAX_DEVICES,
+                          .of_graph = of_graph,
+                          .restated = replay->restating};
+}
+
+/* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */
+static void buffer_allocated(struct replay *replay, const struct block *block)
+{
+    struct process *process = replay->process;
+    if (!block->in_pool)
+        growth_note(&process->growth, block->stack, block->context, block->device, (int64_t)block->size);
+    if (!block->of_graph && !block->restated)
+        churn_note_allocation(&process->churn, block, block->context);
+}
+
+static void buffer_freed(struct replay *replay, const struct block *block, const struct frame *stack)
+{
+    struct process *process = replay->process;
+    captures_note_free(&replay->captures, block);
+    if (!block->in_pool)
+        growth_note(&process->growth, block->stack, 0, block->device, -(int64_t)block->size);
+    if (!block->of_graph && !block->restated)
+        churn_note_free(&process->churn, block, process->steps.step, stack->own_frame);
+}
+
+/* ---- memory from the driver ---- */
+
+static void charge(struct replay *replay, const struct holding *holding, int sign)
+{
+    struct process *process = replay->process;
+    struct device *device = ledger_device(&process->ledger, holding->block.device);
+    int64_t bytes = sign * (int64_t)holding->block.size;
+    ledger_begin(&process->ledger, device);
+    ledger_add(device, holding->account, bytes);
+    if (holding->pool)
+        ledger_add(device, ACCOUNT_POOL_SEGMENTS, bytes);
+    if (holding->kind == MEMORY_STREAM_ORDERED)
+        ledger_add(device, ACCOUNT_STREAM_ORDERED, bytes);
+    if (holding->account == ACCOUNT_TENSORS) {
+        ledger_add(device, ACCOUNT_STREAM_ORDERED_TENSORS, bytes);
+        replay->allocated_on_all += bytes;
+    }
+    ledger_commit(&process->ledger, device);
+    if (holding->account <= ACCOUNT_TORCH_SEGMENTS) {
+        struct usage usage = ledger_usage(&process->ledger, device);
+        device->peak_held = MAX(device->peak_held, usage_total(&usage) - usage.parts[PART_REST]);
+        replay->held_on_all += bytes;
+    }
+    process->peak_held = MAX(process->peak_held, replay->held_on_all);
+    process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
+}
+
+static enum account account_for(struct replay *replay, const struct record_live_allocation *record)
+{
+    const struct frame *stack = frame_of(replay->symbols, record->stack);
+    if (record->kind == MEMORY_PINNED_HOST || record->kind == MEMORY_PHYSICAL_HOST)
+        return ACCOUNT_PINNED;
+    if (record->kind == MEMORY_IMPORTED)
+        return ACCOUNT_IMPORTED;
+    if (record->kind == MEMORY_GRAPH)
+        return ACCOUNT_GRAPH_NODES;
+    if (stack->in_torch_allocator && record->kind == MEMORY_STREAM_ORDERED)
+        return ACCOUNT_TENSORS; /* the cudaMallocAsync back end reports no tensors: these are its tensors */
+    if (stack->in_torch_allocator && replay->process->has_tensors)
+        return ACCOUNT_TORCH_SEGMENTS;
+    if (record->kind == MEMORY_MANAGED)
+        return ACCOUNT_MANAGED;
+    if (record->by_nccl || !strcmp(stack->library, "libnccl"))
+        return ACCOUNT_NCCL;
+    return ledger_library(&replay->process->ledger, *stack->library ? stack->library : "unknown library");
+}
+
+static bool is_buffer(const struct holding *holding)
+{
+    return holding->account <= LAST_ACCOUNT_IN_USE || holding->account == ACCOUNT_MANAGED;
+}
+
+static void add_to_pool(struct replay *replay, struct holding *holding)
+{
+    struct process *process = replay->process;
+    const struct block *block = &holding->block;
+    const struct frame *stack = frame_of(replay->symbols, block->stack);
+    struct capture *capture = captures_served_by(&replay->captures, replay->thread, stack);
+    if (!capture && !stack->in_tree_pool)
+        return;
+    bool of_trees = !capture || frame_of(replay->symbols, capture->stack)->in_cudagraph_trees;
+    struct pool **pool = of_trees ? &process->pools.of_trees[block->device] : &capture->pool;
+    struct pool_growth growth = {.capture = capture ? capture->key : 0,
+                                 .stack = capture ? capture->stack : block->stack,
+                                 .context = capture ? capture->context : block->context,
+                                 .step = MAX(block->step, 1),
+                                 .bytes = block->size};
+    uint64_t before = ledger_device(&process->ledger, block->device)->accounts[ACCOUNT_POOL_SEGMENTS];
+    pools_grow(&process->pools, pool, block->device, before + block->size, growth);
+    holding->pool = *pool;
+}
+
+static struct holding *hold(struct replay *replay, const struct record_live_allocation *record)
+{
+    struct holding *holding = calloc(1, sizeof *holding);
+    if (!holding)
+        fatal("out of memory");
+    *holding =
+        (struct holding){.key = record->address,
+                         .block = new_block(replay, record->address, record->size, record->device, record->stack),
+                         .kind = record->kind,
+                         .account = account_for(replay, record)};
+    holding->block.in_pool = record->kind == MEMORY_GRAPH;
+    if (holding->account == ACCOUNT_TORCH_SEGMENTS)
+        add_to_pool(replay, holding);
+    else if (is_buffer(holding))
+        buffer_allocated(replay, &holding->block);
+    if (holding->account == ACCOUNT_GRAPH_NODES)
+        captures_note_allocation(&replay->captures, replay->thread, record->size, NULL);
+    charge(replay, holding, 1);
+    return holding;
+}
+
+/* Physical memory lasts until its handle and all its mappings are gone. */
+static void let_go(struct replay *replay, struct holding *holding, const struct frame *stack)
+{
+    if (--holding->references)
+        return;
+    if (is_buffer(holding))
+        buffer_freed(replay, &holding->block, stack);
+    if (holding->pool)
+        pools_shrink(holding->pool, holding->block.size);
+    charge(replay, holding, -1);
+    free(holding);
+}
+
+static void release_handle(struct replay *replay, uint64_t handle, const struct frame *stack)
+{
+    struct holding *holding = TABLE_FIND(replay->physical, handle);
+    if (!holding)
+        return;
+    HASH_DEL(replay->physical, holding);
+    let_go(replay, holding, stack);
+}
+
+static void release_segment(struct replay *replay, struct segment *segment, uint32_t stack)
+{
+    struct holding *holding = segment->holding;
+    if (holding->account == ACCOUNT_TORCH_SEGMENTS)
+        note_event(replay, holding->kind == MEMORY_PHYSICAL ? EVENT_UNMAP : EVENT_SEGMENT_FREE, &segment->block, stack);
+    if (holding->first_segment == segment)
+        holding->first_segment = NULL;
+    blocks_remove_segment(&replay->blocks, segment);
+    let_go(replay, holding, frame_of(replay->symbols, stack));
+}
+
+static void add_allocation(struct replay *replay, const struct record_live_allocation *record)
+{
+    if (record->kind == MEMORY_RESERVATION || record->kind >= MEMORY_KINDS)
+        return;
+    if (record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST) {
+        release_handle(replay, record->address, frame_of(replay->symbols, 0));
+        struct holding *holding = hold(replay, record);
+        holding->references++;
+        TABLE_ADD(replay->physical, holding);
+        return;
+    }
+    struct block block = new_block(replay, record->address, record->size, record->device, record->stack);
+    /* What it overlaps went away unseen. */
+    for (struct segment *stale; (stale = blocks_segment_overlapping(&replay->blocks, block.key, block.size));)
+        release_segment(replay, stale, 0);
+    struct holding *holding = record->kind == MEMORY_MAPPING ? TABLE_FIND(replay->physical, record->physical) : NULL;
+    holding = holding ? holding : hold(replay, record);
+    struct segment *segment = blocks_add_segment(&replay->blocks, block, holding);
+    holding->references++;
+    holding->first_segment = holding->first_segment ? holding->first_segment : segment;
+    if (holding->account == ACCOUNT_TORCH_SEGMENTS)
+        note_event(replay, holding->kind == MEMORY_PHYSICAL ? EVENT_MAP : EVENT_SEGMENT_ALLOC, &block, record->stack);
+}
+
+static void on_allocate(struct replay *replay, const struct record_allocate *record)
+{
+    replay_advance(replay, record->stack, ACTIVITY_ALLOCATE, 0);
+    add_allocation(replay, &(struct record_live_allocation){record->kind, record->address, record->size, record->device,
+                                                            record->by_nccl, record->stack, record->physical});
+    /* PyTorch's allocator may get some of the pieces that it asks for, and still fail. */
+    if (!frame_of(replay->symbols, record->stack)->in_torch_allocator || record->kind == MEMORY_STREAM_ORDERED)
+        replay->process->shortage.allocations_since++;
+}
+
+static void on_release(struct replay *replay, const struct record_release *record)
+{
+    const struct frame *stack = replay_advance(replay, record->stack, ACTIVITY_FREE, 0);
+    struct segment *segment;
+    if (record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST)
+        release_handle(replay, record->address, stack);
+    else if (record->kind != MEMORY_RESERVATION && (segment = blocks_segment_at(&replay->blocks, record->address)))
+        release_segment(replay, segment, record->stack);
+}
+
+/* ---- tensors ---- */
+
+static void count_tensor(struct replay *replay, const struct block *block, int sign)
+{
+    struct process *process = replay->process;
+    struct device *device = ledger_device(&process->ledger, block->device);
+    int64_t bytes = sign * (int64_t)block->size;
+    ledger_begin(&process->ledger, device);
+    ledger_add(device, ACCOUNT_TENSORS, bytes);
+    if (block->in_pool)
+        ledger_add(device, ACCOUNT_POOL_TENSORS, bytes);
+    ledger_commit(&process->ledger, device);
+    replay->allocated_on_all += bytes;
+    process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
+}
+
+static void remove_tensor(struct replay *replay, uint64_t address, uint32_t stack)
+{
+    const struct block *block = blocks_remove_tensor(&replay->blocks, address);
+    if (!block)
+        return;
+    buffer_freed(replay, block, frame_of(replay->symbols, stack));
+    count_tensor(replay, block, -1);
+    note_event(replay, EVENT_FREE, block, stack);
+}
+
+static void add_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address)
+{
+    remove_tensor(replay, address, 0);
+    struct block block = new_block(replay, address, site->size, site->device, site->stack);
+    const struct segment *segment = blocks_segment_at(&replay->blocks, address);
+    struct pool *pool = segment ? segment->holding->pool : NULL;
+    block.in_pool = pool;
+    block.of_graph |= block.in_pool;
+    captures_note_allocation(&replay->captures, replay->thread, site->size, pool);
+    buffer_allocated(replay, blocks_add_tensor(&replay->blocks, block));
+    count_tensor(replay, &block, 1);
+    note_event(replay, EVENT_ALLOC, &block, site->stack);
+}
+
+static void on_tensor(struct replay *replay, uint32_t site_id, uint64_t address, enum activity activity)
+{
+    const struct record_tensor_site *site = site_of(replay->symbols, site_id);
+    replay_advance(replay, site->stack, activity, 0);
+    replay->process->tensor_events++;
+    replay->process->shortage.allocations_since += activity == ACTIVITY_ALLOCATE;
+    if (activity == ACTIVITY_ALLOCATE)
+        add_tensor(replay, site, address);
+    else
+        remove_tensor(replay, address, site->stack);
+}
+
+static void on_reserved(struct replay *replay, uint64_t index, uint64_t reserved)
+{
+    struct device *device = ledger_device(&replay->process->ledger, index);
+    replay->reserved_on_all += reserved - device->reported_reserved;
+    device->reported_reserved = reserved;
+    replay->process->peak_reserved = MAX(replay->process->peak_reserved, replay->reserved_on_all);
+}
+
+static void on_sample(struct replay *replay, const struct record_device_memory *sample)
+{
+    struct ledger *ledger = &replay->process->ledger;
+    ledger_take_sample(ledger, sample);
+    if (ledger_device(ledger, sample->device)->accounts[ACCOUNT_STREAM_ORDERED_TENSORS])
+        on_reserved(replay, sample->device, sample->pool_reserved);
+}
+
+static void on_shortage(struct replay *replay, uint64_t device, uint64_t size, uint32_t stack, bool final)
+{
+    struct process *process = replay->process;
+    struct block request = new_block(replay, 0, size, device, stack);
+    ledger_device(&process->ledger, device);
+    process->shortage = (struct shortage){.request = request,
+                                          .position = process->ledger.now.position,
+                                          .reached_program = final,
+                                          .kernels_before = process->kernels.eager + process->launches,
+                                          .failures = process->shortage.failures + final,
+                                          .retries = process->shortage.retries + !final};
+    if (final)
+        note_event(replay, EVENT_OOM, &request, stack);
+}
+
+static void on_allocation_failed(struct replay *replay, const struct record_allocation_failed *record)
+{
+    /* PyTorch's own allocator empties its cache and tries again, and reports for itself if that fails too. */
+    bool retried =
+        frame_of(replay->symbols, record->stack)->in_torch_allocator && record->kind != MEMORY_STREAM_ORDERED;
+    if (record->kind != MEMORY_PINNED_HOST && record->kind != MEMORY_PHYSICAL_HOST &&
+        record->kind != MEMORY_RESERVATION)
+        on_shortage(replay, record->device, record->size, record->stack, !retried);
+}
+
+bool replay_memory_record(struct replay *replay, const struct record *record)
+{
+    switch (record->tag) {
+    case TAG_tensor_alloc:
+        on_tensor(replay, record->tensor_alloc.site, record->tensor_alloc.address, ACTIVITY_ALLOCATE);
+        return true;
+    case TAG_tensor_free:
+        on_tensor(replay, record->tensor_free.site, record->tensor_free.address, ACTIVITY_FREE);
+        return true;
+    case TAG_tensor_totals:
+        on_reserved(replay, record->tensor_totals.device, record->tensor_totals.reserved);
+        return true;
+    case TAG_allocate:
+        on_allocate(replay, &record->allocate);
+        return true;
+    case TAG_release:
+        on_release(replay, &record->release);
+        return true;
+    case TAG_device_memory:
+        on_sample(replay, &record->device_memory);
+        return true;
+    case TAG_allocation_failed:
+        on_allocation_failed(replay, &record->allocation_failed);
+        return true;
+    case TAG_tensor_out_of_memory:
+        on_shortage(replay, record->tensor_out_of_memory.device, record->tensor_out_of_memory.size,
+                    record->tensor_out_of_memory.stack, true);
+        return true;
+    case TAG_live_tensor:
+        if (replay->restating)
+            add_tensor(replay, site_of(replay->symbols, record->live_tensor.site), record->live_tensor.address);
+        return true;
+    case TAG_live_allocation:
+        if (replay->restating)
+            add_allocation(replay, &record->live_allocation);
+        return true;
+    default:
+        return false;
+    }
+}
+
+void replay_charge_executable(struct replay *replay, const struct recording *recording, int sign)
+{
+    struct ledger *ledger = &replay->process->ledger;
+    struct device *device = ledger_device(ledger, recording->device);
+    ledger_begin(ledger, device);
+    ledger_add(device, ACCOUNT_EXECUTABLES, sign * (int64_t)recording->device_bytes);
+    ledger_add(device, ACCOUNT_EXECUTABLES_ON_HOST, sign * (int64_t)recording->host_bytes);
+    ledger_commit(ledger, device);
+}
+
+void replay_forget_memory(struct replay *replay)
+{
+    struct blocks *blocks = &replay->blocks;
+    for (struct block *tensor = blocks->tensors, *next; tensor; tensor = next) {
+        next = tensor->hh.next;
+        remove_tensor(replay, tensor->key, 0);
+    }
+    while (blocks->segment_tree)
+        release_segment(replay, *(struct segment **)blocks->segment_tree, 0);
+    while (replay->physical)
+        release_handle(replay, replay->physical->key, frame_of(replay->symbols, 0));
+}
+
+static void drop_reference(struct holding *holding)
+{
+    if (!--holding->references)
+        free(holding);
+}
+
+static void drop_segment(void *segment)
+{
+    drop_reference(((struct segment *)segment)->holding);
+    free(segment);
+}
+
+void replay_release_memory(struct replay *replay)
+{
+    HASH_CLEAR(hh, replay->blocks.tensors);
+    tdestroy(replay->blocks.segment_tree, drop_segment);
+    struct holding *holding = replay->physical;
+    HASH_CLEAR(hh, replay->physical);
+    for (struct holding *next; holding; holding = next) {
+        next = holding->hh.next;
+        drop_reference(holding);
+    }
+}

@@ -1,0 +1,84 @@
+/* Programs that leak or run out of memory through driver calls alone, and their fixed twins. */
+#include "fixture.h"
+
+#include <stdbool.h>
+
+enum { STEPS = 50 };
+
+static void work_on(CUdeviceptr buffer)
+{
+    launch_store(fixture.stream, buffer);
+}
+
+static void plain_steps(bool tidy)
+{
+    for (int step = 0; step < STEPS; step++) {
+        CUdeviceptr scratch, result;
+        REQUIRE(cuMemAlloc(&scratch, 8 * MIB));
+        REQUIRE(cuMemAlloc(&result, 2 * MIB)); /* @result */
+        work_on(result);
+        REQUIRE(cuMemFree(scratch));
+        if (tidy)
+            REQUIRE(cuMemFree(result));
+    }
+}
+
+static void plain(void)
+{
+    plain_steps(false);
+}
+
+static void plain_fixed(void)
+{
+    plain_steps(true);
+}
+
+static void stream_ordered(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        CUdeviceptr buffer;
+        REQUIRE(cuMemAllocAsync(&buffer, MIB, fixture.stream)); /* @ordered */
+        work_on(buffer);
+    }
+}
+
+static void start_up_only(void)
+{
+    CUdeviceptr weights;
+    for (int layer = 0; layer < STEPS; layer++)
+        REQUIRE(cuMemAlloc(&weights, 2 * MIB));
+    work_on(weights);
+}
+
+static void until_full(void)
+{
+    CUdeviceptr buffer;
+    while (!cuMemAlloc(&buffer, (size_t)1024 * MIB)) /* @hoard */
+        work_on(buffer);
+    exit(1);
+}
+
+static void asks_too_much(void)
+{
+    CUdeviceptr buffer;
+    if (cuMemAlloc(&buffer, (size_t)1 << 40)) /* @greedy */
+        REQUIRE(cuMemAlloc(&buffer, MIB));
+    work_on(buffer);
+}
+
+static void needs_a_gigabyte(void)
+{
+    CUdeviceptr buffer;
+    REQUIRE(cuMemAlloc(&buffer, (size_t)1024 * MIB));
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(plain),      SCENARIO(plain_fixed),   SCENARIO(stream_ordered),   SCENARIO(start_up_only),
+        SCENARIO(until_full), SCENARIO(asks_too_much), SCENARIO(needs_a_gigabyte),
+    };
+    (void)count;
+    set_up();
+    return run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
+}
