@@ -18,6 +18,9 @@ LOOPS = BUILD / "programs" / "libbench.so"
 ROUNDS = 9
 PYTHON_FRAMES = 40
 READ_TARGET = 5e6
+HISTORY_ROUNDS = 3
+HISTORY_TARGET_SECONDS = 3
+HISTORY_TARGET_MB = 300
 
 # Like a model's stack, it has a code object for each frame, and several files.
 FROM_PYTHON = f"""
@@ -50,12 +53,16 @@ CASES = [
 ]
 
 
+def facts(output: str) -> dict[str, int]:
+    return {name: int(value) for name, value in re.findall(r"^(\w+)=(\d+)$", output, re.MULTILINE)}
+
+
 def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
     environment = os.environ | {"LD_LIBRARY_PATH": str(ROOT / "build" / "device")}
     if traces:
         environment |= {"LD_PRELOAD": str(BUILD / "libgraphwatch.so"), "GRAPHWATCH_OUTPUT": str(traces)}
     output = subprocess.check_output([*host, str(LOOPS), loop], env=environment, text=True)
-    return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", output)}
+    return facts(output)
 
 
 def verify(case: Case, trace: Path, events: int) -> None:
@@ -124,6 +131,27 @@ def measure_reading(traces: Path) -> None:
     )
 
 
+def seconds_and_megabytes(command: str, traces: Path) -> tuple[float, float]:
+    measured: list[str | Path] = [BUILD / "programs" / "resources", ANALYZER, command, traces]
+    rounds = [facts(subprocess.check_output(measured, text=True)) for _ in range(HISTORY_ROUNDS)]
+    return median(used["cpu_microseconds"] for used in rounds) / 1e6, max(used["peak_bytes"] for used in rounds) / 1e6
+
+
+def measure_history(loop: str, traces: Path) -> None:
+    events = run_loop(PYTHON, loop, traces)["events"]
+    (process,) = json.loads(subprocess.check_output([ANALYZER, "check", "--json", traces]))["processes"]
+    if process["events"] < events:
+        sys.exit(f"bench: check read {process['events']} of {events} allocation events")
+    for command in ("check", "memory"):
+        seconds, megabytes = seconds_and_megabytes(command, traces)
+        met = seconds < HISTORY_TARGET_SECONDS and megabytes < HISTORY_TARGET_MB
+        print(
+            f"{command:8}{events:12,} allocation events{seconds:7.2f} s{megabytes:7.1f} MB"
+            f"   under {HISTORY_TARGET_SECONDS} s and {HISTORY_TARGET_MB} MB: {verdict(met)}",
+            flush=True,
+        )
+
+
 def main() -> None:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{processor[1] if processor else 'unknown processor'}, Python {sys.version.split()[0]}")
@@ -134,6 +162,10 @@ def main() -> None:
             measure_case(case, Path(traces))
     with tempfile.TemporaryDirectory() as traces:
         measure_reading(Path(traces))
+    print()
+    for loop in ("long_history", "short_history"):
+        with tempfile.TemporaryDirectory() as traces:
+            measure_history(loop, Path(traces))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ STAND_IN = ROOT / "build" / "device"
 NOT_INHERITED = ("RANK", "WORLD_SIZE", "OMPI_", "PMI_", "SLURM_", "GRAPHWATCH_", "LD_PRELOAD")
 
 # The enumerations of include/trace_format.h.
-PLAIN, MANAGED, STREAM_ORDERED, PINNED_HOST, RESERVATION, PHYSICAL, MAPPING = range(7)
+PLAIN, MANAGED, STREAM_ORDERED, PINNED_HOST, RESERVATION, PHYSICAL, MAPPING, IMPORTED, GRAPH, PHYSICAL_HOST = range(10)
 KERNEL, COPY, MEMSET, HOST, CHILD = range(5)
 
 
@@ -41,10 +41,11 @@ def facts(job):
 
 
 class Trace:
-    """The records of a job's only trace."""
+    """The records of a job's only trace, or of the one that the process `pid` wrote."""
 
-    def __init__(self, job):
-        self.header, *self.records = job.records()
+    def __init__(self, job, pid=None):
+        traces = map(harness.records, job.files)
+        ((self.header, *self.records),) = (records for records in traces if pid in (None, records[0]["pid"]))
         self.frames = {frame["id"]: frame for frame in self.of("python_frame", "native_frame")}
         self.sites = {site["id"]: site for site in self.of("tensor_site")}
         self.properties = dict(self.fields("property", "key", "value"))

@@ -116,6 +116,12 @@ print(count.value, size.value >> 20, version.value)"""
     assert output_of(*with_ctypes(code), **settings).split() == list(settings.values())
 
 
+def test_a_context_needs_room_beside_other_processes() -> None:
+    code = "cuda.cuInit(0); print(cuda.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0))"
+    results = [output_of(*with_ctypes(code), SIM_MEMORY_MIB="1000", SIM_OTHER_MIB=held) for held in ("700", "701")]
+    assert results == ["0\n", "2\n"]
+
+
 def test_a_bad_setting_is_refused() -> None:
     result = simulate(*with_ctypes("cuda.cuInit(0)"), SIM_LAG="yes")
     assert result.returncode == -signal.SIGABRT

@@ -49,7 +49,7 @@ def test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_
         assert epoch[0]["index"] == index
         for restated, made, fields in (
             ("live_tensor", "tensor_alloc", ("site", "address")),
-            ("live_allocation", "allocate", ("kind", "address", "size", "stack")),
+            ("live_allocation", "allocate", ("kind", "address", "size", "stack", "physical")),
         ):
             assert sorted(rows(epoch, restated, *fields)) == sorted(rows(past, made, *fields))
         alive = set(rows(past, "instantiate", "recording")) - set(rows(past, "executable_destroy", "recording"))
@@ -58,3 +58,11 @@ def test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_
         past += epoch
         totals = (len(rows(past, "instantiate")), len(rows(past, "launch")))
         assert rows(epoch, "epoch_end", "recordings", "launches") == [totals]
+
+
+def test_each_epoch_restates_the_last_sample(epochs):
+    last = None
+    for epoch in epochs:
+        samples = rows(epoch, "device_memory", "device", "used", "total")
+        assert last in (None, samples[0])
+        last = samples[-1]

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import PROGRAMS
-from shim_harness import Trace, facts, run
+from shim_harness import MAPPING, PHYSICAL, RESERVATION, Trace, facts, run
 
 pytestmark = pytest.mark.standin
 
@@ -50,3 +50,9 @@ def test_captured_collective_names_its_capture_and_holds_its_buffers(collectives
 def test_only_nccls_own_allocations_are_tagged(collectives):
     _, trace = collectives
     assert trace.fields("allocate", "by_nccl") == [0, 1, 1, 0]
+
+
+def test_memory_from_nccls_allocator_is_tagged_and_outlives_a_retained_handle(tmp_path):
+    trace = Trace(run(tmp_path, "host", PROGRAMS / "libcollectives.so", "use_allocator"))
+    assert trace.fields("allocate", "kind", "by_nccl")[1:] == [(PHYSICAL, 1), (RESERVATION, 1), (MAPPING, 1)]
+    assert trace.fields("release", "kind") == [MAPPING, PHYSICAL, RESERVATION]

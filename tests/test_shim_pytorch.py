@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import record, tagged_line
-from shim_harness import SOURCES, Trace
+from shim_harness import IMPORTED, MAPPING, SOURCES, STREAM_ORDERED, Trace
 
 PROGRAM = SOURCES / "torch_job.py"
 BLOCK = 123 * 512
@@ -33,3 +33,51 @@ def test_trace_agrees_with_pytorch(tmp_path, allocator):
     assert list(map(users_line, trace.fields("launch", "stack"))) == [tagged_line(PROGRAM, "replay")] * 3
     ((size, stack),) = trace.fields("tensor_out_of_memory", "size", "stack")
     assert (size, users_line(stack)) == (1 << 42, tagged_line(PROGRAM, "too_much"))
+    order = [record["record"] for record in trace.of("device_memory", "allocation_failed", "tensor_out_of_memory")]
+    assert order[order.index("tensor_out_of_memory") - 1] == "device_memory"
+
+
+def memory_scenario(traces, name, allocator="backend:native"):
+    job = record(traces, ["python", SOURCES / "torch_memory.py", name], env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
+    return json.loads(job.stdout), job
+
+
+def test_stream_ordered_tensors_name_their_library_and_their_pool_is_followed(tmp_path):
+    told, job = memory_scenario(tmp_path, "emptied_cache", "backend:cudaMallocAsync")
+    trace = Trace(job)
+    kind, address, stack = trace.fields("allocate", "kind", "address", "stack")[0]
+    assert (kind, address) == (STREAM_ORDERED, told["kept"])
+    assert any("libc10_cuda" in frame.get("module", "") for frame in trace.stack(stack))
+    assert [function for _, function, _ in trace.python_stack(stack)] == ["block", "emptied_cache", "<module>"]
+    reserved = trace.fields("device_memory", "pool_reserved")
+    assert (max(reserved), reserved[-1]) == (told["peak"], told["final"])
+    assert told["final"] < told["peak"]
+
+
+def test_emptying_the_cache_unmaps_expandable_segments(tmp_path):
+    told, job = memory_scenario(tmp_path, "emptied_cache", "expandable_segments:True")
+    trace = Trace(job)
+    mapped = {
+        address: size for kind, address, size in trace.fields("allocate", "kind", "address", "size") if kind == MAPPING
+    }
+    unmapped = sum(mapped[address] for kind, address in trace.fields("release", "kind", "address") if kind == MAPPING)
+    assert (sum(mapped.values()), unmapped) == (told["peak"], told["peak"] - told["final"])
+    assert unmapped
+
+
+def test_a_mempool_agrees_with_pytorchs_snapshot(tmp_path):
+    told, job = memory_scenario(tmp_path, "own_pool")
+    trace = Trace(job)
+    assert set(trace.fields("allocate", "address", "size")) == set(map(tuple, told["segments"]))
+    assert trace.fields("tensor_alloc", "address") == told["tensors"] == told["history"]
+
+
+def test_a_tensor_sent_to_another_process_is_imported_there(tmp_path):
+    told, job = memory_scenario(tmp_path, "shared_tensor")
+    allocations = Trace(job, told["pid"]).fields("allocate", "kind", "address", "size")
+    assert allocations == [(IMPORTED, told["address"], 40 * 2**20)]
+
+
+def test_a_new_graph_with_its_own_pool_at_every_step_gets_the_hint(tmp_path):
+    _, job = memory_scenario(tmp_path, "growing_pools")
+    assert job.stderr.count("graph memory pools keep growing") == 1

@@ -97,6 +97,25 @@ static inline CUgraphExec instantiate(CUgraph graph)
     return executable;
 }
 
+static inline CUmemAllocationProp on_device(int device)
+{
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+}
+
+static inline CUmemPoolProps pool_on_device(int device)
+{
+    return (CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = on_device(device).location};
+}
+
+static inline CUdeviceptr map_somewhere(CUmemGenericAllocationHandle handle, size_t size)
+{
+    CUdeviceptr address;
+    REQUIRE(cuMemAddressReserve(&address, size, 0, 0, 0));
+    REQUIRE(cuMemMap(address, size, 0, handle, 0));
+    return address;
+}
+
 struct scenario {
     const char *name;
     void (*run)(void);

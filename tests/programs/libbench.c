@@ -84,3 +84,34 @@ void training_steps(void)
         REQUIRE(cuGraphLaunch(executable, fixture.stream));
     }
 }
+
+/* Half of the blocks last the whole run. The others come and go in each step, and trade addresses between steps. */
+static void allocation_history(int events)
+{
+    enum { BLOCKS = 4000, LASTING = BLOCKS / 2, PASSING = BLOCKS - LASTING, SPACING = 1024, COPRIME = 7 };
+    set_up();
+    executable = instantiate(capture_store(fixture.buffer));
+    for (int block = 0; block < LASTING; block++)
+        report_block(fixture.buffer + SPACING * block, SPACING);
+    int reported = LASTING;
+    for (int step = 0; reported < events; step++, reported += 2 * PASSING) {
+        for (int i = 0; i < 2 * PASSING; i++) {
+            int freeing = i / PASSING, block = i * (freeing ? COPRIME : 1) % PASSING;
+            int64_t size = 512 * (1 + block % 2);
+            report_block(fixture.buffer + SPACING * (LASTING + (block + step) % PASSING), freeing ? -size : size);
+        }
+        launch_store(fixture.stream, fixture.buffer);
+        REQUIRE(cuGraphLaunch(executable, fixture.stream));
+    }
+    tell("events", reported);
+}
+
+void long_history(void)
+{
+    allocation_history(10000000);
+}
+
+void short_history(void)
+{
+    allocation_history(1000000);
+}

@@ -31,3 +31,11 @@ void run_collectives(void)
     tell("source", (uintptr_t)source);
     tell("target", (uintptr_t)target);
 }
+
+void use_allocator(void)
+{
+    void *memory;
+    set_up();
+    REQUIRE(ncclMemAlloc(&memory, 3 * MIB));
+    REQUIRE(ncclMemFree(memory));
+}
