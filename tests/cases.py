@@ -7,8 +7,8 @@ from harness import PROGRAMS, ROOT, WORKLOADS, python, record, tagged_line
 
 PASS, FAIL, INCONCLUSIVE = 0, 1, 3
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-LINES_PER_FINDING = 24
-HINTS = ("recording is not dying down", "graph memory pools keep growing")
+LINES_PER_FINDING = 30
+HINTS = ("recording is not dying down", "graph memory pools keep growing", "the device has faulted")
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Case:
     steps: int | None = None
     hint: str | None = None  # printed once by each process; a run that passes cleanly must print none
     ranks: int | None = None
-    job_status: int = 0
+    job_status: int | None = 0  # None: any
     env: dict[str, str] = field(default_factory=dict)
     options: list[str] = field(default_factory=list)
     also: list[tuple[str, str]] = field(default_factory=list)

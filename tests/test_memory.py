@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from cases import EXPANDABLE
-from harness import DEVICE, PROGRAMS, ROOT, WORKLOADS, graphwatch, python, record, tagged_line
+from harness import DEVICE, PROGRAMS, ROOT, WORKLOADS, graphwatch, python, record, records, tagged_line
 
 MIB = 1 << 20
 HABITS = "memory_habits.py"
@@ -94,8 +94,8 @@ def test_every_step_of_a_random_history_of_driver_calls(seed, tmp_path):
 
 @pytest.mark.standin
 def test_the_parts_add_up_to_the_drivers_figure(tmp_path):
-    job = record(tmp_path, python("logged_losses.py", "--steps", 12, ranks=1))
-    (device,) = devices(tmp_path)
+    job = record(tmp_path, python("logged_losses.py", "--steps", 12, ranks=2))
+    (device,) = devices(tmp_path, "--rank", 0)
     points = device["by_step"]["points"] + device["by_time"]["points"]
     assert all(total_of(point["parts"]) == point["used_bytes"] for point in points)
     parts = device["peak"]["parts"]
@@ -103,7 +103,7 @@ def test_the_parts_add_up_to_the_drivers_figure(tmp_path):
     assert parts["libraries"]["libcublas"]
     # On the stand-in nothing but the context is unaccounted for, so the rest shows any byte that is counted wrongly.
     assert len({point["parts"]["rest"] for point in points if point["parts"]["rest"]}) == 1
-    assert device["peak"]["used_bytes"] in {sample["used"] for sample in job.records("device_memory")}
+    assert device["peak"]["used_bytes"] in {sample["used"] for sample in records(job.files[0], "device_memory")}
     assert device["shared"] is None
 
 

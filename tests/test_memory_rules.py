@@ -61,11 +61,11 @@ CASES = {
     "c-leak-fixed": eager("leaks plain_fixed", steps=50),
     "c-stream-ordered": leak("leaks stream_ordered", "@ordered", "1.0 MiB a step"),
     "c-start-up-only": eager("leaks start_up_only"),
-    "c-asks-too-much": eager("leaks asks_too_much", names=["@greedy", "note[out-of-memory]"]),
 }
 
-# These fill the card, which would starve the tests beside them on a real one.
+# These fill the card, if only while a request is being refused, which would starve the tests beside them on a real one.
 FILLING_CASES = {
+    "c-asks-too-much": eager("leaks asks_too_much", names=["@greedy", "note[out-of-memory]"]),
     "c-until-full": dies("leaks until_full", "leak", "@hoard", "1.0 GiB a step"),
     "c-other-process": dies("leaks needs_a_gigabyte", "other-process", "share", env={"SIM_OTHER_MIB": "81000"}),
     "emptied-cache": eager(f"{HABITS} emptied_cache", names=["the allocator recovered"]),

@@ -45,7 +45,7 @@ struct segment *blocks_add_segment(struct blocks *blocks, struct block block, st
     return segment;
 }
 
-const struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address)
+struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address)
 {
     struct block *tensor = TABLE_FIND(blocks->tensors, address);
     if (tensor) {
@@ -74,4 +74,13 @@ const struct block *blocks_starting_at(struct blocks *blocks, uint64_t address)
     const struct block *tensor = TABLE_FIND(blocks->tensors, address);
     const struct segment *segment = tensor ? NULL : blocks_segment_at(blocks, address);
     return segment && !segment_holds_tensors(segment) && segment->block.key == address ? &segment->block : tensor;
+}
+
+struct block *blocks_tensor_around(struct blocks *blocks, uint64_t address, uint64_t expected_start)
+{
+    struct block *tensor = TABLE_FIND(blocks->tensors, expected_start);
+    tensor = tensor && address - tensor->key < tensor->size ? tensor : NULL;
+    for (struct block *other = blocks->tensors; !tensor && other; other = other->hh.next)
+        tensor = address - other->key < other->size ? other : NULL;
+    return tensor;
 }

@@ -14,6 +14,7 @@ struct block {
     uint8_t device;
     bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
+    struct hold *holds;
     bool restated; /* its allocation was not seen */
     UT_hash_handle hh;
 };
@@ -33,7 +34,7 @@ struct holding {
 struct segment {
     struct block block;
     struct holding *holding;
-    bool held_moved_input;
+    bool is_mapping, held_moved_input;
 };
 
 static inline bool segment_holds_tensors(const struct segment *segment)
@@ -51,7 +52,7 @@ struct blocks {
 /* No other may start at its address. */
 struct block *blocks_add_tensor(struct blocks *blocks, struct block tensor);
 /* Returns the tensor, valid until the next one is added, or NULL if none is known there. */
-const struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address);
+struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address);
 /* It must overlap no other. */
 struct segment *blocks_add_segment(struct blocks *blocks, struct block block, struct holding *holding);
 void blocks_remove_segment(struct blocks *blocks, struct segment *segment);
@@ -60,3 +61,5 @@ struct segment *blocks_segment_overlapping(struct blocks *blocks, uint64_t addre
 struct segment *blocks_segment_at(struct blocks *blocks, uint64_t address);
 /* The block that starts exactly here. */
 const struct block *blocks_starting_at(struct blocks *blocks, uint64_t address);
+/* Sweeps all tensors, unless the one around the address starts where it is expected to. */
+struct block *blocks_tensor_around(struct blocks *blocks, uint64_t address, uint64_t expected_start);

@@ -38,6 +38,11 @@ static void add_scalar(struct body *body, struct record_node_scalar scalar)
     PUSH(&node->scalars, scalar);
 }
 
+const struct kernel *kernel_of(const struct bodies *bodies, uint64_t id)
+{
+    return id < bodies->kernels.count ? bodies->kernels.items[id] : NULL;
+}
+
 void bodies_read(struct bodies *bodies, const struct symbols *symbols, const struct record *record)
 {
     if (record->tag == TAG_kernel && record->kernel.id <= symbols->id_limit) {
@@ -51,10 +56,8 @@ void bodies_read(struct bodies *bodies, const struct symbols *symbols, const str
         bodies->open_body = bodies->by_id.items[record->body.id] = keep(sizeof(struct body));
         bodies->open_body->expected_nodes = record->body.nodes;
     } else if (record->tag == TAG_node && bodies->open_body) {
-        uint64_t kernel = record->node.kernel;
         add_node(bodies->open_body,
-                 (struct node){.shape = record->node,
-                               .kernel = kernel < bodies->kernels.count ? bodies->kernels.items[kernel] : NULL});
+                 (struct node){.shape = record->node, .kernel = kernel_of(bodies, record->node.kernel)});
     } else if (record->tag == TAG_node_scalar && bodies->open_body && bodies->open_body->nodes.count) {
         add_scalar(bodies->open_body, record->node_scalar);
     }

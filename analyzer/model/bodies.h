@@ -29,6 +29,9 @@ void bodies_read(struct bodies *bodies, const struct symbols *symbols, const str
 /* NULL if it is unknown or incomplete. */
 const struct body *body_of(const struct bodies *bodies, uint64_t id);
 
+/* NULL if it is unknown. */
+const struct kernel *kernel_of(const struct bodies *bodies, uint64_t id);
+
 bool node_is_in_outline(const struct node *node);
 /* The kernel's short name, or "copy", "memset" and so on. */
 const char *node_name(const struct node *node);

@@ -22,6 +22,7 @@ void captures_forget(struct captures *captures, uint64_t id)
     close_capture(captures, capture);
     HASH_DEL(captures->by_id, capture);
     RELEASE(&capture->freed);
+    RELEASE(&capture->collective_buffers);
     free(capture);
 }
 
@@ -69,17 +70,24 @@ void captures_note_allocation(struct captures *captures, uint64_t thread, uint64
     }
 }
 
-void captures_note_free(struct captures *captures, const struct block *block)
+void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack)
 {
     FOR_EACH(open, &captures->open) {
         if (!block->of_graph && (*open)->freed.count < MAX_FREED_KEPT)
-            PUSH(&(*open)->freed, *block);
+            PUSH(&(*open)->freed, (struct freed_block){*block, stack});
     }
 }
 
-static void attach(struct input *input, const struct block *block)
+void captures_drop_pending(struct captures *captures)
+{
+    captures->addresses.count = captures->origins.count = 0;
+}
+
+static void attach(struct input *input, const struct block *block, uint32_t freed_stack)
 {
     input->stack = block->stack;
+    input->context = block->context;
+    input->freed_stack = freed_stack;
     input->block_address = block->key;
     input->block_size = block->size;
     input->block_serial = block->of_graph ? 0 : block->serial;
@@ -90,9 +98,9 @@ static int by_address(const void *a, const void *b)
     return ORDER((*(struct input *const *)a)->address, (*(struct input *const *)b)->address);
 }
 
-typedef VECTOR(struct input *) input_list;
+typedef VECTOR(struct input *) view_list;
 
-static void attach_all_within(const input_list *sorted, const struct block *block)
+static void attach_all_within(const view_list *sorted, const struct block *block, uint32_t freed_stack)
 {
     size_t low = 0;
     for (size_t high = sorted->count; low < high;) {
@@ -103,59 +111,36 @@ static void attach_all_within(const input_list *sorted, const struct block *bloc
             high = middle;
     }
     for (; low < sorted->count && sorted->items[low]->address - block->key < block->size; low++)
-        attach(sorted->items[low], block);
+        attach(sorted->items[low], block, freed_stack);
 }
 
 /* Tensors are hashed by where they start, which keeps the frequent events cheap. Views into the middle of one are
  * found by a single sweep over all that are alive. */
-static void attach_views(input_list *views, const struct capture *capture, const struct blocks *blocks)
+static void attach_views(view_list *views, const struct capture *capture, const struct blocks *blocks)
 {
     if (!views->count)
         return;
     SORT(views, by_address);
     for (const struct block *tensor = blocks->tensors; tensor; tensor = tensor->hh.next)
-        attach_all_within(views, tensor);
+        attach_all_within(views, tensor, 0);
     for (size_t i = 0; capture && i < capture->freed.count; i++)
-        attach_all_within(views, &capture->freed.items[i]);
+        attach_all_within(views, &capture->freed.items[i].block, capture->freed.items[i].stack);
 }
 
-static enum trust trust_of(const struct body *body, const struct record_node_address *word)
+void captures_find_blocks(const struct capture *capture, struct blocks *blocks, input_list *inputs)
 {
-    if (word->node >= body->nodes.count)
-        return TRUST_NONE;
-    const struct node *node = &body->nodes.items[word->node];
-    return node->shape.kind == NODE_KERNEL ? kernel_trust_at(node->kernel, word->offset) : TRUST_CERTAIN;
-}
-
-void captures_find_inputs(struct captures *captures, const struct capture *capture, struct blocks *blocks,
-                          struct recording *recording)
-{
-    FOR_EACH(word, &captures->addresses) {
-        enum trust trust = recording->body ? trust_of(recording->body, word) : TRUST_NONE;
-        const struct segment *segment = trust == TRUST_NONE ? NULL : blocks_segment_at(blocks, word->address);
-        if (segment && !segment->holding->pool && segment->holding->account != ACCOUNT_NCCL)
-            PUSH(&recording->inputs,
-                 (struct input){.node = word->node, .offset = word->offset, .trust = trust, .address = word->address});
-    }
-    captures->addresses.count = 0;
-
-    input_list views = {0};
-    FOR_EACH(input, &recording->inputs) {
+    view_list views = {0};
+    FOR_EACH(input, inputs) {
         const struct segment *segment = blocks_segment_at(blocks, input->address);
+        if (!segment || segment->holding->pool || segment->holding->account == ACCOUNT_NCCL)
+            continue;
         const struct block *block =
             segment_holds_tensors(segment) ? blocks_starting_at(blocks, input->address) : &segment->block;
         if (block)
-            attach(input, block);
+            attach(input, block, 0);
         else
             PUSH(&views, input);
     }
     attach_views(&views, capture, blocks);
     RELEASE(&views);
-
-    size_t kept = 0;
-    FOR_EACH(input, &recording->inputs) {
-        if (input->block_serial)
-            recording->inputs.items[kept++] = *input;
-    }
-    recording->inputs.count = kept;
 }

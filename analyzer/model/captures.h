@@ -1,8 +1,18 @@
 /* Captures, from their start until their graph is destroyed, and what the program allocates while they are open. */
 #pragma once
 
-#include "blocks.h"
-#include "recording.h"
+#include "mishaps.h"
+
+struct freed_block {
+    struct block block;
+    uint32_t stack;
+};
+
+struct collective_buffer {
+    uint64_t address;
+    const char *call;
+    struct site site;
+};
 
 struct capture {
     uint64_t key, thread;
@@ -11,14 +21,19 @@ struct capture {
     bool instantiated;
     struct pool *pool;
     struct size_sum allocated;
-    VECTOR(struct block) freed; /* inputs that were let go before the graph was instantiated */
+    VECTOR(struct freed_block) freed; /* inputs that were let go before the graph was instantiated */
+    VECTOR(struct collective_buffer) collective_buffers;
+    struct failed_call first_failure;
+    struct site last_fork;
     UT_hash_handle hh;
 };
 
 struct captures {
     struct capture *by_id;
     VECTOR(struct capture *) open;
-    VECTOR(struct record_node_address) addresses; /* of the next graph to be instantiated */
+    /* Pending: of the graph of the next instantiation or update. */
+    VECTOR(struct record_node_address) addresses;
+    VECTOR(uint32_t) origins; /* by node: the stack that captured it */
 };
 
 void captures_begin(struct captures *captures, struct capture capture);
@@ -28,8 +43,8 @@ void captures_forget(struct captures *captures, uint64_t id);
 struct capture *captures_served_by(const struct captures *captures, uint64_t thread, const struct frame *stack);
 /* `pool` is the one that the block lies in, or NULL. */
 void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool);
-void captures_note_free(struct captures *captures, const struct block *block);
+void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack);
+void captures_drop_pending(struct captures *captures);
 
-/* Turns the pending addresses into the recording's inputs. `capture` may be NULL. */
-void captures_find_inputs(struct captures *captures, const struct capture *capture, struct blocks *blocks,
-                          struct recording *recording);
+/* Fills in the block that each input points into, unless that is in a graph pool or NCCL's. `capture` may be NULL. */
+void captures_find_blocks(const struct capture *capture, struct blocks *blocks, input_list *inputs);

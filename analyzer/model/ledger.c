@@ -92,9 +92,11 @@ void ledger_take_sample(struct ledger *ledger, const struct record_device_memory
     struct device *device = ledger_device(ledger, sample->device);
     ledger_begin(ledger, device);
     device->sample = *sample;
-    device->rest = 0;
     struct usage usage = ledger_usage(ledger, device);
-    uint64_t known = usage_total(&usage);
+    uint64_t given_back = MIN(device->accounts[ACCOUNT_DESTROYED_EXECUTABLES], less(usage_total(&usage), sample->used));
+    ledger_add(device, ACCOUNT_EXECUTABLES, -(int64_t)given_back);
+    ledger_add(device, ACCOUNT_DESTROYED_EXECUTABLES, -(int64_t)given_back);
+    uint64_t known = less(usage_total(&usage), device->rest + given_back);
     device->rest = less(sample->used, known);
     device->most_rest = MAX(device->most_rest, device->rest);
     device->peak_held = MAX(device->peak_held, known);

@@ -21,6 +21,7 @@ enum account {
     ACCOUNT_MANAGED,
     ACCOUNT_IMPORTED,
     ACCOUNT_EXECUTABLES_ON_HOST,
+    ACCOUNT_DESTROYED_EXECUTABLES, /* the driver may keep their memory for later ones */
     ACCOUNT_COUNT
 };
 

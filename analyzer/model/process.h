@@ -54,6 +54,8 @@ struct process {
     struct pools pools;
     struct growth growth;
     struct shortage shortage;
+    struct holds holds;
+    struct mishaps mishaps;
     struct steady_state steady;
     struct kernel_counts kernels;
     uint64_t launches, last_launch_time, updates, tensor_events, collectives;
@@ -64,6 +66,8 @@ struct process {
 void process_survey(struct process *process);
 /* Reads the rest. */
 void process_replay(struct process *process);
+/* Reads the trace once more, following every word of these recordings' arguments, however little it is trusted. */
+const struct process *process_in_focus(const struct process *process, const number_list *recordings);
 /* Reads the trace once more, for what was alive at that moment. */
 const struct inventory *process_inventory(const struct process *process, struct moment moment);
 

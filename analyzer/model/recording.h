@@ -6,13 +6,17 @@
 /* A block of 1 MiB or less is exactly as large as was asked for. PyTorch may pad a larger one by up to this much. */
 enum { ALLOCATOR_SLACK = 1 << 20 };
 
-/* An address that a graph holds, in a block that is not its own. */
+/* An address that a graph holds. */
 struct input {
     uint32_t node, offset;
     enum trust trust;
-    uint32_t stack; /* of the block's allocation */
-    uint64_t address, block_address, block_size, block_serial;
+    uint32_t stack, context; /* of the block's allocation */
+    uint32_t freed_stack;    /* if it was freed during the capture */
+    uint64_t address, block_address, block_size;
+    uint64_t block_serial; /* 0 if the block is unknown, or a graph's own */
 };
+
+typedef VECTOR(struct input) input_list;
 
 /* Sizes of tensors, summed so that padding can be told from a real change. */
 struct size_sum {
@@ -59,9 +63,16 @@ struct recording {
     } made, last_launched;
     uint64_t launches_before_destroy; /* of the whole process; NEVER_DESTROYED if it was not */
 
-    uint64_t newest_block;       /* the serial of the last block allocated before it */
-    struct size_sum allocated;   /* during its capture */
-    VECTOR(struct input) inputs; /* kept only while it is among its group's latest */
+    uint64_t newest_block;     /* the serial of the last block allocated before it */
+    struct size_sum allocated; /* during its capture */
+    input_list inputs;         /* kept only while it is among its group's latest */
+
+    const struct body *current_body; /* after any updates */
+    VECTOR(struct hold *) holds, changed_holds;
+    struct {
+        uint64_t position, stream;
+        uint32_t stack;
+    } last_launch;
 
     enum relation relation;
     const struct recording *compared_with;

@@ -99,7 +99,10 @@ static void on_instantiate(struct replay *replay, const struct record_instantiat
     replay_charge_executable(replay, recording, 1);
     pools_name_recording(&process->pools, record->capture, recording->id);
     history_add(&process->history, recording, replay->symbols, &process->steps);
-    captures_find_inputs(&replay->captures, capture, &replay->blocks, recording);
+    recording->current_body = recording->body;
+    recording->inputs = replay_take_contents(replay, recording, capture, recording->body, NULL, record->stack);
+    if (capture && recording_is_empty(recording))
+        replay_note_stray_work(replay, capture->key, NULL, capture->stack);
     compare_with_earlier(recording, &replay->blocks);
     replay->recorded_in_step = true;
 }
@@ -119,16 +122,67 @@ static void on_launch(struct replay *replay, const struct record_launch *record)
     if (!recording->launches && recording->group->by_cudagraph_trees && recording->stall_began)
         recording->stall = MAX(recording->cost, replay->time - MIN(replay->time, recording->stall_began));
     history_note_launch(recording, stack, &process->steps);
+    uint64_t position = process->ledger.now.position;
+    recording->last_launch = (__typeof__(recording->last_launch)){position, record->stream, record->stack};
+    if (recording->changed_holds.count)
+        holds_check(&process->holds, recording, &replay->blocks,
+                    (struct event){replay_site(replay, record->stack), process->steps.step, position});
     process->kernels.in_graphs += recording->body ? recording->body->kernel_count : 0;
 }
 
-static void on_update(struct replay *replay, uint64_t id)
+/* Returns the recording with the holds of that node dropped, or NULL if it is unknown. */
+static struct recording *begin_update(struct replay *replay, uint64_t id, int64_t node)
 {
     struct recording *recording = history_find(&replay->process->history, id);
-    replay->captures.addresses.count = 0;
     replay->process->updates++;
-    if (recording)
-        recording->updates++;
+    if (!recording) {
+        captures_drop_pending(&replay->captures);
+        return NULL;
+    }
+    recording->updates++;
+    holds_drop(recording, node);
+    return recording;
+}
+
+static void on_update(struct replay *replay, const struct record_update *record)
+{
+    struct recording *recording = begin_update(replay, record->recording, ALL_NODES);
+    if (!recording)
+        return;
+    recording->current_body = body_of(&replay->process->bodies, record->body);
+    input_list inputs = replay_take_contents(replay, recording, TABLE_FIND(replay->captures.by_id, record->capture),
+                                             recording->current_body, NULL, record->stack);
+    RELEASE(&inputs);
+}
+
+static void on_node_update(struct replay *replay, const struct record_node_update *record)
+{
+    struct recording *recording =
+        begin_update(replay, record->recording, record->node ? (uint32_t)(record->node - 1) : (int64_t)ALL_NODES);
+    if (!recording)
+        return;
+    input_list inputs = replay_take_contents(replay, recording, NULL, recording->current_body,
+                                             kernel_of(&replay->process->bodies, record->kernel), recording->stack);
+    RELEASE(&inputs);
+}
+
+static void on_node_origin(struct replay *replay, const struct record_node_origin *record)
+{
+    if (record->node > replay->symbols->id_limit)
+        return;
+    EXTEND(&replay->captures.origins, record->node + 1);
+    replay->captures.origins.items[record->node] = record->stack;
+}
+
+static void on_collective(struct replay *replay, const struct record_collective *record)
+{
+    replay->process->collectives++;
+    struct capture *capture = TABLE_FIND(replay->captures.by_id, record->capture);
+    uint64_t buffers[] = {record->source, record->target};
+    for (size_t i = 0; capture && record->count && i < COUNT_OF(buffers); i++)
+        PUSH(&capture->collective_buffers,
+             (struct collective_buffer){buffers[i], string_of(replay->symbols, record->call),
+                                        replay_site(replay, record->stack)});
 }
 
 static void on_destroy(struct replay *replay, uint64_t id)
@@ -138,6 +192,7 @@ static void on_destroy(struct replay *replay, uint64_t id)
         return;
     recording->launches_before_destroy = replay->process->launches;
     replay_charge_executable(replay, recording, -1);
+    holds_drop(recording, ALL_NODES);
 }
 
 static void on_eager_sample(struct replay *replay, const struct record_eager_sample *record)
@@ -151,11 +206,20 @@ static void on_eager_sample(struct replay *replay, const struct record_eager_sam
     steady->eager_by_frame.items[frame] += record->weight;
 }
 
-/* The epoch that follows a gap restates what is alive. */
+static void drop_all_holds(struct process *process)
+{
+    FOR_EACH(recording, &process->history.recordings) {
+        holds_drop(*recording, ALL_NODES);
+    }
+}
+
+/* The epoch that follows a gap restates what is alive, but not what the executables hold. */
 static void on_gap(struct replay *replay)
 {
+    drop_all_holds(replay->process);
     replay_forget_memory(replay);
-    replay->captures.open.count = replay->captures.addresses.count = 0;
+    replay->captures.open.count = 0;
+    captures_drop_pending(&replay->captures);
     replay->process->bodies.open_body = NULL;
     replay->process->bodies.open_kernel = NULL;
     replay->restating = true;
@@ -187,12 +251,13 @@ static void replay_record(struct replay *replay, const struct record *record)
     struct process *process = replay->process;
     if (replay->restating)
         restate(replay, record);
-    if (replay_memory_record(replay, record))
+    if (replay_memory_record(replay, record) || replay_mishap_record(replay, record))
         return;
     switch ((int)record->tag) {
     case TAG_capture_begin:
         return on_capture_begin(replay, &record->capture_begin);
     case TAG_capture_end:
+        replay_note_capture_end(replay, &record->capture_end);
         return captures_end(&replay->captures, record->capture_end.capture, replay->time, !record->capture_end.result);
     case TAG_graph_destroy:
         return captures_forget(&replay->captures, record->graph_destroy.capture);
@@ -204,9 +269,11 @@ static void replay_record(struct replay *replay, const struct record *record)
     case TAG_launch:
         return on_launch(replay, &record->launch);
     case TAG_update:
-        return on_update(replay, record->update.recording);
+        return on_update(replay, &record->update);
+    case TAG_node_origin:
+        return on_node_origin(replay, &record->node_origin);
     case TAG_node_update:
-        return on_update(replay, record->node_update.recording);
+        return on_node_update(replay, &record->node_update);
     case TAG_executable_destroy:
         return on_destroy(replay, record->executable_destroy.recording);
     case TAG_eager_kernels:
@@ -215,8 +282,7 @@ static void replay_record(struct replay *replay, const struct record *record)
     case TAG_eager_sample:
         return on_eager_sample(replay, &record->eager_sample);
     case TAG_collective:
-        process->collectives++;
-        return;
+        return on_collective(replay, &record->collective);
     case TAG_thread:
         replay->thread = record->thread.id;
         return steps_switch_thread(&process->steps, replay->thread);
@@ -242,6 +308,8 @@ static void read_all(struct replay *replay)
     struct process *process = replay->process;
     struct clock *now = &process->ledger.now;
     *now = (struct clock){.step = process->steps.step};
+    const char *registers = process_property(process, "env.NCCL_GRAPH_REGISTER");
+    process->holds.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
     struct cursor cursor = cursor_open(&process->trace);
     for (struct record record; cursor_next(&cursor, &record);) {
         take_inventory_if_past(replay, AT_POSITION, now->position + 1);
@@ -257,16 +325,20 @@ static void read_all(struct replay *replay)
         }
     }
     cursor_close(&cursor);
+    replay_note_open_captures(replay);
     take_inventory_if_past(replay, replay->moment.kind, UINT64_MAX);
 }
 
 static void release(struct replay *replay)
 {
+    drop_all_holds(replay->process);
+    replay_release_streams(replay);
     replay_release_memory(replay);
     while (replay->captures.by_id)
         captures_forget(&replay->captures, replay->captures.by_id->key);
     RELEASE(&replay->captures.open);
     RELEASE(&replay->captures.addresses);
+    RELEASE(&replay->captures.origins);
 }
 
 void process_replay(struct process *process)
@@ -280,15 +352,27 @@ void process_replay(struct process *process)
     process->peak_reserved = MAX(process->peak_reserved, process->peak_allocated);
 }
 
-const struct inventory *process_inventory(const struct process *process, struct moment moment)
+/* `replay` says what to look for this time. */
+static const struct process *read_again(const struct process *process, struct replay replay)
 {
     struct process *again = keep(sizeof *again);
     again->trace = process->trace;
     process_survey(again);
-    struct inventory *inventory = keep(sizeof *inventory);
-    inventory->process = again;
-    struct replay replay = {.process = again, .symbols = &again->symbols, .moment = moment, .inventory = inventory};
+    replay.process = again;
+    replay.symbols = &again->symbols;
     read_all(&replay);
     release(&replay);
+    return again;
+}
+
+const struct process *process_in_focus(const struct process *process, const number_list *recordings)
+{
+    return read_again(process, (struct replay){.focus = recordings});
+}
+
+const struct inventory *process_inventory(const struct process *process, struct moment moment)
+{
+    struct inventory *inventory = keep(sizeof *inventory);
+    inventory->process = read_again(process, (struct replay){.moment = moment, .inventory = inventory});
     return inventory;
 }

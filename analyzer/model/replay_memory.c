@@ -46,7 +46,7 @@ static void buffer_allocated(struct replay *replay, const struct block *block)
 static void buffer_freed(struct replay *replay, const struct block *block, const struct frame *stack)
 {
     struct process *process = replay->process;
-    captures_note_free(&replay->captures, block);
+    captures_note_free(&replay->captures, block, stack->id);
     if (!block->in_pool)
         growth_note(&process->growth, block->stack, 0, block->device, -(int64_t)block->size);
     if (!block->of_graph && !block->restated)
@@ -175,6 +175,7 @@ static void release_segment(struct replay *replay, struct segment *segment, uint
         note_event(replay, holding->kind == MEMORY_PHYSICAL ? EVENT_UNMAP : EVENT_SEGMENT_FREE, &segment->block, stack);
     if (holding->first_segment == segment)
         holding->first_segment = NULL;
+    holds_note_unmap(segment, replay_site(replay, stack));
     blocks_remove_segment(&replay->blocks, segment);
     let_go(replay, holding, frame_of(replay->symbols, stack));
 }
@@ -197,6 +198,7 @@ static void add_allocation(struct replay *replay, const struct record_live_alloc
     struct holding *holding = record->kind == MEMORY_MAPPING ? TABLE_FIND(replay->physical, record->physical) : NULL;
     holding = holding ? holding : hold(replay, record);
     struct segment *segment = blocks_add_segment(&replay->blocks, block, holding);
+    segment->is_mapping = record->kind == MEMORY_MAPPING;
     holding->references++;
     holding->first_segment = holding->first_segment ? holding->first_segment : segment;
     if (holding->account == ACCOUNT_TORCH_SEGMENTS)
@@ -241,9 +243,11 @@ static void count_tensor(struct replay *replay, const struct block *block, int s
 
 static void remove_tensor(struct replay *replay, uint64_t address, uint32_t stack)
 {
-    const struct block *block = blocks_remove_tensor(&replay->blocks, address);
+    struct block *block = blocks_remove_tensor(&replay->blocks, address);
     if (!block)
         return;
+    if (block->holds)
+        holds_note_free(block, replay_site(replay, stack));
     buffer_freed(replay, block, frame_of(replay->symbols, stack));
     count_tensor(replay, block, -1);
     note_event(replay, EVENT_FREE, block, stack);
@@ -362,7 +366,8 @@ void replay_charge_executable(struct replay *replay, const struct recording *rec
     struct ledger *ledger = &replay->process->ledger;
     struct device *device = ledger_device(ledger, recording->device);
     ledger_begin(ledger, device);
-    ledger_add(device, ACCOUNT_EXECUTABLES, sign * (int64_t)recording->device_bytes);
+    ledger_add(device, sign > 0 ? ACCOUNT_EXECUTABLES : ACCOUNT_DESTROYED_EXECUTABLES,
+               (int64_t)recording->device_bytes);
     ledger_add(device, ACCOUNT_EXECUTABLES_ON_HOST, sign * (int64_t)recording->host_bytes);
     ledger_commit(ledger, device);
 }

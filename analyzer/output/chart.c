@@ -45,14 +45,21 @@ void print_chart(const struct device *device, bool by_step)
 {
     const struct timeline *timeline = by_step ? &device->by_step : &device->by_time;
     uint64_t skipped = by_step && timeline->stride == 1 && timeline->count > 1; /* step 0 is start-up */
-    const struct usage *columns[WIDTH];
-    /* The context's share never changes, and would flatten a small job, so the axis starts above it. */
-    uint64_t bottom = UINT64_MAX, top = 0;
+    struct usage columns[WIDTH];
+    uint64_t least_rest = UINT64_MAX, most_rest = 0, most_own = 0, top = 0;
     for (int column = 0; column < WIDTH; column++) {
-        columns[column] = fullest(timeline->points + skipped, timeline->count - skipped, column);
-        if (usage_total(columns[column]))
-            bottom = MIN(bottom, columns[column]->parts[PART_REST]);
-        top = MAX(top, usage_total(columns[column]));
+        struct usage *usage = &columns[column];
+        *usage = *fullest(timeline->points + skipped, timeline->count - skipped, column);
+        least_rest = usage_total(usage) ? MIN(least_rest, usage->parts[PART_REST]) : least_rest;
+        most_rest = MAX(most_rest, usage->parts[PART_REST]);
+        most_own = MAX(most_own, usage_total(usage) - usage->parts[PART_REST]);
+    }
+    /* The context's share would flatten a small job, so the axis starts above it. Busy neighbours would drown it. */
+    bool rest_drowns = most_rest - MIN(most_rest, least_rest) > most_own;
+    uint64_t bottom = rest_drowns ? 0 : least_rest;
+    for (int column = 0; column < WIDTH; column++) {
+        columns[column].parts[PART_REST] *= !rest_drowns;
+        top = MAX(top, usage_total(&columns[column]));
     }
     if (top <= bottom)
         return;
@@ -60,7 +67,7 @@ void print_chart(const struct device *device, bool by_step)
         bool labelled = row == HEIGHT - 1 || row == HEIGHT / 2 - 1;
         printf("%*s |", AXIS_WIDTH, labelled ? as_bytes(bottom + (double)(top - bottom) * (row + 1) / HEIGHT) : "");
         for (int column = 0, spaces = 0; column < WIDTH; column++) {
-            enum part part = part_at_height(columns[column], bottom + (top - bottom) * (row + 0.5) / HEIGHT);
+            enum part part = part_at_height(&columns[column], bottom + (top - bottom) * (row + 0.5) / HEIGHT);
             if (part == PART_COUNT) {
                 spaces++;
             } else {

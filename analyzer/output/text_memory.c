@@ -56,16 +56,19 @@ static void add_pool(struct columns *table, const struct process *process, const
 {
     number_list recordings = {0};
     const struct pool_growth *largest = NULL;
+    bool in_warm_up = false;
     FOR_EACH(growth, &process->pools.growth) {
         if (pool_root(growth->pool) != pool)
             continue;
+        in_warm_up |= !growth->capture;
         if (growth->recording)
             PUSH(&recordings, growth->recording);
         largest = largest && largest->bytes >= growth->bytes ? largest : growth;
     }
     make_set(&recordings);
     ADD_ROW(table, as_number(pool->number), as_bytes(pool->peak_bytes),
-            recordings.count ? as_ranges("recording", &recordings, 5) : "warm-up",
+            format("%s%s%s", in_warm_up ? "warm-up" : "", in_warm_up && recordings.count ? ", " : "",
+                   recordings.count ? as_ranges("recording", &recordings, 5) : ""),
             largest ? place_name(own_place(process, largest->stack, largest->context)) : "");
     RELEASE(&recordings);
 }

@@ -75,7 +75,8 @@ static const char *on_blind_spots(const struct process *process, const struct po
         unchecked += *body ? (*body)->unchecked_kernels : 0;
     }
     if (unchecked)
-        return format("the driver gave no arguments for %s in graphs, so moved inputs can go unseen",
+        return format("the driver gave no arguments for %s in graphs, so the checks for moved inputs and stale "
+                      "addresses did not run on them",
                       counted(unchecked, "kernel"));
     if (process_property(process, "python") && process->history.recordings.count && !process->tensor_events)
         return "no PyTorch tensors were seen, so buffers are the driver's allocations";

@@ -38,6 +38,22 @@ void finding_include(struct finding *finding, struct process *process)
         PUSH(&finding->processes, process);
 }
 
+void finding_at(finding_list *findings, enum rule_id rule, struct process *process, struct place place,
+                const void *subject)
+{
+    struct finding *finding = NULL;
+    FOR_EACH(known, findings) {
+        finding = (*known)->rule == rule && same_place((*known)->place, place) ? *known : finding;
+    }
+    if (!finding) {
+        finding = finding_add(findings, rule, NULL);
+        finding->place = place;
+        finding->subject = subject;
+    }
+    finding_include(finding, process);
+    finding->count += finding->processes.count == 1;
+}
+
 void finding_line(struct finding *finding, const char *label, const char *text_format, ...)
 {
     char text[1024];

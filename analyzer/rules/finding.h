@@ -46,12 +46,19 @@ struct finding {
     VECTOR(struct finding_line) lines;
     VECTOR(struct location) locations;
     VECTOR(struct figure) figures;
+    /* For finding_at: the place that it is about, the first thing seen there, and how many that process had. */
+    struct place place;
+    const void *subject;
+    uint64_t count;
     number_list steps; /* those in which any of the processes did what is reported */
 };
 
 typedef VECTOR(struct finding *) finding_list;
 
 struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause);
+/* Adds the process to this rule's finding about this place, which is made if there is none. */
+void finding_at(finding_list *findings, enum rule_id rule, struct process *process, struct place place,
+                const void *subject);
 /* Adds the process, unless it was the last to be added. */
 void finding_include(struct finding *finding, struct process *process);
 PRINTF(3) void finding_line(struct finding *finding, const char *label, const char *format, ...);

@@ -59,7 +59,8 @@ static void tell_cause(struct finding *finding, const struct job *job, const str
         finding_line(finding, "cause", "fragmentation: %s is cached and free, but in %s of at most %s",
                      as_bytes(space.bytes), counted(space.blocks, "piece"), as_bytes(space.largest));
         finding_line(finding, "help", "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
-    } else if (describe_sharing(job, process, device) && usage->parts[PART_REST] >= request->size) {
+    } else if (describe_sharing(job, process, device) && usage->parts[PART_REST] >= request->size &&
+               left_on_device(usage, device_capacity(process, device)) <= 2 * request->size) {
         finding->cause = "other-process";
         finding_line(finding, "cause", "%s", describe_sharing(job, process, device));
     } else {

@@ -10,7 +10,7 @@
 #define TABLE_FIND(table, wanted) \
     ({ \
         uint64_t key_ = (wanted); \
-        __typeof__(table) found_; \
+        __typeof__(&*(table)) found_; \
         HASH_FIND(hh, table, &key_, sizeof key_, found_); \
         found_; \
     })

@@ -1,0 +1,136 @@
+#include "gate.h"
+
+#include "stories.h"
+#include "support/words.h"
+
+enum {
+    MOST_LAUNCHES = 3,
+    MOST_KERNELS = 4,
+    MOST_SUSPECTS = 3,
+    MOST_LOG_LINES = 2,
+    LOG_WIDTH = 110,
+    MOST_IN_FOCUS = 256
+};
+
+static bool is_unexplained(const struct process *process)
+{
+    for (const struct stale_use *use = process->holds.stale; use; use = use->hh.next)
+        if (explains_fault(process, use))
+            return false;
+    return process->mishaps.fault.call.call;
+}
+
+static int by_latest_launch(const void *a, const void *b)
+{
+    return ORDER((*(const struct recording *const *)b)->last_launch.position,
+                 (*(const struct recording *const *)a)->last_launch.position);
+}
+
+static void tell_unfinished(struct finding *finding, const struct process *process, struct fault *fault)
+{
+    SORT(&fault->unfinished, by_latest_launch);
+    finding_line(finding, "since", "the last synchronisation that succeeded, latest first: %s, and %s outside graphs",
+                 counted(fault->unfinished.count, "graph"), fault->recent_kernels.count ? "kernels" : "no kernel");
+    for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_LAUNCHES); i++) {
+        const struct recording *recording = fault->unfinished.items[i];
+        struct place place = own_place(process, recording->last_launch.stack, recording->context);
+        finding_line(finding, "", "  recording %s (%s), replayed at %s", as_number(recording->id),
+                     counted(recording->body ? recording->body->kernel_count : 0, "kernel"),
+                     finding_cite(finding, "replayed", process, place));
+    }
+    for (size_t back = 1; back <= MIN(fault->recent_kernels.count, MOST_KERNELS); back++)
+        finding_line(finding, "", "  kernel %s", fault->recent_kernels.items[fault->recent_kernels.count - back]);
+}
+
+static int by_suspicion(const void *a, const void *b)
+{
+    const struct stale_use *left = *(const struct stale_use *const *)a, *right = *(const struct stale_use *const *)b;
+    return ORDER(right->staleness, left->staleness)
+               ?: ORDER(right->story.trust, left->story.trust) ?: ORDER(left->story.position, right->story.position);
+}
+
+/* Words in structs prove nothing alone, but after a real fault a stale one in an unfinished graph is a lead. */
+static void tell_suspects(struct finding *finding, const struct process *process, const struct fault *fault)
+{
+    number_list focus = {0};
+    for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_IN_FOCUS); i++)
+        PUSH(&focus, fault->unfinished.items[i]->id);
+    const struct process *again = focus.count ? process_in_focus(process, &focus) : process;
+    RELEASE(&focus);
+    VECTOR(const struct stale_use *) suspects = {0};
+    for (const struct stale_use *use = again->holds.stale; use; use = use->hh.next)
+        if (explains_fault(again, use))
+            PUSH(&suspects, use);
+    SORT(&suspects, by_suspicion);
+    for (size_t i = 0; i < MIN(suspects.count, MOST_SUSPECTS); i++) {
+        const struct story *story = &suspects.items[i]->story;
+        finding_line(finding, i ? "" : "leads", "%zu. in recording %s, %s is a struct that points to memory which %s",
+                     i + 1, as_number(story->recording->id), describe_holder(story),
+                     describe_staleness(suspects.items[i]));
+        finding_line(finding, "", "   %s; allocated at %s",
+                     story->trust == TRUST_LIKELY ? "the kernel may well use it"
+                                                  : "it may be rubbish in an unused slot",
+                     place_name(place_of_site(again, story->allocated)));
+        finding_line(finding, "", "   freed at %s",
+                     finding_cite(finding, "freed", again, place_of_site(again, story->freed)));
+    }
+    if (!suspects.count)
+        finding_line(finding, "leads", "%s; suspect an index out of range in the latest work above",
+                     fault->unfinished.count ? "no address that those graphs hold is stale" : "no graph was running");
+    RELEASE(&suspects);
+}
+
+/* The driver opens each line with a time and a thread in brackets, and ends them with the level. */
+static void tell_log(struct finding *finding, const char *log)
+{
+    string_list lines = {0};
+    for (const char *at = log, *start; (start = strstr(at, "] ")); at = start + 2) {
+        const char *end = strstr(start, " [");
+        PUSH(&lines,
+             format("%.*s", (int)MIN(end && end > start + 2 ? (size_t)(end - start - 2) : strlen(start + 2), LOG_WIDTH),
+                    start + 2));
+    }
+    if (!lines.count && *log)
+        PUSH(&lines, log + strlen(log) - MIN(strlen(log), LOG_WIDTH));
+    for (size_t first = lines.count - MIN(lines.count, MOST_LOG_LINES), i = first; i < lines.count; i++)
+        finding_line(finding, i == first ? "log" : "", "%s", lines.items[i]);
+    RELEASE(&lines);
+}
+
+static void tell_next_step(struct finding *finding, const struct process *process)
+{
+    const char *command = process_property(process, "command");
+    /* A rank's own command line would not start its peers. */
+    command = command && process->world_size <= 1 ? command : "YOUR LAUNCH COMMAND";
+    finding_line(finding, "next", "the driver gives no faulting address. To learn the kernel and the address, run");
+    finding_line(finding, "", "  compute-sanitizer --tool memcheck --target-processes all %s", command);
+    finding_line(finding, "", "or at full speed, and then open the dump with cuda-gdb -ex 'target cudacore FILE':");
+    finding_line(finding, "",
+                 "  CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 CUDA_COREDUMP_FILE=core.%%h.%%p "
+                 "CUDA_COREDUMP_GENERATION_FLAGS=skip_global_memory %s",
+                 command);
+}
+
+void check_device_fault(const struct job *job, const struct policy *policy, finding_list *findings)
+{
+    (void)policy;
+    struct finding *finding = NULL;
+    FOR_EACH(process, &job->processes) {
+        if (!is_unexplained(*process))
+            continue;
+        finding = finding ? finding : finding_add(findings, RULE_device_fault, NULL);
+        finding_include(finding, *process);
+    }
+    if (!finding)
+        return;
+    struct process *process = finding->processes.items[0];
+    struct fault *fault = &process->mishaps.fault;
+    finding->headline = format("the device faulted: %s", fault->description);
+    finding_line(finding, "in", "%s%s", name_processes(&finding->processes),
+                 fault->step ? format(", in step %s", as_number(fault->step)) : "");
+    tell_unfinished(finding, process, fault);
+    tell_fault(finding, "seen", process);
+    tell_suspects(finding, process, fault);
+    tell_log(finding, fault->log);
+    tell_next_step(finding, process);
+}

@@ -1,0 +1,138 @@
+"""Stale addresses, faults and broken captures: faulty programs, fixed twins and healthy look-alikes, end to end."""
+
+import re
+import signal
+
+import pytest
+from cases import EXPANDABLE, FAIL, HINTS, PASS, Case, verify
+from harness import PROGRAMS, python, record
+
+STALE, FAULT, BROKEN = "stale-address", "device-fault", "broken-capture"
+PAGEABLE, MISSED = "pageable-copy", "uncaptured-work"
+LIFETIMES = "lifetimes.py"
+ABORTED = -signal.SIGABRT
+
+
+def stale(run, cause, *names, **more):
+    return Case(run, FAIL, STALE, cause, list(names), **more)
+
+
+def faults(run, *names, job_status=ABORTED, **more):
+    return stale(run, "unmapped", *names, "error 700", job_status=job_status, hint=HINTS[2], **more)
+
+
+CASES = {
+    "freed-workspace": faults("freed_workspace.py", "@allocated", "@freed", "@replayed", job_status=None),
+    "freed-workspace-expandable": faults("freed_workspace.py", "@freed", job_status=None, env=EXPANDABLE),
+    "freed-workspace-fixed": Case("freed_workspace.py --fixed"),
+    "rebound-input": stale("rebound_input.py", "reused", "@allocated", "@freed", "@new_owner", "argument 3 of"),
+    "rebound-input-fixed": Case("rebound_input.py --fixed"),
+    "view-of-a-local": stale(f"{LIFETIMES} view_of_a_local", "freed", "@table", "@sine", "@replay"),
+    "view-of-a-local-fixed": Case(f"{LIFETIMES} view_of_a_local --fixed"),
+    "replaced-weights": stale(f"{LIFETIMES} replaced_weights", "freed", "@assign", "11 more went the same way"),
+    "replaced-weights-fixed": Case(f"{LIFETIMES} replaced_weights --fixed"),
+    "other-graphs-output": faults(f"{LIFETIMES} other_graphs_output", "@emptied", job_status=None),
+    "other-graphs-output-fixed": Case(f"{LIFETIMES} other_graphs_output --fixed"),
+    "struct-padding": Case("struct_padding.py"),
+    "same-block-again": Case(f"{LIFETIMES} same_block_again"),
+    "shared-pool": Case(f"{LIFETIMES} shared_pool"),
+    "address-as-a-number": Case(f"{LIFETIMES} address_as_a_number"),
+    "vit": Case("third_party.py vit"),
+    "decoder": Case("third_party.py decoder"),
+    "graphed-callables": Case("third_party.py graphed_callables"),
+    "c-kernel-argument": faults("stale kernel_argument", "@allocated", "@freed", "@surfaced", "argument 1 of store"),
+    "c-freed-afterwards": Case("stale freed_afterwards"),
+    "c-reused": stale("stale reused", "reused", "@memset", "@stranger", "@replayed"),
+    "c-child-graph": faults("stale in_child_graph"),
+    "c-pinned": stale("stale pinned_source", "unmapped", "@pinned", "pinned host memory", job_status=None),
+    "c-stream-ordered": stale("stale stream_ordered", "freed", "@to_pool"),
+    "c-updated-into": faults("stale updated_into"),
+    "c-updated-away": Case("stale updated_away"),
+    "c-node-updated-into": faults("stale node_updated_into"),
+    "c-node-updated-away": Case("stale node_updated_away"),
+    "c-still-asleep": faults("stale still_asleep", "@asleep"),
+    "c-woken": Case("stale woken"),
+    "c-fault-through-struct": Case(
+        "stale used_word",
+        FAIL,
+        FAULT,
+        names=[
+            "1 graph,",
+            "argument 1 of scatter",
+            "@struct_freed",
+            "log:",
+            "--target-processes all",
+            "stale used_word",
+        ],
+        job_status=ABORTED,
+        hint=HINTS[2],
+    ),
+    "c-rubbish-in-struct": Case("stale unused_word"),
+    "c-fault-outside-graphs": Case("stale eager_kernel", FAIL, FAULT, names=["0 graphs", "kernel store"], job_status=1),
+    "sync-in-capture": Case("sync_in_capture.py", FAIL, BROKEN, "synchronize", ["@sync"]),
+    "sync-in-capture-fixed": Case("sync_in_capture.py --fixed"),
+    "pinning-thread": Case("pinning_thread.py", FAIL, BROKEN, "other-thread", ["@pin", "thread_local"], job_status=1),
+    "pinning-thread-fixed": Case("pinning_thread.py --fixed"),
+    "pageable-copy": Case("pageable_copy.py", PASS, PAGEABLE, names=["@copy", "1.0 KiB from pageable"]),
+    "pageable-copy-fixed": Case("pageable_copy.py --fixed"),
+    "missed-kernel": Case("missed_kernel.py", PASS, MISSED, "other-stream", ["@missed", "elementwise_kernel"]),
+    "missed-kernel-fixed": Case("missed_kernel.py --fixed"),
+    "empty-capture": Case(f"{LIFETIMES} empty_capture", PASS, MISSED, "empty"),
+    "empty-capture-fixed": Case(f"{LIFETIMES} empty_capture --fixed"),
+}
+
+WAYS_TO_BREAK_A_CAPTURE = {
+    "synchronize_stream": "synchronize",
+    "synchronize_context": "synchronize",
+    "unsafe_call": "unsafe-call",
+    "other_thread": "other-thread",
+    "unjoined": "unjoined",
+    "outside_event": "outside-event",
+    "legacy_stream": "legacy-stream",
+    "begin_on_legacy": "legacy-stream",
+    "captured_event": "captured-event",
+    "wrong_thread": "wrong-thread",
+    "unmatched": "unmatched",
+    "merge": "merge",
+    "never_ended": "never-ended",
+}
+for way, cause in WAYS_TO_BREAK_A_CAPTURE.items():
+    CASES[way] = Case(f"captures {way}", FAIL, BROKEN, cause, [f"@{way}"])
+    CASES[f"{way}-fixed"] = Case(f"captures {way}_fixed")
+
+# One GPU cannot run two of NCCL's ranks, and with one rank it launches nothing.
+NCCL_CASES = {
+    "collective": stale(f"{LIFETIMES} collective", "freed", "@gradient", "a buffer of ncclAllReduce", ranks=2),
+    "collective-fixed": Case(f"{LIFETIMES} collective --fixed", ranks=2),
+    "remapped": stale("stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0"),
+    "remapped-unregistered": Case("stale remapped_under_nccl", env={"NCCL_GRAPH_REGISTER": "0"}),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, tmp_path):
+    verify(CASES[name], tmp_path)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("name", NCCL_CASES)
+def test_case_with_nccl(name, tmp_path):
+    verify(NCCL_CASES[name], tmp_path)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("name", ["c-kernel-argument", "c-fault-through-struct", "graphed-callables"])
+def test_case_when_streams_finish_late(name, tmp_path):
+    verify(CASES[name], tmp_path, {"SIM_LAG": "7"})
+
+
+def test_the_story_is_told_in_order(tmp_path):
+    (finding,) = record(tmp_path, python("rebound_input.py")).check().alarms
+    roles = [location["role"] for location in finding["locations"]]
+    assert roles == ["allocated", "captured", "freed", "owner", "replayed"]
+
+
+@pytest.mark.standin
+def test_a_driver_that_gives_no_arguments_is_said_to(tmp_path):
+    result = record(tmp_path, [PROGRAMS / "stale", "freed_afterwards"], {"SIM_DRIVER_VERSION": "12020"}).check()
+    assert re.search(r"no arguments for 1 kernel.*stale addresses did not run", result.text)
