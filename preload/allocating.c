@@ -1,9 +1,11 @@
 #include "allocating.h"
 
+#include "captures.h"
 #include "device_memory.h"
-#include "graphs.h"
+#include "eager.h"
 #include "memory.h"
 #include "nccl.h"
+#include "pageable.h"
 #include "pools.h"
 #include "process_info.h"
 #include "recorder.h"
@@ -15,6 +17,7 @@ static void record_refusal(const struct record_allocate *wanted)
     device_memory_sample(wanted->device);
     if (!recorder_enter())
         return;
+    eager_flush();
     EMIT(allocation_failed, .kind = wanted->kind, .size = wanted->size, .device = wanted->device,
          .by_nccl = wanted->by_nccl, .stack = wanted->stack);
     recorder_leave();
@@ -85,13 +88,11 @@ static struct pointer_facts facts_of(cu_address address)
 /* Just after a captured allocation, the stream depends on its node alone, and the node names the device. */
 static unsigned device_of_captured_allocation(cu_handle stream)
 {
-    int status = 0, kind = 0;
-    const cu_handle *last = NULL;
-    size_t count = 0;
+    int kind = 0;
+    cu_handle last = capture_state_of(stream).last_node;
     struct cu_allocation_node node = {0};
-    if (DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, NULL, &last, &count) || count != 1 ||
-        DRIVER(cuGraphNodeGetType, *last, &kind) || kind != CU_NODE_ALLOCATION ||
-        DRIVER(cuGraphMemAllocNodeGetParams, *last, &node) || node.pool.location_type != CU_LOCATION_DEVICE)
+    if (!last || DRIVER(cuGraphNodeGetType, last, &kind) || kind != CU_NODE_ALLOCATION ||
+        DRIVER(cuGraphMemAllocNodeGetParams, last, &node) || node.pool.location_type != CU_LOCATION_DEVICE)
         return current_device();
     return node.pool.location_id;
 }
@@ -139,6 +140,8 @@ void on_any_node(int result, const struct cu_any_node *node)
         on_allocation_node(result, &node->allocation);
     else if (!result && node->kind == CU_NODE_FREE)
         after_release(on_release(MEMORY_GRAPH, node->freed, 0, NULL), result);
+    else if (!result && node->kind == NODE_COPY)
+        pageable_check(&node->copy, 0);
 }
 
 void on_import(int result, const cu_address *address, cu_handle context)

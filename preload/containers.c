@@ -71,6 +71,12 @@ uint64_t map_take(struct map *map, uint64_t key)
     return value;
 }
 
+void map_clear(struct map *map)
+{
+    free(map->slots);
+    *map = (struct map){0};
+}
+
 bool list_make_room(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size)
 {
     if (wanted <= *capacity)

@@ -17,6 +17,8 @@ uint64_t map_get(const struct map *map, uint64_t key);
 bool map_put(struct map *map, uint64_t key, uint64_t value);
 /* Returns the value that was removed, or 0. */
 uint64_t map_take(struct map *map, uint64_t key);
+/* Empties it, and frees its memory. */
+void map_clear(struct map *map);
 
 #define FOR_EACH(slot, map) \
     for (const struct map_slot *slot = (map)->slots; slot && slot < (map)->slots + (map)->capacity; slot++) \

@@ -10,10 +10,13 @@ typedef void *cu_handle; /* a stream, graph, node, executable, function, pool or
 typedef uint64_t cu_address;
 
 enum { CU_ERROR_INVALID_VALUE = 1, CU_ERROR_OUT_OF_MEMORY = 2, CU_ERROR_NOT_INITIALIZED = 3 };
+enum { CU_ERROR_NOT_READY = 600, CU_ERROR_CAPTURE_UNMATCHED = 903 };
+/* Those of which cuda.h says that the process must be restarted. */
+#define CU_STICKY_ERRORS 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911
 enum { NCCL_INTERNAL_ERROR = 3, NCCL_IN_PROGRESS = 7 };
 enum { CU_MODE_RELAXED = 2 };
-enum { CU_NOT_CAPTURING = 0 };
-enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3 };
+enum { CU_NOT_CAPTURING = 0, CU_CAPTURE_ACTIVE = 1 };
+enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3, CU_UNIFIED_MEMORY = 4 };
 enum { CU_LOCATION_DEVICE = 1 };
 enum { CU_POINTER_MEMORY_TYPE = 2, CU_POINTER_DEVICE = 9, CU_POINTER_POOL = 17 };
 enum { CU_POOL_RESERVED = 5, CU_GRAPH_MEMORY_RESERVED = 2 };
@@ -48,6 +51,17 @@ struct cu_copy_node {
     size_t width_bytes, height, depth;
 };
 
+static inline cu_address copy_side_start(const struct cu_copy_side *side)
+{
+    cu_address base = side->memory_type == CU_HOST_MEMORY ? (uintptr_t)side->host : side->device;
+    return base + (side->z * side->height + side->y) * side->pitch + side->x_bytes;
+}
+
+static inline size_t copy_bytes(const struct cu_copy_node *copy)
+{
+    return copy->width_bytes * copy->height * copy->depth;
+}
+
 struct cu_memset_node {
     cu_address target;
     size_t pitch;
@@ -67,12 +81,19 @@ struct cu_allocation_node {
     cu_address address;
 };
 
-/* The start of what cuGraphAddNode takes. */
+/* The start of what cuGraphAddNode and cuGraphExecNodeSetParams take. */
 struct cu_any_node {
     int kind, reserved[3];
     union {
         struct cu_allocation_node allocation;
         cu_address freed;
+        struct cu_kernel_node launch;
+        struct cu_memset_node fill;
+        struct {
+            int flags[2];
+            cu_handle copy_context;
+            struct cu_copy_node copy;
+        };
     };
 };
 

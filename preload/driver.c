@@ -19,13 +19,39 @@ void *driver_query(enum driver_query query)
     return function == &absent ? NULL : function;
 }
 
+/* The legacy stream never captures, and asking about it during a capture is an error. */
+static bool can_capture(cu_handle stream)
+{
+    return stream && stream != CU_LEGACY_STREAM;
+}
+
+struct capture_state capture_state_of(cu_handle stream)
+{
+    struct capture_state state = {0};
+    if (!can_capture(stream))
+        return state;
+    int status = CU_NOT_CAPTURING;
+    uint64_t id = 0;
+    cu_handle graph = NULL;
+    const cu_handle *last = NULL;
+    const void *edges = NULL;
+    size_t count = 0;
+    /* The older form refuses to tell of dependencies whose edges carry data. */
+    int result = DRIVER(cuStreamGetCaptureInfo_v3, stream, &status, &id, &graph, &last, &edges, &count);
+    if (result == DRIVER_LACKS_QUERY)
+        result = DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, &id, &graph, &last, &count);
+    state.is_capturing = !result && status != CU_NOT_CAPTURING;
+    if (!result && status == CU_CAPTURE_ACTIVE)
+        state = (struct capture_state){true, id + 1, graph, count == 1 ? *last : NULL};
+    return state;
+}
+
 uint64_t capture_of_stream(cu_handle stream)
 {
     int status = CU_NOT_CAPTURING;
     uint64_t id = 0;
-    /* The legacy stream never captures, and asking about it during a capture is an error. */
-    if (!stream || stream == CU_LEGACY_STREAM ||
-        DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, &id, NULL, NULL, NULL) || status == CU_NOT_CAPTURING)
+    if (!can_capture(stream) || DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, &id, NULL, NULL, NULL) ||
+        status == CU_NOT_CAPTURING)
         return 0;
     return id + 1;
 }

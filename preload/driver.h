@@ -7,6 +7,9 @@
 
 #define DRIVER_QUERIES(QUERY) \
     QUERY(cuDriverGetVersion, int *) \
+    QUERY(cuGetErrorString, int, const char **) \
+    QUERY(cuLogsCurrent, unsigned *, unsigned) \
+    QUERY(cuLogsDumpToMemory, unsigned *, char *, size_t *, unsigned) \
     QUERY(cuDeviceGetName, char *, int, int) \
     QUERY(cuDeviceTotalMem_v2, size_t *, int) \
     QUERY(cuDeviceGetUuid_v2, struct cu_uuid *, int) \
@@ -24,6 +27,8 @@
     QUERY(cuCtxGetDevice, int *) \
     QUERY(cuThreadExchangeStreamCaptureMode, int *) \
     QUERY(cuStreamGetCaptureInfo_v2, cu_handle, int *, uint64_t *, cu_handle *, const cu_handle **, size_t *) \
+    QUERY(cuStreamGetCaptureInfo_v3, cu_handle, int *, uint64_t *, cu_handle *, const cu_handle **, const void **, \
+          size_t *) \
     QUERY(cuGraphGetNodes, cu_handle, cu_handle *, size_t *) \
     QUERY(cuGraphNodeGetType, cu_handle, int *) \
     QUERY(cuGraphKernelNodeGetParams_v2, cu_handle, struct cu_kernel_node *) \
@@ -48,6 +53,15 @@ void *driver_query(enum driver_query query);
 #define DRIVER(name, ...) \
     (driver_query(QUERY_##name) ? ((name##_type)driver_query(QUERY_##name))(__VA_ARGS__) : DRIVER_LACKS_QUERY)
 
+struct capture_state {
+    bool is_capturing;
+    /* The driver tells these only while the capture is unbroken. */
+    uint64_t capture;
+    cu_handle graph;
+    cu_handle last_node; /* if the stream depends on exactly one, as it does straight after a captured call */
+};
+
+struct capture_state capture_state_of(cu_handle stream);
 /* The id of the capture that the stream is part of, plus one; 0 if it is part of none. */
 uint64_t capture_of_stream(cu_handle stream);
 cu_handle current_context(void);

@@ -1,7 +1,8 @@
 #include "eager.h"
 
+#include "captures.h"
 #include "device_memory.h"
-#include "graphs.h"
+#include "in_flight.h"
 #include "recorder.h"
 #include "stacks.h"
 #include "writer.h"
@@ -72,10 +73,12 @@ static __attribute__((noinline)) void sample(struct counter *counter)
     device_memory_sample_if_due();
 }
 
-void on_kernel_launch(cu_handle stream)
+void on_kernel_launch(cu_handle function, cu_handle stream)
 {
-    if (UNLIKELY(open_capture_of(stream)) || (UNLIKELY(!mine) && !(mine = take_counter())))
+    if ((any_capture_is_open() && on_kernel_during_capture(stream, function)) ||
+        (UNLIKELY(!mine) && !(mine = take_counter())))
         return;
+    in_flight_add_kernel(function, stream);
     struct counter *counter = mine;
     __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELAXED);
     if (UNLIKELY(counter->launches >= counter->next_sample))

@@ -3,6 +3,6 @@
 
 #include "cuda_abi.h"
 
-void on_kernel_launch(cu_handle stream);
+void on_kernel_launch(cu_handle function, cu_handle stream);
 /* Writes what all threads have counted since the last time. Needs the recorder's lock. */
 void eager_flush(void);

@@ -2,6 +2,7 @@
 
 #include "definitions.h"
 #include "driver.h"
+#include "graph_origins.h"
 #include "kernel_info.h"
 #include "memory.h"
 #include "writer.h"
@@ -63,44 +64,48 @@ static void read_arguments(struct graph_contents *contents, const struct cu_kern
     }
 }
 
-static void read_kernel(struct graph_contents *contents, cu_handle handle, struct record_node *node)
+static struct record_node read_kernel(struct graph_contents *contents, const struct cu_kernel_node *launch)
 {
-    struct cu_kernel_node launch = {0};
-    if (DRIVER(cuGraphKernelNodeGetParams_v2, handle, &launch))
-        return;
-    const struct kernel_info *kernel = kernel_info_of(launch.function, launch.kernel);
-    *node = (struct record_node){NODE_KERNEL,     kernel ? kernel->id : 0, launch.grid[0],
-                                 launch.grid[1],  launch.grid[2],          launch.block[0],
-                                 launch.block[1], launch.block[2],         launch.shared_bytes};
+    const struct kernel_info *kernel = kernel_info_of(launch->function, launch->kernel);
     if (kernel)
-        read_arguments(contents, &launch, kernel);
+        read_arguments(contents, launch, kernel);
+    return (struct record_node){NODE_KERNEL,      kernel ? kernel->id : 0, launch->grid[0],
+                                launch->grid[1],  launch->grid[2],         launch->block[0],
+                                launch->block[1], launch->block[2],        launch->shared_bytes};
 }
 
 static void read_copy_side(struct graph_contents *contents, const struct cu_copy_side *side, size_t offset)
 {
-    uint64_t base = side->memory_type == CU_HOST_MEMORY ? (uintptr_t)side->host : side->device;
     if (side->memory_type != CU_ARRAY_MEMORY)
-        add_word(contents, offset, base + (side->z * side->height + side->y) * side->pitch + side->x_bytes,
-                 WORD_ADDRESS);
+        add_word(contents, offset, copy_side_start(side), WORD_ADDRESS);
 }
 
-static void read_copy(struct graph_contents *contents, cu_handle handle, struct record_node *node)
+static struct record_node read_work(struct graph_contents *contents, const struct cu_any_node *work)
 {
-    struct cu_copy_node copy = {0};
-    if (DRIVER(cuGraphMemcpyNodeGetParams, handle, &copy))
-        return;
-    node->bytes = copy.width_bytes * copy.height * copy.depth;
-    read_copy_side(contents, &copy.target, OFFSET_TARGET);
-    read_copy_side(contents, &copy.source, OFFSET_SOURCE);
+    struct record_node node = {.kind = work->kind};
+    if (work->kind == NODE_KERNEL) {
+        node = read_kernel(contents, &work->launch);
+    } else if (work->kind == NODE_COPY) {
+        node.bytes = copy_bytes(&work->copy);
+        read_copy_side(contents, &work->copy.target, OFFSET_TARGET);
+        read_copy_side(contents, &work->copy.source, OFFSET_SOURCE);
+    } else if (work->kind == NODE_MEMSET) {
+        node.bytes = work->fill.element_size * work->fill.width * work->fill.height;
+        add_word(contents, OFFSET_TARGET, work->fill.target, WORD_ADDRESS);
+    }
+    return node;
 }
 
-static void read_memset(struct graph_contents *contents, cu_handle handle, struct record_node *node)
+static struct record_node read_node(struct graph_contents *contents, cu_handle handle, int kind)
 {
-    struct cu_memset_node fill = {0};
-    if (DRIVER(cuGraphMemsetNodeGetParams, handle, &fill))
-        return;
-    node->bytes = fill.element_size * fill.width * fill.height;
-    add_word(contents, OFFSET_TARGET, fill.target, WORD_ADDRESS);
+    struct cu_any_node work;
+    memset(&work, 0, sizeof work);
+    work.kind = kind;
+    int result = kind == NODE_KERNEL   ? DRIVER(cuGraphKernelNodeGetParams_v2, handle, &work.launch)
+                 : kind == NODE_COPY   ? DRIVER(cuGraphMemcpyNodeGetParams, handle, &work.copy)
+                 : kind == NODE_MEMSET ? DRIVER(cuGraphMemsetNodeGetParams, handle, &work.fill)
+                                       : 0;
+    return result ? (struct record_node){.kind = kind} : read_work(contents, &work);
 }
 
 static void read_graph(struct graph_contents *contents, cu_handle graph, int nesting)
@@ -113,14 +118,8 @@ static void read_graph(struct graph_contents *contents, cu_handle graph, int nes
         int kind = 0;
         cu_handle child = NULL;
         contents->readable &= !DRIVER(cuGraphNodeGetType, handles.items[i], &kind);
-        struct record_node node = {.kind = kind};
-        if (kind == NODE_KERNEL)
-            read_kernel(contents, handles.items[i], &node);
-        else if (kind == NODE_COPY)
-            read_copy(contents, handles.items[i], &node);
-        else if (kind == NODE_MEMSET)
-            read_memset(contents, handles.items[i], &node);
-        contents->readable &= LIST_APPEND(&contents->nodes, node);
+        struct record_node node = read_node(contents, handles.items[i], kind);
+        contents->readable &= LIST_APPEND(&contents->nodes, node) && LIST_APPEND(&contents->handles, handles.items[i]);
         if (kind == NODE_CHILD && !DRIVER(cuGraphChildGraphNodeGetGraph, handles.items[i], &child))
             read_graph(contents, child, nesting + 1);
     }
@@ -130,8 +129,17 @@ static void read_graph(struct graph_contents *contents, cu_handle graph, int nes
 struct graph_contents graph_contents_read(void *graph)
 {
     RELAXED_SCOPE;
-    struct graph_contents contents = {.readable = true};
+    struct graph_contents contents = {.readable = true, .graph = graph};
     read_graph(&contents, graph, 0);
+    return contents;
+}
+
+struct graph_contents graph_contents_of_node(const struct cu_any_node *work)
+{
+    RELAXED_SCOPE;
+    struct graph_contents contents = {.readable = true};
+    struct record_node node = read_work(&contents, work);
+    contents.readable &= LIST_APPEND(&contents.nodes, node);
     return contents;
 }
 
@@ -162,6 +170,24 @@ static void write_body(const struct graph_contents *contents, uint64_t id)
     }
 }
 
+static void write_addresses(const struct graph_contents *contents, uint64_t first_node)
+{
+    for (size_t i = 0; i < contents->words.count; i++) {
+        const struct argument_word *word = &contents->words.items[i];
+        if (word->kind == WORD_ADDRESS)
+            EMIT(node_address, .node = first_node + word->node, .offset = word->offset, .address = word->value);
+    }
+}
+
+static void write_origins(const struct graph_contents *contents)
+{
+    for (size_t node = 0; node < contents->nodes.count; node++) {
+        uint32_t stack = origins_stack(contents->graph, contents->handles.items[node]);
+        if (stack && contents->nodes.items[node].kind <= NODE_MEMSET)
+            EMIT(node_origin, .node = node, .stack = stack);
+    }
+}
+
 uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before)
 {
     *seen_before = false;
@@ -174,16 +200,20 @@ uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before
         map_put(&bodies, hash, id);
         write_body(contents, id);
     }
-    for (size_t i = 0; i < contents->words.count; i++) {
-        const struct argument_word *word = &contents->words.items[i];
-        if (word->kind == WORD_ADDRESS)
-            EMIT(node_address, .node = word->node, .offset = word->offset, .address = word->value);
-    }
+    write_addresses(contents, 0);
+    write_origins(contents);
     return id;
+}
+
+void graph_contents_write_node(struct graph_contents *contents, uint64_t index)
+{
+    classify(contents);
+    write_addresses(contents, index);
 }
 
 void graph_contents_free(struct graph_contents *contents)
 {
     free(contents->nodes.items);
+    free(contents->handles.items);
     free(contents->words.items);
 }

@@ -4,8 +4,9 @@
 #include "device_memory.h"
 #include "eager.h"
 #include "graph_contents.h"
+#include "graph_origins.h"
 #include "hint.h"
-#include "pool_hint.h"
+#include "in_flight.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "stacks.h"
@@ -13,84 +14,57 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
-unsigned open_captures;
+struct executable {
+    struct record_live_executable live;
+    /* Updates name a node by its handle in the graph that was instantiated. The first one builds the index. */
+    cu_handle *nodes;
+    size_t node_count;
+    struct map position_by_node;
+};
 
-static struct map capture_by_stream, thread_by_stream, capture_by_graph;
-static struct map executables; /* handle to struct record_live_executable */
-static THREAD_LOCAL char this_thread;
+static struct map executables; /* by handle */
 
-/* Every thread has a per-thread stream of its own, under the same handle. */
-static uint64_t key_of(cu_handle stream)
+static struct executable *executable_of(cu_handle handle)
 {
-    return (uintptr_t)(stream == CU_PER_THREAD_STREAM ? &this_thread : stream);
+    return (struct executable *)map_get(&executables, (uintptr_t)handle);
 }
 
-static struct record_live_executable *executable_of(cu_handle handle)
+static void free_executable(struct executable *executable)
 {
-    return (struct record_live_executable *)map_get(&executables, (uintptr_t)handle);
-}
-
-static void count_open_captures(void)
-{
-    __atomic_store_n(&open_captures, capture_by_stream.count, __ATOMIC_RELAXED);
-}
-
-bool thread_is_capturing(void)
-{
-    if (!thread_by_stream.count)
-        return false;
-    FOR_EACH(slot, &thread_by_stream) {
-        if (slot->value == (uintptr_t)&this_thread)
-            return true;
-    }
-    return false;
-}
-
-void on_capture_begin(cu_handle stream, int mode)
-{
-    uint64_t capture = capture_of_stream(stream);
-    uint32_t stack = stack_in_full();
-    if (!capture || !recorder_enter())
+    if (!executable)
         return;
-    map_put(&capture_by_stream, key_of(stream), capture);
-    map_put(&thread_by_stream, key_of(stream), (uintptr_t)&this_thread);
-    count_open_captures();
-    eager_flush();
-    EMIT(capture_begin, .capture = capture, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
-    recorder_leave();
+    free(executable->nodes);
+    map_clear(&executable->position_by_node);
+    free(executable);
 }
 
-void on_capture_end(cu_handle stream, const cu_handle *graph, int result)
+/* Needs the lock, and takes the handles of the nodes over. */
+static uint64_t add_executable(cu_handle handle, struct graph_contents *contents)
 {
-    if ((result && open_capture_of(stream)) || !recorder_enter()) /* some errors leave the capture open */
-        return;
-    uint64_t capture = map_take(&capture_by_stream, key_of(stream));
-    map_take(&thread_by_stream, key_of(stream));
-    count_open_captures();
-    if (capture) {
-        EMIT(capture_end, .capture = capture, .result = result);
-        if (!result && graph)
-            map_put(&capture_by_graph, (uintptr_t)*graph, capture);
-    }
-    bool hint = capture && pool_hint_after_capture();
-    recorder_leave();
-    if (hint)
-        pool_hint_print();
-}
-
-/* Needs the lock. */
-static uint64_t add_executable(cu_handle handle)
-{
-    struct record_live_executable *executable = executable_of(handle);
-    if (!executable && !(executable = malloc(sizeof *executable))) {
+    free_executable((struct executable *)map_take(&executables, (uintptr_t)handle));
+    struct executable *executable = malloc(sizeof *executable);
+    if (!executable) {
         recorder_give_up(ENOMEM);
         return 0;
     }
-    *executable = (struct record_live_executable){.recording = ++totals.recordings};
+    *executable = (struct executable){.live.recording = ++totals.recordings,
+                                      .nodes = contents->handles.items,
+                                      .node_count = contents->readable ? contents->handles.count : 0};
+    contents->handles.items = NULL;
     if (!map_put(&executables, (uintptr_t)handle, (uintptr_t)executable))
-        free(executable);
+        free_executable(executable);
     return totals.recordings;
+}
+
+/* The node's index in the body, plus one; 0 if it is not there. Needs the lock. */
+static uint64_t position_of(struct executable *executable, cu_handle node)
+{
+    if (!executable->position_by_node.count)
+        for (size_t i = 0; i < executable->node_count; i++)
+            map_put(&executable->position_by_node, (uintptr_t)executable->nodes[i], i + 1);
+    return map_get(&executable->position_by_node, (uintptr_t)node);
 }
 
 struct before_instantiate before_instantiate(void)
@@ -121,8 +95,8 @@ void on_instantiate(cu_handle executable, cu_handle graph, const struct before_i
     if (recorder_enter()) {
         bool seen_before;
         uint64_t body = graph_contents_write(&contents, &seen_before);
-        EMIT(instantiate, .recording = add_executable(executable), .body = body, .microseconds = microseconds,
-             .capture = map_get(&capture_by_graph, (uintptr_t)graph), .stack = stack, .device = before->device,
+        EMIT(instantiate, .recording = add_executable(executable, &contents), .body = body,
+             .microseconds = microseconds, .capture = origins_capture(graph), .stack = stack, .device = before->device,
              .device_bytes = device_bytes, .host_bytes = host_bytes);
         bool hint = hint_after_recording(seen_before);
         recorder_leave();
@@ -138,24 +112,44 @@ void on_update(cu_handle executable, cu_handle graph)
     uint32_t stack = stack_in_brief();
     struct graph_contents contents = graph_contents_read(graph);
     if (recorder_enter()) {
-        const struct record_live_executable *updated = executable_of(executable);
+        const struct executable *updated = executable_of(executable);
         bool seen_before;
         if (updated)
-            EMIT(update, .recording = updated->recording, .body = graph_contents_write(&contents, &seen_before),
-                 .capture = map_get(&capture_by_graph, (uintptr_t)graph), .stack = stack);
+            EMIT(update, .recording = updated->live.recording, .body = graph_contents_write(&contents, &seen_before),
+                 .capture = origins_capture(graph), .stack = stack);
         recorder_leave();
     }
     graph_contents_free(&contents);
 }
 
-void on_node_update(cu_handle executable)
+void on_node_update(cu_handle executable, cu_handle node, const struct cu_any_node *work)
 {
-    if (!recorder_enter())
-        return;
-    const struct record_live_executable *updated = executable_of(executable);
-    if (updated)
-        EMIT(node_update, .recording = updated->recording);
-    recorder_leave();
+    struct graph_contents contents = {0};
+    if (work && work->kind != NODE_CHILD)
+        contents = graph_contents_of_node(work);
+    if (recorder_enter()) {
+        struct executable *updated = executable_of(executable);
+        uint64_t position = updated && contents.readable ? position_of(updated, node) : 0;
+        if (position)
+            graph_contents_write_node(&contents, position - 1);
+        if (updated)
+            EMIT(node_update, .recording = updated->live.recording, .node = position,
+                 .kernel = position ? contents.nodes.items[0].kernel : 0);
+        recorder_leave();
+    }
+    graph_contents_free(&contents);
+}
+
+void on_node_update_of_kind(cu_handle executable, cu_handle node, int kind, const void *parameters, size_t size)
+{
+    struct cu_any_node work;
+    memset(&work, 0, sizeof work);
+    work.kind = kind;
+    memcpy(kind == NODE_KERNEL ? (void *)&work.launch
+           : kind == NODE_COPY ? (void *)&work.copy
+                               : (void *)&work.fill,
+           parameters, size);
+    on_node_update(executable, node, &work);
 }
 
 void on_graph_launch(cu_handle executable, cu_handle stream)
@@ -163,13 +157,14 @@ void on_graph_launch(cu_handle executable, cu_handle stream)
     uint32_t stack = stack_in_brief();
     if (!recorder_enter())
         return;
-    struct record_live_executable *launched = executable_of(executable);
+    struct executable *launched = executable_of(executable);
     eager_flush();
-    EMIT(launch, .recording = launched ? launched->recording : 0, .stream = (uintptr_t)stream, .stack = stack);
+    EMIT(launch, .recording = launched ? launched->live.recording : 0, .stream = (uintptr_t)stream, .stack = stack);
     totals.launches++;
+    in_flight_add_graph(stream);
     if (launched)
-        hint_note_launch(launched->recording, ++launched->launches);
-    bool first = launched && launched->launches == 1;
+        hint_note_launch(launched->live.recording, ++launched->live.launches);
+    bool first = launched && launched->live.launches == 1;
     recorder_leave();
     device_memory_after_graph_launch(first);
 }
@@ -179,26 +174,27 @@ void on_executable_destroy(cu_handle executable)
     uint32_t stack = stack_in_brief();
     if (!recorder_enter())
         return;
-    struct record_live_executable *destroyed = (void *)map_take(&executables, (uintptr_t)executable);
+    struct executable *destroyed = (void *)map_take(&executables, (uintptr_t)executable);
     if (destroyed) {
-        EMIT(executable_destroy, .recording = destroyed->recording, .stack = stack);
+        EMIT(executable_destroy, .recording = destroyed->live.recording, .stack = stack);
         hint_note_destroy();
     }
     recorder_leave();
-    free(destroyed);
+    free_executable(destroyed);
 }
 
 void on_graph_destroy(cu_handle graph)
 {
     if (!recorder_enter())
         return;
-    EMIT(graph_destroy, .capture = map_take(&capture_by_graph, (uintptr_t)graph));
+    EMIT(graph_destroy, .capture = origins_capture(graph));
+    origins_forget(graph);
     recorder_leave();
 }
 
 void graphs_restate(void)
 {
     FOR_EACH(slot, &executables) {
-        emit_live_executable((const struct record_live_executable *)slot->value);
+        emit_live_executable(&((const struct executable *)slot->value)->live);
     }
 }

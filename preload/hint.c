@@ -4,6 +4,7 @@
 
 #include "recorder.h"
 #include "settings.h"
+#include "streams.h"
 #include "writer.h"
 
 #include <stdio.h>
@@ -28,7 +29,6 @@ static struct {
 
 void hint_note_launch(uint64_t recording, uint64_t launches_of_recording)
 {
-    static THREAD_LOCAL char this_thread;
     if (!hint.first_thread)
         hint.first_thread = hint.last_thread = &this_thread;
     /* Backward passes run on another thread, so a return to the first one is a new training step. */

@@ -2,24 +2,29 @@
 #include "hooks.h"
 
 #include "allocating.h"
+#include "captures.h"
 #include "contexts.h"
-#include "definitions.h"
 #include "device_memory.h"
 #include "eager.h"
+#include "failures.h"
 #include "graphs.h"
+#include "in_flight.h"
+#include "kernel_names.h"
 #include "memory.h"
 #include "nccl.h"
+#include "pageable.h"
 #include "pools.h"
 #include "recorder.h"
-#include "stacks.h"
-#include "writer.h"
 
 #include <errno.h>
 
 struct call {
     int result;
+    cu_handle stream;
+    uint64_t ended_capture;
     union { /* from `before` to `after` */
         uint64_t note;
+        struct launch_mark mark;
         struct before_instantiate instantiate;
     };
 };
@@ -35,31 +40,32 @@ void *hook_target(enum hook_id id, const void *caller)
     return target;
 }
 
-static void record_failure(enum hook_id id, int result)
-{
-    uint32_t stack = recorder_ready() ? stack_in_full() : 0;
-    if (!recorder_enter())
-        return;
-    EMIT(call_failed, .call = intern_string(hooks[id].name), .result = result, .stack = stack);
-    recorder_leave();
-}
-
 /* The kinds of hook. Importing PyTorch looks functions up without using CUDA, so that alone opens no trace. */
 struct hook_kind {
-    bool opens_trace, records_failure, changes_memory;
+    bool opens_trace, changes_memory;
+    enum { NO_FAILURES, STICKY_FAILURES, ALL_FAILURES } records;
     int result_if_absent, pending_result;
 };
-static const struct hook_kind KIND_LOOKUP = {false, false, false, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_INIT = {false, true, false, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_DRIVER = {true, true, false, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_MEMORY = {true, true, true, CU_ERROR_NOT_INITIALIZED, 0};
-static const struct hook_kind KIND_NCCL = {true, true, false, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
+static const struct hook_kind KIND_LOOKUP = {false, false, NO_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_INIT = {false, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_WITNESS = {false, false, STICKY_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_DRIVER = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+static const struct hook_kind KIND_MEMORY = {true, true, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_NCCL = {true, false, ALL_FAILURES, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
+
+static inline bool is_recorded_failure(struct hook_kind kind, int result)
+{
+    return kind.records == ALL_FAILURES ? result != kind.pending_result
+                                        : kind.records == STICKY_FAILURES && is_sticky(result);
+}
+
+#define LIBRARY_WITNESS LIBRARY_DRIVER
 #define LIBRARY_LOOKUP LIBRARY_DRIVER
 #define LIBRARY_MEMORY LIBRARY_DRIVER
 #define LIBRARY_INIT LIBRARY_DRIVER
 
 #define NOTHING (void)0
-#define STREAM(stream) ((stream) ? (stream) : default_stream)
+#define ON(handle) (call.stream = (handle) ?: default_stream)
 /* Follows the wrapper's `if (!call.result)`, and ends it. */
 #define ALWAYS(statement) \
     { \
@@ -87,8 +93,8 @@ static const struct hook_kind KIND_NCCL = {true, true, false, NCCL_INTERNAL_ERRO
             after; \
         if (KIND_##kind.changes_memory) \
             device_memory_call_ends(); \
-        if (UNLIKELY(call.result) && KIND_##kind.records_failure && call.result != KIND_##kind.pending_result) \
-            record_failure(HOOK_##name, call.result); \
+        if (UNLIKELY(call.result) && is_recorded_failure(KIND_##kind, call.result)) \
+            on_failure(#name, call.result, call.stream, call.ended_capture); \
         *error = kept_error; \
         return call.result; \
     }

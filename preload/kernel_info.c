@@ -2,6 +2,7 @@
 
 #include "definitions.h"
 #include "driver.h"
+#include "driver_log.h"
 #include "recorder.h"
 #include "writer.h"
 
@@ -71,6 +72,7 @@ const struct kernel_info *kernel_info_of(cu_handle function, cu_handle kernel)
 
     struct kernel_info found = {0};
     bool parameters_known = *name && read_parameters(&found, handle, is_function);
+    driver_log_skip();
     if (!recorder_enter()) {
         free(found.parameters.items);
         return NULL;

@@ -1,9 +1,9 @@
 #include "memory.h"
 
+#include "captures.h"
 #include "containers.h"
 #include "device_memory.h"
 #include "eager.h"
-#include "graphs.h"
 #include "pool_hint.h"
 #include "recorder.h"
 #include "stacks.h"
@@ -44,6 +44,18 @@ static struct allocation *find(const struct map *table, uint64_t address)
 bool memory_is_near_allocation(uint64_t word)
 {
     return word >> REGION_SHIFT && map_get(&regions, (word >> REGION_SHIFT) + 1);
+}
+
+bool memory_covers(cu_address address)
+{
+    const struct map *tables[] = {&reservations, &usable};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        FOR_EACH(slot, tables[i]) {
+            if (address - slot->key < ((const struct allocation *)slot->value)->record.size)
+                return true;
+        }
+    }
+    return false;
 }
 
 static struct allocation *take(struct map *table, uint64_t address)

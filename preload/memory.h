@@ -20,4 +20,6 @@ void after_release(uint64_t note, int result);
 
 /* These need the recorder's lock. */
 bool memory_is_near_allocation(uint64_t word);
+/* Whether any live allocation or reservation holds the address. It searches them all. */
+bool memory_covers(cu_address address);
 void memory_restate(void);

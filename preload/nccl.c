@@ -1,7 +1,7 @@
 #include "nccl.h"
 
+#include "captures.h"
 #include "definitions.h"
-#include "graphs.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "stacks.h"

@@ -6,6 +6,7 @@
 #include "cuda_abi.h"
 #include "definitions.h"
 #include "device_memory.h"
+#include "eager.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "resolve.h"
@@ -100,6 +101,7 @@ void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struc
         device_memory_sample(device.index);
     if (wanted(device) && recorder_enter()) {
         keep_totals(device.index, 0, allocated, reserved);
+        eager_flush();
         EMIT(tensor_out_of_memory, .device = device.index, .size = size, .stack = stack);
         recorder_leave();
     }

@@ -91,8 +91,8 @@ def test_updates(scenario):
     told, trace = scenario("updates")
     captures = trace.fields("capture_end", "capture")
     assert trace.fields("update", "recording", "capture", "body") == [(2, capture, 1) for capture in captures[1:]]
-    assert trace.fields("node_address", "address") == [told["buffer"] + offset for offset in (0, 0, 4, 8)]
-    assert trace.fields("node_update", "recording") == [2]
+    assert trace.fields("node_address", "address") == [told["buffer"] + offset for offset in (0, 0, 4, 8, 0)]
+    assert trace.fields("node_update", "recording", "node", "kernel") == [(2, 1, 1)]
     assert trace.fields("call_failed", "call", "result") == [("cuGraphExecUpdate_v2", told["refusal"])]
 
 

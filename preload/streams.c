@@ -1,0 +1,3 @@
+#include "streams.h"
+
+THREAD_LOCAL char this_thread;
