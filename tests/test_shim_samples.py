@@ -47,12 +47,12 @@ def test_instantiation_is_followed_by_a_sample_and_costs_host_memory(scenario):
 
 
 @pytest.mark.standin
-def test_an_executable_holds_device_memory_until_it_is_destroyed(scenario):
-    told, trace = scenario("set_up", "executable")
-    assert trace.fields("instantiate", "device", "device_bytes") == [(0, told["cost"])]
-    *_, alive, destroyed = trace.fields("device_memory", "used")
-    assert (alive - destroyed, told["left"]) == (told["cost"], 0)
-    assert told["cost"] == 16 * MIB
+def test_an_executable_leaves_its_device_memory_to_the_next(scenario):
+    told, trace = scenario("set_up", "executable", "executable")
+    assert trace.fields("instantiate", "device", "device_bytes") == [(0, 8 * MIB), (0, told["cost"])]
+    assert (told["cost"], told["left"]) == (0, 0)
+    before, *after = trace.fields("device_memory", "used")
+    assert after == [before + 8 * MIB] * 4
 
 
 @pytest.mark.standin

@@ -56,7 +56,7 @@ typedef struct {
     unsigned primary_references;
     bool primary_is_active;
     size_t capacity, used;
-    size_t executable_bytes;                                          /* before rounding to pages */
+    size_t executable_bytes, executable_reserve;                      /* in use, and the pages ever taken for them */
     cuuint64_t graph_memory[CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH + 1]; /* by attribute */
     CUcontext primary;
     CUmemoryPool default_pool, current_pool;
@@ -75,7 +75,7 @@ struct CUctx_st {
     CUstream legacy_stream;
     atomic_int blocking_captures; /* blocking streams that are capturing, which bar the legacy stream */
     _Atomic Tick busy_until;
-    _Atomic Tick fault_at; /* when a queued replay will touch unmapped memory; 0 if none will */
+    _Atomic Tick fault_at; /* when queued work will touch unmapped memory; 0 if none will */
     _Atomic CUresult sticky_error;
     size_t limits[CU_LIMIT_MAX];
 };

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #define NEVER_CHECKED (~0ul)
-#define DEVICE_BYTES_PER_NODE (4 * KIB)
-#define HOST_BYTES_PER_NODE ((size_t)512)
+#define DEVICE_BYTES_PER_NODE (2 * KIB)
+#define HOST_BYTES_PER_NODE (4 * KIB)
 #define HOST_BYTES_PER_EXECUTABLE (8 * KIB)
 
 struct CUgraphExec_st {
@@ -67,14 +67,15 @@ static bool has_memory_nodes(CUgraph graph)
     return false;
 }
 
-/* Executables share pages, so most cost nothing that cuMemGetInfo can see, and a few cost 2 MiB. */
+/* Executables share pages, so most cost nothing that cuMemGetInfo can see, and a few cost 2 MiB. The pages are never
+ * given back, but are kept for later executables. */
 static CUresult resize_executable_memory(Device *device, size_t bytes)
 {
-    size_t before = round_up(device->executable_bytes, PAGE), after = round_up(bytes, PAGE);
-    if (after > before)
-        TRY(device_charge(device, after - before));
-    else
-        device->used -= before - after;
+    size_t needed = round_up(bytes, PAGE);
+    if (needed > device->executable_reserve) {
+        TRY(device_charge(device, needed - device->executable_reserve));
+        device->executable_reserve = needed;
+    }
     device->executable_bytes = bytes;
     return CUDA_SUCCESS;
 }

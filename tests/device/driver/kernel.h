@@ -12,6 +12,8 @@ typedef struct {
     size_t parameter_count;
     size_t *pointer_offsets; /* the words of the argument buffer that the kernel would dereference */
     size_t pointer_count;
+    size_t *certain_offsets; /* those that its code is seen to dereference, whatever their values */
+    size_t certain_count;
     CUfunction function;
     CUkernel kernel;
 } KernelCode;
@@ -42,6 +44,15 @@ static inline bool is_launchable(CUfunction function)
 {
     return handle_is(function, HANDLE_FUNCTION) || handle_is(function, HANDLE_KERNEL);
 }
+
+/* No memory is ever mapped there. */
+static inline bool is_in_null_page(CUdeviceptr address)
+{
+    return address < 4 * KIB;
+}
+
+/* ---- launch.c */
+CUresult launch_unpack_extra(void **extra, const void **buffer, size_t *size);
 
 /* ---- module.c */
 KernelCode *module_add_kernel(CUmodule module, const char *name, size_t length);

@@ -85,6 +85,7 @@ CUresult cuModuleUnload(CUmodule module)
         free(code->name);
         free(code->parameters);
         free(code->pointer_offsets);
+        free(code->certain_offsets);
     }
     free(module->kernels);
     handle_free(module);

@@ -19,20 +19,6 @@ static void touch(CUgraphNode node, CUdeviceptr address)
         APPEND(node->touched, node->touched_count, address);
 }
 
-static CUresult unpack_extra(void **extra, const void **buffer, size_t *size)
-{
-    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            *buffer = extra[1];
-        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
-            *size = *(size_t *)extra[1];
-        else
-            return fail(CUDA_ERROR_INVALID_VALUE, "Unknown entry in extra");
-    }
-    EXPECT(*buffer || !*size, INVALID_VALUE);
-    return CUDA_SUCCESS;
-}
-
 static void **make_extra(KernelNode *kernel)
 {
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &kernel->size, CU_LAUNCH_PARAM_BUFFER_POINTER, kernel->arguments,
@@ -61,7 +47,7 @@ CUresult kernel_node_new(CUgraphNode *result, const CUDA_KERNEL_NODE_PARAMS *lau
     EXPECT(!(launch->kernelParams && launch->extra), INVALID_VALUE);
     EXPECT(launch->kernelParams || launch->extra || !code->parameter_count, INVALID_VALUE);
     if (launch->extra)
-        TRY(unpack_extra(launch->extra, &buffer, &size));
+        TRY(launch_unpack_extra(launch->extra, &buffer, &size));
     EXPECT(size <= kernel_argument_size(code), INVALID_VALUE);
 
     CUgraphNode node = *result = node_new(CU_GRAPH_NODE_TYPE_KERNEL);
@@ -82,6 +68,14 @@ CUresult kernel_node_new(CUgraphNode *result, const CUDA_KERNEL_NODE_PARAMS *lau
         if (code->pointer_offsets[i] + sizeof word <= kernel->size)
             memcpy(&word, kernel->arguments + code->pointer_offsets[i], sizeof word);
         touch(node, word);
+    }
+    for (size_t i = 0; i < code->certain_count; i++) {
+        CUdeviceptr word;
+        if (code->certain_offsets[i] + sizeof word > kernel->size)
+            continue;
+        memcpy(&word, kernel->arguments + code->certain_offsets[i], sizeof word);
+        if (is_in_null_page(word))
+            APPEND(node->touched, node->touched_count, word);
     }
     return CUDA_SUCCESS;
 }

@@ -4,6 +4,20 @@
 #define SPACE " \t\r\n"
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$%"
 
+/* Whether the register that `operands` starts with is later used as in `[%a]` or `[%a+8]`. Code with a predicate or a
+ * branch may test a pointer first, so nothing is certain of it. */
+static bool is_dereferenced(const char *operands, const char *body)
+{
+    const char *name = operands + strspn(operands, SPACE);
+    size_t length = strspn(name, IDENTIFIER);
+    if (strchr(body, '@') || strstr(body, "bra"))
+        return false;
+    for (const char *at = name; (at = strchr(at, '[')); at++)
+        if (strspn(at + 1, IDENTIFIER) == length && strncmp(at + 1, name, length) == 0)
+            return true;
+    return false;
+}
+
 /* A struct's word counts as a pointer if the kernel has a line like `ld.param.u64 %a, [name+16]`. */
 static void find_loaded_words(KernelCode *code, Parameter parameter, const char *name, const char *body)
 {
@@ -18,8 +32,12 @@ static void find_loaded_words(KernelCode *code, Parameter parameter, const char 
         if (strspn(operand, IDENTIFIER) != length || strncmp(operand, name, length) != 0)
             continue;
         size_t offset = strtoul(operand + length, NULL, 0);
-        if (offset + sizeof(CUdeviceptr) <= parameter.size)
+        if (offset + sizeof(CUdeviceptr) > parameter.size)
+            continue;
+        if (parameter.size != sizeof(CUdeviceptr))
             APPEND(code->pointer_offsets, code->pointer_count, parameter.offset + offset);
+        if (is_dereferenced(at + strlen("u64"), body))
+            APPEND(code->certain_offsets, code->certain_count, parameter.offset + offset);
     }
 }
 
@@ -48,8 +66,7 @@ static CUresult read_parameter(KernelCode *code, char *declaration, const char *
     APPEND(code->parameters, code->parameter_count, parameter);
     if (parameter.size == sizeof(CUdeviceptr))
         APPEND(code->pointer_offsets, code->pointer_count, parameter.offset);
-    else
-        find_loaded_words(code, parameter, name, body);
+    find_loaded_words(code, parameter, name, body);
     return CUDA_SUCCESS;
 }
 
