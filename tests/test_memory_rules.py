@@ -30,6 +30,7 @@ CASES = {
     "kept-graph": leak(f"{HABITS} kept_graph", "@activations", steps=60),
     "kept-graph-fixed": eager(f"{HABITS} kept_graph --fixed"),
     "concatenated": leak(f"{HABITS} concatenated", "@concatenated", steps=80),
+    "static-input": leak(f"{HABITS} static_input", "@outputs", "1.0 MiB a step", steps=100),
     "now-and-then": leak(f"{HABITS} now_and_then", "@copy", steps=200),
     "window": eager(f"{HABITS} window"),
     "sawtooth": eager(f"{HABITS} sawtooth"),
@@ -68,6 +69,7 @@ FILLING_CASES = {
     "c-asks-too-much": eager("leaks asks_too_much", names=["@greedy", "note[out-of-memory]"]),
     "c-until-full": dies("leaks until_full", "leak", "@hoard", "1.0 GiB a step"),
     "c-other-process": dies("leaks needs_a_gigabyte", "other-process", "share", env={"SIM_OTHER_MIB": "81000"}),
+    "c-executables": dies("leaks endless_executables", "demand", "full:  executables", env={"SIM_MEMORY_MIB": "340"}),
     "emptied-cache": eager(f"{HABITS} emptied_cache", names=["the allocator recovered"]),
 }
 

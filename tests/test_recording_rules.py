@@ -72,6 +72,7 @@ CASES = {
     "shuffled-calls": loop("compiled.py shuffled_calls", "unknown", names=["TORCH_LOGS"]),
     "shuffled-calls-fixed": Case("compiled.py shuffled_calls --fixed"),
     "ragged-evaluation": loop("compiled.py ragged_evaluation", "shape", names=["@ragged"], steps=30),
+    "ragged-training": loop("compiled.py ragged_training", "shape", steps=200),
     "short-evaluation": Case("compiled.py short_evaluation", steps=30),
     "rubbish-in-struct": loop("compiled.py rubbish_in_struct", "identical", names=["@foreach"]),
     "sliding-window": loop("compiled.py sliding_window", "moved-input", names=["@data"]),

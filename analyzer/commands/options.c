@@ -47,13 +47,11 @@ const struct command commands[COMMAND_COUNT] = {
 enum option_id { OPTIONS(OPTION_ID) OPTION_COUNT };
 enum { FIRST_LONG_CODE = 256 };
 
-#define OPTION_ROW(id, ...) {__VA_ARGS__},
+#define OPTION_ROW(id, name, letter, value, commands, help) {name, value, help, commands, letter},
 static const struct option_row {
-    const char *name;
-    char letter;
-    const char *value;
+    const char *name, *value, *help;
     int commands;
-    const char *help;
+    char letter;
 } rows[] = {OPTIONS(OPTION_ROW)};
 
 void print_command_help(enum command_id id)
@@ -212,7 +210,11 @@ struct options *parse_options(enum command_id command, int count, char **argumen
             letters = format("%s%c%s", letters, rows[id].letter, rows[id].value ? ":" : "");
     }
     struct options *options = keep(sizeof *options);
-    *options = (struct options){.rank = NO_LIMIT, .policy = {NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
+    *options = (struct options){.rank = NO_LIMIT,
+                                .policy = {.max_recordings = NO_LIMIT,
+                                           .no_recordings_after = NO_LIMIT,
+                                           .max_memory = NO_LIMIT,
+                                           .max_growth = NO_LIMIT}};
     choose_colour(COLOUR_AUTO);
     for (int code; (code = getopt_long(count, arguments, letters, known, NULL)) != -1;) {
         const char *typed = option_as_typed(code, arguments);

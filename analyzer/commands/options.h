@@ -32,7 +32,7 @@ extern const struct command commands[COMMAND_COUNT];
 
 /* Takes the arguments from the command's name on. Exits after --help, or if they are wrong. */
 struct options *parse_options(enum command_id command, int count, char **arguments);
-void print_command_help(enum command_id command);
+void print_command_help(enum command_id id);
 
 #define COMMAND(name, operands, summary) int command_##name(const struct options *options);
 #include "commands.def"

@@ -4,6 +4,8 @@
 
 #include <search.h>
 
+enum { ERROR_OUT_OF_MEMORY = 2 };
+
 static void note_event(struct replay *replay, int action, const struct block *block, uint32_t stack)
 {
     struct inventory *inventory = replay->inventory;
@@ -320,6 +322,15 @@ static void on_allocation_failed(struct replay *replay, const struct record_allo
         on_shortage(replay, record->device, record->size, record->stack, !retried);
 }
 
+/* Executables take memory too, without saying how much or where. The last one's device stands in. */
+static void on_call_failed(struct replay *replay, const struct record_call_failed *record)
+{
+    const struct history *history = &replay->process->history;
+    if (record->result == ERROR_OUT_OF_MEMORY && starts_with(string_of(replay->symbols, record->call), "cuGraph") &&
+        replay->process->shortage.request.stack != record->stack)
+        on_shortage(replay, history->recordings.count ? LAST(&history->recordings)->device : 0, 0, record->stack, true);
+}
+
 bool replay_memory_record(struct replay *replay, const struct record *record)
 {
     switch (record->tag) {
@@ -348,6 +359,9 @@ bool replay_memory_record(struct replay *replay, const struct record *record)
         on_shortage(replay, record->tensor_out_of_memory.device, record->tensor_out_of_memory.size,
                     record->tensor_out_of_memory.stack, true);
         return true;
+    case TAG_call_failed:
+        on_call_failed(replay, &record->call_failed);
+        return false;
     case TAG_live_tensor:
         if (replay->restating)
             add_tensor(replay, site_of(replay->symbols, record->live_tensor.site), record->live_tensor.address);

@@ -71,7 +71,8 @@ static bool is_model_work(const struct frame *stack, enum activity activity, con
 static void count_work(struct steps *steps, const struct frame *stack, enum activity activity)
 {
     steps->work.frees += activity == ACTIVITY_FREE;
-    if (activity != ACTIVITY_ALLOCATE)
+    if (activity != ACTIVITY_ALLOCATE ||
+        (stack->in_torch_allocator && steps->sees_tensors)) /* segments have a pace of their own */
         return;
     steps->work.allocations++;
     struct call_site *site = site_for(steps, stack->id);
@@ -102,6 +103,7 @@ void steps_survey(struct steps *steps, const struct frame *stack, enum activity 
     }
     site->visits += entered;
     site->visits_in_last_interval += entered;
+    site->intervals_revisited += entered && site->visits_in_last_interval == 2;
     if (activity == ACTIVITY_LAUNCH) {
         site->launches++;
         site->first_launches += recording > steps->newest_launched;
@@ -208,15 +210,25 @@ static bool is_opaque(const struct call_site *site)
     return site->visits == 1 && site->first_launches == site->launches;
 }
 
-static void advance_step(struct steps *steps, const struct frame *stack, const struct call_site *entered_site)
+/* Gradients that lie in a graph's pool are never freed, so an optimizer can pass unseen in some steps. A call that
+ * comes once in most steps marks those. */
+static bool is_called_again(const struct steps *steps, const struct call_site *site)
 {
-    if (!steps->step_done || stack->optimizer_call || stack->in_backward || !stack->defined)
-        return;
+    return site && site->in_training && 2 * site->intervals_revisited < site->intervals_visited &&
+           site->last_step == steps->step;
+}
+
+static void advance_step(struct steps *steps, const struct frame *stack, struct call_site *entered_site)
+{
+    bool resumes = steps->step_done && !stack->optimizer_call && !stack->in_backward && stack->defined;
     /* After the optimizer's last run comes clean-up or evaluation, unless the loop opens with zero_grad(). */
-    if (steps->optimizer_runs_left || (entered_site && entered_site->in_training)) {
+    if (resumes ? steps->optimizer_runs_left || (entered_site && entered_site->in_training)
+                : is_called_again(steps, entered_site)) {
         steps->step++;
         steps->step_done = false;
     }
+    if (entered_site)
+        entered_site->last_step = steps->step;
 }
 
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass)

@@ -19,9 +19,9 @@ struct work {
 /* A line that calls a model, a graph or an optimizer. An interval is the work between two runs of any optimizer. */
 struct call_site {
     uint64_t visits, launches, first_launches;
-    uint64_t intervals_visited, last_interval, visits_in_last_interval;
+    uint64_t intervals_visited, intervals_revisited, last_interval, visits_in_last_interval;
     uint64_t optimizer_runs, last_optimizer_run;
-    uint64_t last_pass;
+    uint64_t last_pass, last_step;
     bool in_training, marks_passes;
     /* Of the allocations from this very stack: their number, and the work done before the first and the last. */
     uint64_t allocations;
@@ -42,6 +42,7 @@ struct steps {
     bool worked; /* the model has run since the optimizer last did */
 
     struct work work;
+    bool sees_tensors;
 
     uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */

@@ -55,7 +55,7 @@ static void survey_record(struct process *process, const struct record *record)
         process->failed_result = record->call_failed.result;
         break;
     case TAG_tensor_alloc:
-        process->has_tensors = true;
+        process->has_tensors = process->steps.sees_tensors = true;
         note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE, 0);
         break;
     case TAG_tensor_free:

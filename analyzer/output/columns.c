@@ -29,7 +29,7 @@ void columns_print(struct columns *table)
     int *widths = keep(count * sizeof *widths);
     for (size_t at = 0; at < table->cells.count; at += count)
         for (size_t column = 0; table->cells.items[at + 1] && column < count; column++)
-            widths[column] = MAX(widths[column], (int)strlen(table->cells.items[at + column]));
+            widths[column] = MAX(widths[column], (int)strlen(table->cells.items[at + column] ?: ""));
     for (size_t at = 0; at < table->cells.count; at += count) {
         if (table->cells.items[at + 1])
             print_row(table, &table->cells.items[at], widths, at == 0);

@@ -108,7 +108,7 @@ static void print_remarks(const struct job *job, const struct process *process, 
     if (leak.sites.count || sharing || !device->sample.total)
         putchar('\n');
     for (size_t i = 0; i < MIN(leak.sites.count, 3); i++)
-        printf("  grows by %s a step: %s\n", as_bytes(leak.sites.items[i].bytes_per_step + 0.5),
+        printf("  grows by %s a step: %s\n", as_bytes(llround(leak.sites.items[i].bytes_per_step)),
                place_name(leak.sites.items[i].place));
     RELEASE(&leak.sites);
     if (sharing)

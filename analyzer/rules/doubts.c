@@ -147,7 +147,7 @@ void list_doubts(const struct job *job, const struct policy *policy, struct outc
     for (size_t i = 0; i < COUNT_OF(doubts); i++)
         collect(&outcome->doubts, job, policy, doubts[i]);
     const char *no_graphs = on_missing_graphs(job, policy);
-    if (no_graphs)
+    if (no_graphs && outcome->status != STATUS_FAIL)
         PUSH(&outcome->doubts, no_graphs);
     string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->doubts;
     if (job->missing_ranks.count)

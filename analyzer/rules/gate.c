@@ -51,7 +51,9 @@ struct outcome *judge(const struct job *job, const struct policy *policy)
         failed |= (*finding)->severity == SEVERITY_ERROR;
     }
     RELEASE(&found);
+    outcome->status = failed ? STATUS_FAIL : STATUS_PASS;
     list_doubts(job, policy, outcome);
-    outcome->status = failed ? STATUS_FAIL : outcome->doubts.count ? STATUS_INCONCLUSIVE : STATUS_PASS;
+    if (!failed && outcome->doubts.count)
+        outcome->status = STATUS_INCONCLUSIVE;
     return outcome;
 }

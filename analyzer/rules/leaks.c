@@ -3,7 +3,7 @@
 #include "pace.h"
 #include "support/words.h"
 
-enum { MOST_SITES_TOLD = 3 };
+enum { MOST_SITES_TOLD = 3, ALLOCATIONS_WHILE_DYING = 1000 };
 /* A cache that fills at random slows by more than this from one quarter of the run to the next. */
 static const double LEAST_PACE_KEPT = 0.6;
 
@@ -20,7 +20,8 @@ bool ran_out_of_memory(const struct process *process)
         return false;
     /* A job that is dying may still allocate, to write a checkpoint. */
     if (process_died(process))
-        return process->steps.step <= shortage->request.step + 1;
+        return process->steps.step <= shortage->request.step + 1 &&
+               shortage->allocations_since <= ALLOCATIONS_WHILE_DYING;
     return !shortage->allocations_since && process->kernels.eager + process->launches == shortage->kernels_before;
 }
 
@@ -98,7 +99,7 @@ void tell_leak_sites(struct finding *finding, const struct leak *leak)
         if (i && 20 * site->bytes_per_step < leak->bytes_per_step)
             break;
         finding_line(finding, i ? "" : "grows", "%s a step, %s so far, allocated at",
-                     as_bytes(site->bytes_per_step + 0.5), as_bytes(site->bytes));
+                     as_bytes(llround(site->bytes_per_step)), as_bytes(site->bytes));
         finding_point_to(finding, "allocated", leak->process, site->holder->stack, site->holder->context);
     }
     if (leak->process->has_python_stacks)

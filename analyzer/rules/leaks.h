@@ -3,6 +3,8 @@
 
 #include "finding.h"
 
+#include <math.h>
+
 enum { STEPS_TO_JUDGE_GROWTH = 12 };
 
 struct leak_site {

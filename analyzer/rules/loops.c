@@ -53,11 +53,15 @@ static void add_process(loop_list *loops, struct process *process, enum course c
     FOR_EACH(entry, &process->history.groups) {
         const struct group *group = *entry;
         bool trees = group->by_cudagraph_trees;
-        if (course_of(process, group) != course || (trees && trees_go_on && course != COURSE_ONGOING))
-            continue;
         struct loop loop = {.cause = cause_of_group(process, group), .by_cudagraph_trees = trees};
         if (trees && (loop.cause == CAUSE_UNKNOWN || group->in_backward) && shared_cause != CAUSE_UNKNOWN)
             loop.cause = shared_cause;
+        /* While the trees go on recording, a group of theirs that does so less often is part of the same loop. */
+        bool drawn_in =
+            trees && trees_go_on && loop.cause == shared_cause && is_past_warm_up(process, LAST(&group->recordings));
+        if ((drawn_in ? COURSE_ONGOING : course_of(process, group)) != course ||
+            (trees && trees_go_on && course != COURSE_ONGOING))
+            continue;
         struct place place = place_of_recording(process, group->recordings.items[0]);
         loop.key = trees ? loop.cause : mix(mix(loop.cause, hash_string(place.file)), place.line);
         struct loop_part *part = part_for(loops, loop, process);

@@ -20,7 +20,7 @@ static uint64_t peak_of(const struct process *process, const struct device *devi
 
 static uint64_t growth_of(const struct process *process, const struct device *device)
 {
-    return growth_per_step(process, device) + 0.5;
+    return llround(growth_per_step(process, device));
 }
 
 static struct excess find_excess(const struct job *job, finding_list *findings, const char *cause, measure *value_of,

@@ -21,12 +21,12 @@ static void report(struct finding *finding, const struct leak *leak)
     const struct process *process = leak->process;
     double steps = steps_until_full(leak), microseconds = steps * growth_microseconds_per_step(&process->growth);
     finding->headline = format("memory grows by %s a step and does not level off; the device is full in about %s",
-                               as_bytes(leak->bytes_per_step + 0.5), counted(steps, "step"));
+                               as_bytes(llround(leak->bytes_per_step)), counted(steps, "step"));
     finding_line(finding, "in", "%s: over %s on device %lu, of %s; at this pace that is %s from the end of the trace",
                  name_processes(&finding->processes), counted(process->steps.step, "step"), leak->device->index,
                  as_bytes(device_capacity(process, leak->device)), as_duration(MIN(microseconds, 1e18)));
     finding_figure(finding, "device", leak->device->index);
-    finding_figure(finding, "bytes_per_step", leak->bytes_per_step + 0.5);
+    finding_figure(finding, "bytes_per_step", llround(leak->bytes_per_step));
     finding_figure(finding, "steps_until_full", steps);
     finding_figure(finding, "microseconds_until_full", MIN(microseconds, 1e18));
     tell_leak_sites(finding, leak);

@@ -74,7 +74,7 @@ static void tell_request(struct finding *finding, const struct process *process)
     const struct block *request = &process->shortage.request;
     const char *when = request->step ? format(" in step %s", as_number(request->step)) : "";
     finding_line(finding, "in", "%s: %s asked of device %u%s", name_processes(&finding->processes),
-                 as_bytes(request->size), request->device, when);
+                 request->size ? as_bytes(request->size) : "memory for an executable", request->device, when);
     finding_point_to(finding, "failed", process, request->stack, request->context);
     finding_figure(finding, "device", request->device);
     finding_figure(finding, "requested_bytes", request->size);
@@ -91,7 +91,7 @@ static void report_fatal(struct finding *finding, const struct job *job)
     finding->headline = format("the job ran out of memory with %s in use", as_bytes(usage->in_use));
     tell_request(finding, process);
     finding_line(finding, "full", "%s, of %s", list_parts(&inventory->process->ledger, usage), as_bytes(capacity));
-    if (left_on_device(usage, capacity) > 2 * request->size && request->size < capacity)
+    if (left_on_device(usage, capacity) > 2 * request->size && request->size)
         finding_line(finding, "", "the device had %s left, so a limit applied, such as set_per_process_memory_fraction",
                      as_bytes(left_on_device(usage, capacity)));
     tell_cause(finding, job, process, inventory);

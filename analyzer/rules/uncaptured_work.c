@@ -26,7 +26,7 @@ static void report(struct finding *finding)
         finding_line(finding, "help", "issue the work inside the capture, on its stream and its device");
         return;
     }
-    finding_line(finding, "ran", "%s, once and at once, from", work->what);
+    finding_line(finding, "ran", "%s, only while capturing, from", work->what);
     finding_point_to(finding, "missed", process, work->site.stack, work->site.context);
     finding_line(finding, "help",
                  "use the capturing stream, or make the other stream wait for it first and join it back after");

@@ -65,7 +65,7 @@ void vector_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t it
 
 #define PUSH(vector, ...) \
     do { \
-        if ((vector)->count == (vector)->capacity) \
+        if (!(vector)->items || (vector)->count == (vector)->capacity) \
             vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count + 1, sizeof *(vector)->items); \
         (vector)->items[(vector)->count] = __VA_ARGS__; \
         (vector)->count++; \

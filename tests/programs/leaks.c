@@ -66,6 +66,15 @@ static void asks_too_much(void)
     work_on(buffer);
 }
 
+static void endless_executables(void)
+{
+    CUgraph graph = capture_store(fixture.buffer);
+    CUgraphExec executable;
+    while (!cuGraphInstantiateWithFlags(&executable, graph, 0)) {
+    }
+    exit(1);
+}
+
 static void needs_a_gigabyte(void)
 {
     CUdeviceptr buffer;
@@ -76,7 +85,7 @@ int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
         SCENARIO(plain),      SCENARIO(plain_fixed),   SCENARIO(stream_ordered),   SCENARIO(start_up_only),
-        SCENARIO(until_full), SCENARIO(asks_too_much), SCENARIO(needs_a_gigabyte),
+        SCENARIO(until_full), SCENARIO(asks_too_much), SCENARIO(needs_a_gigabyte), SCENARIO(endless_executables),
     };
     (void)count;
     set_up();

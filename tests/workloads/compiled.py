@@ -133,6 +133,16 @@ def plain_sgd():
         optimizer.step()
 
 
+def ragged_training():
+    """Steps that only replay free no gradient, and this optimizer allocates nothing."""
+    model = nn.Linear(96, 96).cuda()
+    fast, optimizer = compiled(model, dynamic=True), torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+    for _ in range(200):
+        fast(ones(random.randint(2, 200))).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
 def closure():
     """Healthy: the optimizer calls the model, as it does under Lightning, with three micro-batches a step."""
     model = nn.Sequential(nn.Linear(96, 96), nn.ReLU()).cuda()

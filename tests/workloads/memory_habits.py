@@ -49,6 +49,13 @@ def concatenated():
         seen = torch.cat([seen, batch])  # @concatenated
 
 
+@torch.no_grad()
+def static_input():
+    """Nothing is allocated between the calls of the model, so only its own allocations show the loop."""
+    model, x = nn.Linear(512, 512).cuda(), torch.ones(512, 512, device="cuda")
+    return [model(x) for _ in range(100)]  # @outputs
+
+
 def now_and_then():
     kept = []
     for step, predictions in enumerate(training(200)):
