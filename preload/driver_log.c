@@ -28,6 +28,6 @@ char *driver_log_tail(void)
     size = strlen(log);
     const char *cut = size > TAIL_BYTES ? strchr(log + size - TAIL_BYTES, '\n') : NULL;
     if (cut && cut[1])
-        memmove(log, cut + 1, strlen(cut));
+        memmove(log, cut + 1, strlen(cut + 1) + 1);
     return log;
 }

@@ -21,6 +21,7 @@ READ_TARGET = 5e6
 HISTORY_ROUNDS = 3
 HISTORY_TARGET_SECONDS = 3
 HISTORY_TARGET_MB = 300
+MANY_GRAPHS_TARGET_SECONDS = 5
 
 # Like a model's stack, it has a code object for each frame, and several files.
 FROM_PYTHON = f"""
@@ -152,6 +153,22 @@ def measure_history(loop: str, traces: Path) -> None:
         )
 
 
+def measure_many_graphs(traces: Path) -> None:
+    told = run_loop(PYTHON, "many_graphs", traces)
+    check = subprocess.run([ANALYZER, "check", "--json", traces], stdout=subprocess.PIPE, text=True)
+    if check.returncode:
+        sys.exit(f"bench: check did not pass the healthy server:\n{check.stdout}")
+    (process,) = json.loads(check.stdout)["processes"]
+    if (process["recordings"], process["launches"]) != (told["graphs"], told["replays"]):
+        sys.exit(f"bench: check read {process['recordings']} graphs and {process['launches']} replays, not {told}")
+    seconds, megabytes = seconds_and_megabytes("check", traces)
+    print(
+        f"\ncheck   {told['graphs']:,} live graphs, {told['replays']:,} replays, {told['frees']:,} frees"
+        f"{seconds:7.2f} s{megabytes:7.1f} MB"
+        f"   under {MANY_GRAPHS_TARGET_SECONDS} s: {verdict(seconds < MANY_GRAPHS_TARGET_SECONDS)}"
+    )
+
+
 def main() -> None:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{processor[1] if processor else 'unknown processor'}, Python {sys.version.split()[0]}")
@@ -166,6 +183,8 @@ def main() -> None:
     for loop in ("long_history", "short_history"):
         with tempfile.TemporaryDirectory() as traces:
             measure_history(loop, Path(traces))
+    with tempfile.TemporaryDirectory() as traces:
+        measure_many_graphs(Path(traces))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 #include "c10.h"
 #include "fixture.h"
 
+#include <stdbool.h>
 #include <time.h>
 
 enum { EVENTS = 500000, STEPS = 5000, LIVE_BLOCKS = 500, BATCH = 2 * LIVE_BLOCKS, NATIVE_DEPTH = 16 };
@@ -114,4 +115,32 @@ void long_history(void)
 void short_history(void)
 {
     allocation_history(1000000);
+}
+
+/* Like a server with a graph for each shape. Before each replay one block is freed and allocated again from the same
+ * place: in turn the input of that graph, as FSDP2 does with its parameters, and a block that no graph holds. */
+void many_graphs(void)
+{
+    enum { GRAPHS = 5000, REPLAYS = 1000000, BLOCK = 512 };
+    static CUgraphExec executables[GRAPHS];
+    set_up();
+    uint64_t scratch = fixture.buffer + BLOCK * GRAPHS, frees = 0;
+    /* The steps before 0 make the blocks and the graphs, so that every allocation has one stack. */
+    for (int step = -GRAPHS - 1; step < REPLAYS; step++) {
+        int graph = (step + 2 * GRAPHS) % GRAPHS;
+        bool starting = step < 0, of_graph = starting ? step >= -GRAPHS : (step + step / GRAPHS) % 2;
+        uint64_t block = of_graph ? fixture.buffer + BLOCK * graph : scratch;
+        if (!starting) {
+            report_block(block, -BLOCK);
+            frees++;
+        }
+        report_block(block, BLOCK);
+        if (!starting)
+            REQUIRE(cuGraphLaunch(executables[graph], fixture.stream));
+        else if (of_graph)
+            executables[graph] = instantiate(capture_store(block));
+    }
+    tell("graphs", GRAPHS);
+    tell("replays", REPLAYS);
+    tell("frees", frees);
 }
