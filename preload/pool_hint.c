@@ -12,8 +12,10 @@ enum {
     MIB = 1 << 20,
     CAPTURES_PER_ROUND = 12,
     ENOUGH_GROWTH = 256 * MIB,
-    SLOWING = 2,        /* how many times less growth, or more launches, a round may have than the one before */
-    ALARMING_SHARE = 4, /* with this fraction of the device in pools, one launch between captures counts as work */
+    SLOWING = 2, /* how many times less growth, or more launches, a round may have than the one before */
+    /* With this much in pools, or this fraction of the device, one launch between captures counts as work. */
+    ALARMING_SIZE = 1024 * MIB,
+    ALARMING_SHARE = 4,
 };
 
 struct round {
@@ -50,7 +52,7 @@ bool pool_hint_after_capture(void)
         return false;
     uint64_t growth = pools.bytes - pools.peak, launches = totals.launches - pools.launches;
     uint64_t device_size = device_memory_smallest_total();
-    bool alarming = device_size && pools.bytes > device_size / ALARMING_SHARE;
+    bool alarming = pools.bytes > ALARMING_SIZE || (device_size && pools.bytes > device_size / ALARMING_SHARE);
     bool at_work = launches && (alarming || hint_signs_of_work() != pools.signs_of_work);
     pools.peak = pools.bytes;
     pools.launches = totals.launches;

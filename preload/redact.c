@@ -67,15 +67,38 @@ static size_t length_before_secret(const char *argument)
     return strlen(argument);
 }
 
+static void append(char *command, size_t size, const char *text, size_t length)
+{
+    size_t used = strlen(command);
+    snprintf(command + used, size - used, "%.*s", (int)length, text);
+}
+
+/* Findings print commands to be pasted into a shell. */
+static void append_quoted(char *command, size_t size, const char *argument)
+{
+    bool plain = *argument && !strpbrk(argument, " \t\n'\"\\$&|;<>()[]{}*?!#~`");
+    append(command, size, "'", !plain);
+    for (size_t run; *argument; argument += run + (argument[run] != '\0')) {
+        run = strcspn(argument, "'");
+        append(command, size, argument, run);
+        append(command, size, "'\\''", argument[run] ? strlen("'\\''") : 0);
+    }
+    append(command, size, "'", !plain);
+}
+
 void redact_command(const char *arguments, size_t length, char *command, size_t size)
 {
     bool follows_secret_option = false;
-    size_t used = 0;
     *command = '\0';
-    for (const char *at = arguments; at < arguments + length && used < size; at += strlen(at) + 1) {
+    for (const char *at = arguments; at < arguments + length; at += strlen(at) + 1) {
         size_t kept = follows_secret_option || is_url_with_secret(at) ? 0 : length_before_secret(at);
-        used +=
-            snprintf(command + used, size - used, "%s%.*s%s", used ? " " : "", (int)kept, at, at[kept] ? "***" : "");
+        append(command, size, " ", at != arguments);
+        if (at[kept]) {
+            append(command, size, at, kept);
+            append(command, size, "***", strlen("***"));
+        } else {
+            append_quoted(command, size, at);
+        }
         follows_secret_option = *at == '-' && !strchr(at, '=') && names_a_secret(at, strlen(at));
     }
 }

@@ -5,11 +5,12 @@ import signal
 
 import pytest
 from cases import EXPANDABLE, FAIL, HINTS, PASS, Case, verify
-from harness import PROGRAMS, python, record
+from harness import PROGRAMS, ROOT, python, record
 
 STALE, FAULT, BROKEN = "stale-address", "device-fault", "broken-capture"
 PAGEABLE, MISSED = "pageable-copy", "uncaptured-work"
 LIFETIMES = "lifetimes.py"
+OLD_DRIVER = ROOT / "build" / "device" / "old"
 ABORTED = -signal.SIGABRT
 
 
@@ -134,5 +135,5 @@ def test_the_story_is_told_in_order(tmp_path):
 
 @pytest.mark.standin
 def test_a_driver_that_gives_no_arguments_is_said_to(tmp_path):
-    result = record(tmp_path, [PROGRAMS / "stale", "freed_afterwards"], {"SIM_DRIVER_VERSION": "12020"}).check()
+    result = record(tmp_path, ["env", f"LD_LIBRARY_PATH={OLD_DRIVER}", PROGRAMS / "stale", "freed_afterwards"]).check()
     assert re.search(r"no arguments for 1 kernel.*stale addresses did not run", result.text)

@@ -103,6 +103,7 @@ def test_a_handle_is_released_once_with_its_last_reference(scenario):
     assert changes_of(trace) == [("allocate", PHYSICAL), *mapping, *mapping, ("release", PHYSICAL), *mapping]
 
 
+@pytest.mark.standin  # a real card is full for a moment, which would starve the tests beside this one
 def test_running_out_is_recorded_after_a_fresh_sample(scenario):
     told, trace = scenario("too_much_of_each")
     expected = [(kind, told["size"]) for kind in (PLAIN, PLAIN, PHYSICAL, STREAM_ORDERED)]

@@ -11,7 +11,7 @@ endif
 CUDA_INCLUDE := -isystem $(NVIDIA)/cu13/include -isystem $(NVIDIA)/nccl/include
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icommon -I$(OUT)/generated $(CUDA_INCLUDE)
 
-LIBRARIES := libcuda.so.1 libcuda.so libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libnccl.so.2
+LIBRARIES := libcuda.so.1 libcuda.so old/libcuda.so.1 libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libnccl.so.2
 SOURCES := $(wildcard */*.c)
 ERROR_NAMES := $(OUT)/generated/driver_errors.def $(OUT)/generated/runtime_errors.def
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard $1))
@@ -68,10 +68,15 @@ SYMBOLIC := -Wl,-Bsymbolic
 # The runtime and cuBLAS version their symbols with their sonames, and PyTorch asks for those versions.
 VERSIONED := -Wl,--default-symver
 link = $(CC) -shared $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) -o $@.new -Wl,-soname,$(@F) -Wl,-z,defs \
-    -Wl,--version-script,common/exports.map -pthread -ldl $1 && $(publish)
+    -Wl,--version-script,$(filter %.map,$^) -pthread -ldl $1 && $(publish)
 CLIENT := $(call objects,common/client.c) common/exports.map
 
-$(OUT)/libcuda.so.1: $(call objects,driver/*.c) $(OUT)/objects/libcuda.unmodelled.o common/exports.map
+DRIVER := $(call objects,driver/*.c) $(OUT)/objects/libcuda.unmodelled.o
+$(OUT)/libcuda.so.1: $(DRIVER) common/exports.map
+	$(call link,$(SYMBOLIC) -lzstd)
+
+$(OUT)/old/libcuda.so.1: $(DRIVER) driver/old_exports.map
+	@mkdir -p $(@D)
 	$(call link,$(SYMBOLIC) -lzstd)
 
 $(OUT)/libcuda.so: | $(OUT)/libcuda.so.1

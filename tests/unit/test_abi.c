@@ -83,6 +83,9 @@ TEST(allocation_nodes)
     SAME_FIELD(cu_any_node, kind, CUgraphNodeParams, type);
     SAME_FIELD(cu_any_node, allocation.address, CUgraphNodeParams, alloc.dptr);
     SAME_FIELD(cu_any_node, freed, CUgraphNodeParams, free.dptr);
+    SAME_FIELD(cu_any_node, launch.arguments, CUgraphNodeParams, kernel.kernelParams);
+    SAME_FIELD(cu_any_node, fill.width, CUgraphNodeParams, memset.width);
+    SAME_FIELD(cu_any_node, copy, CUgraphNodeParams, memcpy.copyParams);
 }
 
 TEST(constants)

@@ -48,6 +48,7 @@ TEST(values_of_secret_options_are_blanked)
     expect_command("train|--API_KEY=x=y|wandb.key=x|next", 99, "train --API_KEY=*** wandb.key=*** next");
     expect_command("train|--data|s3://user:x@bucket", 99, "train --data ***");
     expect_command("train|--password", 99, "train --password");
+    expect_command("python|-c|print('a b')||x", 99, "python -c 'print('\\''a b'\\'')' '' x");
 }
 
 TEST(secrets_within_one_argument_are_blanked)

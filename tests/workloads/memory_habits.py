@@ -141,7 +141,7 @@ def captured(size, total, pool=None):
 def hoarded_graphs():
     """A graph for every request, and all are kept. Fixed: each is deleted after use."""
     total, graphs = torch.zeros((), device="cuda"), []
-    for request in range(70):
+    for request in range(100):
         graphs = [*([] if FIXED else graphs), captured((12 + request % 7) * MIB, total)]
         graphs[-1].replay()
 

@@ -42,8 +42,8 @@ static void read_parameters(KernelCode *code, const char *at, const char *end)
     }
 }
 
-/* A cubin gives no types. Any 8-byte parameter may be a pointer. Of structs, only the std::array<char *, N> that ATen's
- * elementwise kernels take as their third parameter is known to be used in full; others hold rubbish. */
+/* A cubin gives no types. ATen's elementwise kernels reach memory through their third parameter, a std::array<char *,
+ * N>, and their functors hold numbers. Elsewhere any 8-byte parameter may be a pointer, and structs hold rubbish. */
 static void guess_pointers(KernelCode *code)
 {
     static const char mangled_array[] = "St5arrayIPcLm";
@@ -51,7 +51,7 @@ static void guess_pointers(KernelCode *code)
     size_t array_size = array ? strtoul(array + strlen(mangled_array), NULL, 10) * sizeof(CUdeviceptr) : 0;
     for (size_t i = 0; i < code->parameter_count; i++) {
         Parameter parameter = code->parameters[i];
-        if (parameter.size == sizeof(CUdeviceptr) || (i == 2 && parameter.size == array_size))
+        if (array ? i == 2 && parameter.size == array_size : parameter.size == sizeof(CUdeviceptr))
             for (size_t word = 0; word < parameter.size; word += sizeof(CUdeviceptr))
                 APPEND(code->pointer_offsets, code->pointer_count, parameter.offset + word);
     }
