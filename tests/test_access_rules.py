@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from cases import EXPANDABLE, FAIL, HINTS, PASS, Case, verify
-from harness import PROGRAMS, ROOT, python, record
+from harness import PROGRAMS, ROOT, graphwatch, python, record
 
 STALE, FAULT, BROKEN = "stale-address", "device-fault", "broken-capture"
 PAGEABLE, MISSED = "pageable-copy", "uncaptured-work"
@@ -137,3 +137,8 @@ def test_the_story_is_told_in_order(tmp_path):
 def test_a_driver_that_gives_no_arguments_is_said_to(tmp_path):
     result = record(tmp_path, ["env", f"LD_LIBRARY_PATH={OLD_DRIVER}", PROGRAMS / "stale", "freed_afterwards"]).check()
     assert re.search(r"no arguments for 1 kernel.*stale addresses did not run", result.text)
+
+
+def test_the_report_counts_kernels_that_cannot_be_checked(tmp_path):
+    record(tmp_path, [PROGRAMS / "stale", "unused_word"])
+    assert "1 of the 2 different kernels in graphs cannot be checked" in graphwatch("report", tmp_path).stdout

@@ -107,6 +107,35 @@ def test_the_parts_add_up_to_the_drivers_figure(tmp_path):
     assert device["shared"] is None
 
 
+def test_imported_memory_counts_for_its_exporter_alone(tmp_path):
+    processes = record(tmp_path, [PROGRAMS / "sharing"]).check().json["processes"]
+    assert [process["peak_allocated_bytes"] for process in processes] == [(4 + 6 + 8) * MIB, 4 * MIB]
+
+
+def test_memory_that_is_mapped_three_times_counts_once(tmp_path):
+    record(tmp_path, [PROGRAMS / "allocations", "set_up", "retained"])
+    assert devices(tmp_path)[0]["final"]["parts"]["libraries"] == {"allocations": (4 + 2) * MIB}
+
+
+@pytest.mark.parametrize("how", ["captured_nodes", "built_nodes"])
+def test_allocation_nodes_count_under_graph_pools(how, tmp_path):
+    record(tmp_path, [PROGRAMS / "allocations", "set_up", how])
+    assert devices(tmp_path)[0]["peak"]["parts"]["graph_pools"] >= (3 + 5) * MIB
+
+
+def test_managed_and_pinned_memory_are_listed_apart(tmp_path):
+    record(tmp_path, [PROGRAMS / "allocations", "set_up", "simple"])
+    peak = devices(tmp_path)[0]["peak"]
+    assert (peak["managed_bytes"], peak["pinned_host_bytes"]) == (1003, 1004 + 1005)
+    assert peak["parts"]["libraries"] == {"allocations": 4 * MIB + 1001 + 3 * 512}
+
+
+@pytest.mark.standin
+def test_memory_from_nccls_allocator_counts_under_nccl(tmp_path):
+    job = record(tmp_path, [PROGRAMS / "host", PROGRAMS / "libcollectives.so", "use_allocator"])
+    assert devices(tmp_path)[0]["peak"]["parts"]["nccl"] == job.records("allocate")[-1]["size"]
+
+
 def test_each_pool_is_listed_with_the_recordings_that_grew_it(tmp_path):
     record(tmp_path / "own", python("pools.py"))
     pools = devices(tmp_path / "own")[0]["pools"]

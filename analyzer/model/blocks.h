@@ -26,7 +26,8 @@ struct holding {
     enum memory_kind kind;
     enum account account;
     struct pool *pool;
-    unsigned references;
+    bool has_handle;
+    unsigned references; /* its handle and its segments */
     const struct segment *first_segment;
     UT_hash_handle hh;
 };

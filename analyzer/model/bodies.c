@@ -43,6 +43,16 @@ const struct kernel *kernel_of(const struct bodies *bodies, uint64_t id)
     return id < bodies->kernels.count ? bodies->kernels.items[id] : NULL;
 }
 
+struct kernel_census count_kernels(const struct bodies *bodies)
+{
+    struct kernel_census census = {0};
+    FOR_EACH(kernel, &bodies->kernels) {
+        census.all += *kernel != NULL;
+        census.uncheckable += *kernel && !kernel_is_checkable(*kernel);
+    }
+    return census;
+}
+
 void bodies_read(struct bodies *bodies, const struct symbols *symbols, const struct record *record)
 {
     if (record->tag == TAG_kernel && record->kernel.id <= symbols->id_limit) {

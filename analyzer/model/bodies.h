@@ -32,6 +32,12 @@ const struct body *body_of(const struct bodies *bodies, uint64_t id);
 /* NULL if it is unknown. */
 const struct kernel *kernel_of(const struct bodies *bodies, uint64_t id);
 
+/* Of the different kernels in graphs. */
+struct kernel_census {
+    uint64_t all, uncheckable;
+};
+struct kernel_census count_kernels(const struct bodies *bodies);
+
 bool node_is_in_outline(const struct node *node);
 /* The kernel's short name, or "copy", "memset" and so on. */
 const char *node_name(const struct node *node);

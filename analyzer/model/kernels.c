@@ -73,6 +73,15 @@ enum trust kernel_trust_at(const struct kernel *kernel, uint64_t offset)
     return starts_with(kernel->name, "_ZN2at") ? TRUST_NONE : TRUST_LIKELY;
 }
 
+bool kernel_is_checkable(const struct kernel *kernel)
+{
+    FOR_EACH(parameter, &kernel->parameters) {
+        if (kernel_trust_at(kernel, parameter->offset) == TRUST_CERTAIN)
+            return true;
+    }
+    return false;
+}
+
 bool kernel_has_number_at(const struct kernel *kernel, uint64_t offset)
 {
     const struct parameter *parameter = parameter_at(kernel, offset);

@@ -28,5 +28,7 @@ void kernel_add_parameter(struct kernel *kernel, uint64_t offset, uint64_t size)
 /* The index of the parameter that covers this offset, or -1. */
 int kernel_parameter_at(const struct kernel *kernel, uint64_t offset);
 enum trust kernel_trust_at(const struct kernel *kernel, uint64_t offset);
+/* Whether any of its addresses is one that can prove an error. */
+bool kernel_is_checkable(const struct kernel *kernel);
 /* Whether a value at this offset means something, and is not the padding of a small struct. */
 bool kernel_has_number_at(const struct kernel *kernel, uint64_t offset);

@@ -158,16 +158,32 @@ static void let_go(struct replay *replay, struct holding *holding, const struct 
     if (holding->pool)
         pools_shrink(holding->pool, holding->block.size);
     charge(replay, holding, -1);
+    if (TABLE_FIND(replay->physical, holding->key) == holding)
+        HASH_DEL(replay->physical, holding);
     free(holding);
 }
 
+/* A released handle stays known while it is mapped, since the program can retain it from an address and map it again.
+ */
 static void release_handle(struct replay *replay, uint64_t handle, const struct frame *stack)
 {
     struct holding *holding = TABLE_FIND(replay->physical, handle);
-    if (!holding)
+    if (!holding || !holding->has_handle)
         return;
-    HASH_DEL(replay->physical, holding);
+    holding->has_handle = false;
     let_go(replay, holding, stack);
+}
+
+static void add_physical(struct replay *replay, const struct record_live_allocation *record)
+{
+    release_handle(replay, record->address, frame_of(replay->symbols, 0));
+    struct holding *holding = TABLE_FIND(replay->physical, record->address);
+    if (holding)
+        HASH_DEL(replay->physical, holding);
+    holding = hold(replay, record);
+    holding->has_handle = true;
+    holding->references++;
+    TABLE_ADD(replay->physical, holding);
 }
 
 static void release_segment(struct replay *replay, struct segment *segment, uint32_t stack)
@@ -187,10 +203,7 @@ static void add_allocation(struct replay *replay, const struct record_live_alloc
     if (record->kind == MEMORY_RESERVATION || record->kind >= MEMORY_KINDS)
         return;
     if (record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST) {
-        release_handle(replay, record->address, frame_of(replay->symbols, 0));
-        struct holding *holding = hold(replay, record);
-        holding->references++;
-        TABLE_ADD(replay->physical, holding);
+        add_physical(replay, record);
         return;
     }
     struct block block = new_block(replay, record->address, record->size, record->device, record->stack);
@@ -414,11 +427,12 @@ static void drop_segment(void *segment)
 void replay_release_memory(struct replay *replay)
 {
     HASH_CLEAR(hh, replay->blocks.tensors);
-    tdestroy(replay->blocks.segment_tree, drop_segment);
     struct holding *holding = replay->physical;
     HASH_CLEAR(hh, replay->physical);
     for (struct holding *next; holding; holding = next) {
         next = holding->hh.next;
-        drop_reference(holding);
+        if (holding->has_handle)
+            drop_reference(holding);
     }
+    tdestroy(replay->blocks.segment_tree, drop_segment);
 }

@@ -52,6 +52,7 @@ static json_t *process_json(const struct process *process, bool with_setup)
     SET_NUMBER(object, "updates", process->updates);
     SET_NUMBER(object, "graph_kernels", process->kernels.in_graphs);
     SET_NUMBER(object, "eager_kernels", process->kernels.eager);
+    SET_NUMBER(object, "uncheckable_kernels", count_kernels(&process->bodies).uncheckable);
     SET_NUMBER(object, "collectives", process->collectives);
     SET_NUMBER(object, "peak_allocated_bytes", process->peak_allocated);
     SET_NUMBER(object, "peak_reserved_bytes", process->peak_reserved);

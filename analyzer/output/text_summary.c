@@ -38,6 +38,10 @@ static void print_setup(const struct process *process)
     print_field("software", software);
     print_field("device", devices);
     print_field("settings", settings);
+    struct kernel_census census = count_kernels(&process->bodies);
+    if (census.uncheckable)
+        print_field("unseen", format("%s of the %s in graphs cannot be checked for stale addresses",
+                                     as_number(census.uncheckable), counted(census.all, "different kernel")));
 }
 
 static const char *ending_of(const struct trace *trace)
