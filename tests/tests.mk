@@ -136,3 +136,6 @@ tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
 tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include
 $(TIDY_SOURCES:%=tidy/%): tidy/%:
 	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(PROJECT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+
+# Subjects that need rules of their own
+-include $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
