@@ -1,28 +1,7 @@
-#include "commands/options.h"
+#include "commands/help.h"
 #include "version.h"
 
 #include <errno.h>
-#include <stdio.h>
-
-static void print_help(FILE *stream)
-{
-    fputs("graphwatch finds the line that keeps a job's CUDA graphs re-recording, or its GPU memory growing.\n\n"
-          "  graphwatch run -- python train.py      (or: LD_PRELOAD=libgraphwatch.so python train.py)\n"
-          "  graphwatch check " TRACE_DEFAULT_FOLDER "\n\n"
-          "usage: graphwatch COMMAND [OPTION...] ...\n\n",
-          stream);
-    for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++)
-        fprintf(stream, "  %-9s%s\n", command->name, command->summary);
-    fputs("\n`graphwatch COMMAND --help` lists a command's options, and --version prints the version.\n", stream);
-}
-
-static enum command_id command_named(const char *name)
-{
-    for (enum command_id id = 0; id < COMMAND_COUNT; id++)
-        if (!strcmp(commands[id].name, name))
-            return id;
-    fatal("'%s' is not a command; see graphwatch --help", name);
-}
 
 static int dispatch(int count, char **arguments)
 {

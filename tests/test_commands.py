@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, SHIM, check, graphwatch, r
 
 LOOPS = PROGRAMS / "loops"
 SOURCE = ROOT / "tests" / "programs" / "loops.c"
-COMMANDS = ["run", "check", "report", "graphs", "memory", "export", "dump", "explain"]
+COMMANDS = re.findall(r"^COMMAND\((\w+),", (ROOT / "analyzer" / "commands" / "commands.def").read_text(), re.M)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def as_rank(rank, world_size=2, **extra):
 
 def test_help_lists_every_command_and_its_options():
     overview = graphwatch("--help")
-    assert overview.returncode == 0
+    assert overview.returncode == 0 and "check" in COMMANDS
     manual = (ROOT / "docs" / "commands.md").read_text()
     for command in COMMANDS:
         assert f"\n  {command} " in overview.stdout
@@ -45,14 +46,28 @@ def test_help_lists_every_command_and_its_options():
     ("arguments", "message"),
     [
         ([], "usage: graphwatch"),
-        (["chekc"], "'chekc' is not a command"),
+        (["chekc"], "'chekc' is not a command; did you mean check?"),
+        (["frobnicate"], "is not a command; see graphwatch --help"),
+        (["--verison"], "did you mean --version?"),
         (["check"], "usage: graphwatch check"),
         (["run"], "usage: graphwatch run"),
-        (["check", "--all", "x"], "--all is not an option here"),
+        (["check", "--all", "x"], "--all is not an option here; it belongs to graphs, memory"),
+        (["check", "x", "--max-recording=3"], "did you mean --max-recordings?"),
+        (["check", "--max_memory", "1g", "x"], "did you mean --max-memory?"),
+        (["check", "--colour=never", "x"], "did you mean --color?"),
+        (["check", "x", "-json"], "-json is not an option here; did you mean --json?"),
+        (["check", "--zzz", "x"], "see graphwatch check --help"),
+        (["check", "--json=yes", "x"], "--json takes no value"),
+        (["run", "-o"], "-o needs a value"),
+        (["run", "-o", "", "true"], "needs a folder"),
         (["check", "x", "--max-recordings"], "needs a value"),
         (["check", "--max-recordings", "-1", "x"], "whole number"),
         (["check", "--no-recordings-after", "5k", "x"], "whole number"),
-        (["check", "--ignore", "rerecord", "x"], "the rules are unbounded-rerecord"),
+        (["check", "--ignore", "rerecord", "x"], "did you mean unbounded-rerecord?"),
+        (["check", "--ignore", "slow_setling:train.py", "x"], "did you mean slow-settling?"),
+        (["check", "--ignore", "everything", "x"], "the rules are unbounded-rerecord"),
+        (["explain", "stale-adress"], "did you mean stale-address?"),
+        (["check", "--color", "nevre", "x"], "did you mean never?"),
         (["check", "--ignore", "slow-settling:", "x"], "file is missing"),
         (["check", "--color", "yes", "x"], "auto, always or never"),
         (["run", "--ranks", "first", "true"], "list such as"),

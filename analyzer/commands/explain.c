@@ -28,7 +28,7 @@ static void print_page(const char *page)
 int command_explain(const struct options *options)
 {
     FOR_EACH(name, &options->operands) {
-        print_page(pages[rule_named(*name)]);
+        print_page(pages[rule_meant(*name)]);
     }
     for (const struct rule *rule = rules; !options->operands.count && rule < rules + RULE_COUNT; rule++)
         printf("%s%-9s%s\n", styled(STYLE_BOLD, format("%-20s", rule->name)), severity_name(rule->severity),

@@ -1,9 +1,9 @@
 /* The command line. */
 #pragma once
 
+#include "option_values.h"
 #include "output/terminal.h"
 #include "output/text.h"
-#include "rules/gate.h"
 
 enum command_id {
 #define COMMAND(name, operands, summary) COMMAND_##name,
@@ -13,14 +13,14 @@ enum command_id {
 
 struct options {
     string_list operands;
-    bool json, all, torch_snapshot;
+    struct policy policy;
+    enum axis axis;
+    enum colour_choice colour;
     enum { WHEN_UNSAID, WHEN_END, WHEN_PEAK, WHEN_STEP, WHEN_TIME } at;
     uint64_t at_value;
-    enum axis axis;
-    long run;
-    uint64_t rank;
-    struct policy policy;
-    const char *output, *ranks;
+#define OPTION(kind, field, ...) kind##_value field;
+#define OPTION_FOR(...)
+#include "options.def"
 };
 
 struct command {
@@ -29,10 +29,18 @@ struct command {
 };
 
 extern const struct command commands[COMMAND_COUNT];
+/* The last is followed by a row with no name. */
+extern const struct option_row option_rows[];
 
+static inline bool takes_option(enum command_id command, const struct option_row *row)
+{
+    return row->commands & 1u << command;
+}
+
+/* Fails, with a suggestion, if there is no such command. */
+enum command_id command_named(const char *name);
 /* Takes the arguments from the command's name on. Exits after --help, or if they are wrong. */
 struct options *parse_options(enum command_id command, int count, char **arguments);
-void print_command_help(enum command_id id);
 
 #define COMMAND(name, operands, summary) int command_##name(const struct options *options);
 #include "commands.def"

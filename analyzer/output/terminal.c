@@ -10,7 +10,7 @@ void choose_colour(enum colour_choice choice)
 {
     const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
     bool suits = isatty(STDOUT_FILENO) && !(refused && *refused) && !(terminal && !strcmp(terminal, "dumb"));
-    colour = choice == COLOUR_AUTO ? suits : choice == COLOUR_ALWAYS;
+    colour = choice == COLOUR_ALWAYS || (suits && choice != COLOUR_NEVER);
 }
 
 const char *styled(enum style style, const char *text)
