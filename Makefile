@@ -14,7 +14,7 @@ SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-sonam
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/obj/%.o)
 ANALYZER_CFLAGS = -Ianalyzer
-ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
+ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm -pthread $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
 
 .PHONY: all clean
 all: $(BUILD)/libgraphwatch.so $(BUILD)/graphwatch

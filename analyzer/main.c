@@ -1,4 +1,5 @@
 #include "commands/help.h"
+#include "support/progress.h"
 #include "version.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ static int dispatch(int count, char **arguments)
         print_help(stdout);
     } else {
         enum command_id command = command_named(*arguments);
+        progress_allow(command != COMMAND_dump); /* which prints as it reads */
         return commands[command].run(parse_options(command, count, arguments));
     }
     return STATUS_PASS;
