@@ -2,7 +2,9 @@
 
 #include "captures.h"
 #include "device_memory.h"
+#include "eager_names.h"
 #include "in_flight.h"
+#include "kernel_names.h"
 #include "recorder.h"
 #include "stacks.h"
 #include "writer.h"
@@ -13,6 +15,7 @@
 
 /* Short runs are sampled densely and long ones sparsely. */
 enum { MIN_SAMPLE_GAP = 16, MAX_SAMPLE_GAP = 4096, LAUNCHES_PER_GAP_STEP = 256, CACHE_LINE = 64 };
+_Static_assert(MAX_SAMPLE_GAP * 3 / 2 <= NAME_LOG_LENGTH, "each sample takes the log before it is overwritten");
 
 /* Only its thread writes a counter, so a launch costs no atomic operation. A new thread takes over a finished one's. */
 struct counter {
@@ -20,6 +23,7 @@ struct counter {
     uint64_t last_sample, next_sample;
     bool in_use;
     struct counter *next;
+    struct name_log log;
 };
 
 static struct counter *counters;
@@ -78,9 +82,11 @@ void on_kernel_launch(cu_handle function, cu_handle stream)
     if ((any_capture_is_open() && on_kernel_during_capture(stream, function)) ||
         (UNLIKELY(!mine) && !(mine = take_counter())))
         return;
-    in_flight_add_kernel(function, stream);
+    uint32_t name = kernel_name_id(function);
+    in_flight_add_kernel(name, stream);
     struct counter *counter = mine;
-    __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELAXED);
+    name_log_add(&counter->log, counter->launches, name);
+    __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELEASE);
     if (UNLIKELY(counter->launches >= counter->next_sample))
         sample(counter);
 }
@@ -88,9 +94,13 @@ void on_kernel_launch(cu_handle function, cu_handle stream)
 void eager_flush(void)
 {
     uint64_t launches = 0;
-    for (const struct counter *counter = counters; counter; counter = counter->next)
-        launches += __atomic_load_n(&counter->launches, __ATOMIC_RELAXED);
+    for (struct counter *counter = counters; counter; counter = counter->next) {
+        uint64_t of_thread = __atomic_load_n(&counter->launches, __ATOMIC_ACQUIRE);
+        eager_names_take(&counter->log, of_thread);
+        launches += of_thread;
+    }
     if (launches > totals.eager_kernels)
         EMIT(eager_kernels, .count = launches - totals.eager_kernels);
     totals.eager_kernels = launches;
+    eager_names_write_if_due();
 }

@@ -1,7 +1,6 @@
 #include "in_flight.h"
 
 #include "containers.h"
-#include "kernel_names.h"
 #include "recorder.h"
 #include "streams.h"
 #include "writer.h"
@@ -24,9 +23,8 @@ static uint64_t kernels_finished;       /* all before this one have */
 static struct map last_graph_by_stream; /* the value of graphs_launched, for streams not waited for since */
 static bool graphs_in_flight;
 
-void in_flight_add_kernel(cu_handle function, cu_handle stream)
+void in_flight_add_kernel(uint32_t name, cu_handle stream)
 {
-    uint32_t name = kernel_name_id(function);
     struct recent_kernel *kernel = &ring[__atomic_fetch_add(&kernels_launched, 1, __ATOMIC_RELAXED) % RING_SIZE];
     STORE(kernel->name, name);
     STORE(kernel->stream, stream);

@@ -8,7 +8,7 @@ struct launch_mark {
     uint64_t kernels, graphs;
 };
 
-void in_flight_add_kernel(cu_handle function, cu_handle stream);
+void in_flight_add_kernel(uint32_t name, cu_handle stream);
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);
 void on_context_finished(struct launch_mark mark);

@@ -2,6 +2,7 @@
 #include "replay.h"
 
 #include "compare.h"
+#include "watch.h"
 
 /* Another process may allocate on the card during an instantiation. Growth beyond this is taken to be its doing. */
 enum { EXECUTABLE_BYTES_AT_MOST = 64 << 20, EXECUTABLE_BYTES_PER_NODE_AT_MOST = 64 << 10 };
@@ -303,7 +304,7 @@ static void note_final_usage(struct ledger *ledger)
     }
 }
 
-static void read_all(struct replay *replay)
+static void read_all(struct replay *replay, struct watcher watcher)
 {
     struct process *process = replay->process;
     struct clock *now = &process->ledger.now;
@@ -312,11 +313,15 @@ static void read_all(struct replay *replay)
     process->holds.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
     struct cursor cursor = cursor_open(&process->trace);
     for (struct record record; cursor_next(&cursor, &record);) {
+        if (watcher.before)
+            watcher.before(watcher.state, replay, &record);
         take_inventory_if_past(replay, AT_POSITION, now->position + 1);
         take_inventory_if_past(replay, AT_TIME, record.time);
         now->position++;
         now->time = replay->time = MAX(replay->time, record.time);
         replay_record(replay, &record);
+        if (watcher.after)
+            watcher.after(watcher.state, replay, &record);
         if (now->position == process->last_work)
             growth_note_last_work(&process->growth);
         if (now->position == process->last_event) {
@@ -344,7 +349,7 @@ static void release(struct replay *replay)
 void process_replay(struct process *process)
 {
     struct replay replay = {.process = process, .symbols = &process->symbols};
-    read_all(&replay);
+    read_all(&replay, (struct watcher){0});
     release(&replay);
     /* Without PyTorch's allocator, the nearest figure is what the process took from the driver. */
     if (!process->peak_allocated)
@@ -353,26 +358,32 @@ void process_replay(struct process *process)
 }
 
 /* `replay` says what to look for this time. */
-static const struct process *read_again(const struct process *process, struct replay replay)
+static const struct process *read_again(const struct process *process, struct replay replay, struct watcher watcher)
 {
     struct process *again = keep(sizeof *again);
     again->trace = process->trace;
     process_survey(again);
     replay.process = again;
     replay.symbols = &again->symbols;
-    read_all(&replay);
+    read_all(&replay, watcher);
     release(&replay);
     return again;
 }
 
 const struct process *process_in_focus(const struct process *process, const number_list *recordings)
 {
-    return read_again(process, (struct replay){.focus = recordings});
+    return read_again(process, (struct replay){.focus = recordings}, (struct watcher){0});
 }
 
 const struct inventory *process_inventory(const struct process *process, struct moment moment)
 {
     struct inventory *inventory = keep(sizeof *inventory);
-    inventory->process = read_again(process, (struct replay){.moment = moment, .inventory = inventory});
+    inventory->process =
+        read_again(process, (struct replay){.moment = moment, .inventory = inventory}, (struct watcher){0});
     return inventory;
+}
+
+const struct process *process_watch(const struct process *process, struct watcher watcher)
+{
+    return read_again(process, (struct replay){0}, watcher);
 }
