@@ -1,6 +1,7 @@
 """usage: conda_create.py PREFIX SPECIFICATION...
 
-Installs packages from conda-forge with py-rattler, for machines that have no conda client.
+Installs packages from conda-forge with py-rattler, for machines that have no conda client. GRAPHWATCH_CHANNEL names
+a mirror.
 """
 
 import asyncio
@@ -11,7 +12,8 @@ import sys
 
 async def create(prefix: str, specifications: list[str]) -> None:
     rattler = importlib.import_module("rattler")  # installed on demand, so the type checker may not have it
-    packages = await rattler.solve(["conda-forge"], specifications, virtual_packages=rattler.VirtualPackage.detect())
+    channel = os.environ.get("GRAPHWATCH_CHANNEL") or "conda-forge"
+    packages = await rattler.solve([channel], specifications, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(packages, target_prefix=prefix, show_progress=False)
 
 

@@ -42,9 +42,13 @@ static void add_torch_segment(struct inventory *inventory, const struct segment 
         PUSH(&inventory->segments, added);
 }
 
-static void visit_segment(const void *node, VISIT visit, void *inventory_pointer)
+/* twalk passes no argument of ours, and glibc 2.28 has no twalk_r. */
+static __thread struct inventory *being_taken;
+
+static void visit_segment(const void *node, VISIT visit, int depth)
 {
-    struct inventory *inventory = inventory_pointer;
+    (void)depth;
+    struct inventory *inventory = being_taken;
     const struct segment *segment = *(struct segment *const *)node;
     if (visit != postorder && visit != leaf)
         return;
@@ -81,7 +85,8 @@ void inventory_take(struct inventory *inventory, const struct blocks *blocks, co
         if (tensor->size)
             PUSH(&inventory->tensors, item_of(tensor, PART_TENSORS, NULL));
     SORT(&inventory->tensors, by_address);
-    twalk_r(blocks->segment_tree, visit_segment, inventory);
+    being_taken = inventory;
+    twalk(blocks->segment_tree, visit_segment);
     place_tensors(inventory);
 }
 

@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "support/progress.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -98,6 +100,7 @@ static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const
 static bool load(struct cursor *cursor, const struct chunk *chunk)
 {
     size_t length = chunk->header.length;
+    progress_advance(length);
     if (pread(cursor->descriptor, cursor->buffer, length, chunk->offset) != (ssize_t)length) {
         note_damaged(cursor, chunk, "cannot be read");
         return false;
@@ -156,11 +159,13 @@ struct cursor cursor_open(struct trace *trace)
                             .buffer = malloc(trace->header.chunk_size + PADDING)};
     if (cursor.descriptor < 0 || !cursor.buffer)
         fatal("%s: %s", trace->name, strerror(errno));
+    progress_begin(trace->size);
     return cursor;
 }
 
 void cursor_close(struct cursor *cursor)
 {
+    progress_end();
     close(cursor->descriptor);
     free(cursor->buffer);
 }

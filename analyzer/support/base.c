@@ -1,16 +1,25 @@
 #include "base.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 static VECTOR(void *) kept;
 
+void (*before_complaint)(void);
+
+static void make_printable(char *text, size_t length);
+
+/* A complaint may quote the name of a file that came from anywhere. It allocates nothing, since memory may be out. */
 static void complain_with(const char *format, va_list arguments)
 {
+    char text[2 * PATH_MAX];
+    vsnprintf(text, sizeof text, format, arguments);
+    make_printable(text, strlen(text));
+    if (before_complaint)
+        before_complaint();
     fflush(stdout);
-    fputs("graphwatch: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    fprintf(stderr, "graphwatch: %s\n", text);
 }
 
 void complain(const char *format, ...)
@@ -71,12 +80,17 @@ static size_t printable_length(const uint8_t *bytes, size_t available)
     return character >= smallest[length] && character <= 0x10ffff && character >> 11 != 0xd800 >> 11 ? length : 0;
 }
 
+static void make_printable(char *text, size_t length)
+{
+    for (size_t at = 0, step; at < length; at += step ? step : 1)
+        if (!(step = printable_length((const uint8_t *)text + at, length - at)))
+            text[at] = text[at] == '\t' || text[at] == '\n' ? ' ' : '?';
+}
+
 char *printable(const char *bytes, size_t length)
 {
     char *copy = memcpy(keep(length + 1), bytes, length);
-    for (size_t at = 0, step; at < length; at += step ? step : 1)
-        if (!(step = printable_length((const uint8_t *)copy + at, length - at)))
-            copy[at] = copy[at] == '\t' || copy[at] == '\n' ? ' ' : '?';
+    make_printable(copy, length);
     return copy;
 }
 

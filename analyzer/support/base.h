@@ -14,6 +14,8 @@ enum exit_status { STATUS_PASS, STATUS_FAIL, STATUS_USAGE, STATUS_INCONCLUSIVE }
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* If set, it clears the line that a complaint is about to be printed on. */
+extern void (*before_complaint)(void);
 PRINTF(1) void complain(const char *format, ...);
 /* Complains, and exits with STATUS_USAGE. */
 PRINTF(1) _Noreturn void fatal(const char *format, ...);

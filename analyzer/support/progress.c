@@ -63,6 +63,7 @@ static void erase(void)
 void progress_allow(bool allowed)
 {
     const char *terminal = getenv("TERM");
+    before_complaint = progress_erase;
     bar.on = allowed && isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb"));
 }
 
