@@ -2,6 +2,7 @@
 
 #include "json_values.h"
 #include "model/compare.h"
+#include "rules/baseline.h"
 #include "rules/loops.h"
 
 static json_t *numbers(const number_list *list)
@@ -20,6 +21,8 @@ static json_t *finding_json(const struct finding *finding)
     SET_TEXT(object, "severity", severity_name(finding->severity));
     SET_TEXT(object, "cause", finding->cause);
     SET_TEXT(object, "message", finding->headline);
+    SET(object, "fails", json_boolean(finding->fails));
+    SET_TEXT(object, "baseline", standing_name(finding->standing));
     FOR_EACH(process, &finding->processes) {
         if ((*process)->rank >= 0)
             json_array_append_new(ranks, rank_json(*process));
@@ -79,6 +82,7 @@ void print_outcome_json(const struct job *job, const struct outcome *outcome, bo
     }
     SET(document, "findings", findings);
     SET_NUMBER(document, "ignored", outcome->ignored);
+    SET(document, "gone", texts_json(&outcome->gone));
     SET(document, "doubts", texts_json(&outcome->doubts));
     SET(document, "notices", texts_json(&outcome->notices));
     FOR_EACH(process, &job->processes) {

@@ -5,6 +5,8 @@
 #include "model/places.h"
 
 enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
+/* Against the baseline */
+enum standing { STANDING_NONE, STANDING_NEW, STANDING_KNOWN, STANDING_WORSE };
 
 enum rule_id {
 #define RULE(id, name, severity, summary) RULE_##id,
@@ -51,6 +53,9 @@ struct finding {
     const void *subject;
     uint64_t count;
     number_list steps; /* those in which any of the processes did what is reported */
+    /* Set by the gate, and not by rules. */
+    enum standing standing;
+    bool fails;
 };
 
 typedef VECTOR(struct finding *) finding_list;

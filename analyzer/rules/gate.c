@@ -1,5 +1,6 @@
 #include "gate.h"
 
+#include "baseline.h"
 #include "doubts.h"
 
 #include <fnmatch.h>
@@ -35,12 +36,22 @@ static bool is_ignored(const struct finding *finding, const struct policy *polic
     return false;
 }
 
+static bool fails_the_gate(const struct finding *finding, const struct policy *policy)
+{
+    enum severity least = policy->fail_on == FAIL_ON_NOTE      ? SEVERITY_NOTE
+                          : policy->fail_on == FAIL_ON_WARNING ? SEVERITY_WARNING
+                                                               : SEVERITY_ERROR;
+    return finding->severity >= least && finding->standing != STANDING_KNOWN;
+}
+
 struct outcome *judge(const struct job *job, const struct policy *policy)
 {
     struct outcome *outcome = keep(sizeof *outcome);
     finding_list found = {0};
 #define RULE(id, name, severity, summary) check_##id(job, policy, &found);
 #include "rules.def"
+    if (policy->baseline)
+        compare_with_baseline(job, policy, &found, outcome);
     bool failed = false;
     FOR_EACH(finding, &found) {
         if (is_ignored(*finding, policy)) {
@@ -48,7 +59,8 @@ struct outcome *judge(const struct job *job, const struct policy *policy)
             continue;
         }
         PUSH(&outcome->findings, *finding);
-        failed |= (*finding)->severity == SEVERITY_ERROR;
+        (*finding)->fails = fails_the_gate(*finding, policy);
+        failed |= (*finding)->fails;
     }
     RELEASE(&found);
     outcome->status = failed ? STATUS_FAIL : STATUS_PASS;

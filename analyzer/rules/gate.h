@@ -10,10 +10,15 @@ struct ignore {
     const char *file; /* NULL: everywhere */
 };
 
+enum fail_on { FAIL_ON_UNSAID, FAIL_ON_ERROR, FAIL_ON_WARNING, FAIL_ON_NOTE };
+
 struct policy {
     uint64_t max_recordings, no_recordings_after, max_memory, max_growth;
     bool allow_no_graphs;
     VECTOR(struct ignore) ignores;
+    enum fail_on fail_on;
+    const struct baseline *baseline; /* NULL if there is none */
+    uint64_t tolerance;              /* in percent */
 };
 
 struct outcome {
@@ -22,6 +27,7 @@ struct outcome {
     uint64_t ignored;
     string_list doubts;  /* why the run cannot pass even without an error */
     string_list notices; /* what was left out, or could not be checked */
+    string_list gone;    /* the baseline's findings that this run lacks */
 };
 
 struct outcome *judge(const struct job *job, const struct policy *policy);
