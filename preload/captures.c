@@ -6,6 +6,7 @@
 #include "graph_origins.h"
 #include "kernel_names.h"
 #include "nccl.h"
+#include "nvtx_out.h"
 #include "pageable.h"
 #include "pool_hint.h"
 #include "recorder.h"
@@ -16,7 +17,7 @@
 enum { MAX_UNCAPTURED_PER_CAPTURE = 32 };
 
 struct capture {
-    uint64_t id, origin_key;
+    uint64_t id, origin_key, range;
     cu_handle graph;
     const void *thread;
     unsigned uncaptured;
@@ -78,6 +79,7 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
 {
     struct capture_state state = capture_state_of(stream);
     uint32_t stack = stack_in_full();
+    uint64_t range = state.capture ? nvtx_out_begin("capture") : 0;
     if (!state.capture || !recorder_enter())
         return;
     struct capture *abandoned = capture_with_id(capture_joined_by(stream));
@@ -87,6 +89,7 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
         origins_forget(state.graph);
     struct capture capture = {.id = state.capture,
                               .origin_key = stream_key(stream),
+                              .range = range,
                               .graph = state.graph,
                               .thread = &this_thread,
                               .owns_graph = !existing_graph};
@@ -107,6 +110,7 @@ uint64_t on_capture_end(cu_handle stream, const cu_handle *graph, int result)
     uint64_t id = capture_joined_by(stream);
     struct capture *capture = capture_with_id(id);
     bool ends = capture && (!still_open || result == CU_ERROR_CAPTURE_UNMATCHED) && !capture->end_written;
+    uint64_t range = ends ? capture->range : 0;
     if (ends) {
         EMIT(capture_end, .capture = id, .result = result);
         capture->end_written = true;
@@ -120,6 +124,9 @@ uint64_t on_capture_end(cu_handle stream, const cu_handle *graph, int result)
     }
     bool hint = ends && pool_hint_after_capture();
     recorder_leave();
+    if (ends && result)
+        nvtx_out_end(nvtx_out_begin("broken capture: error %d", result));
+    nvtx_out_end(range);
     if (hint)
         pool_hint_print();
     return id;

@@ -4,8 +4,10 @@
 #include "definitions.h"
 #include "driver_log.h"
 #include "eager.h"
+#include "gpu_time.h"
 #include "hint.h"
 #include "in_flight.h"
+#include "nvtx_out.h"
 #include "recorder.h"
 #include "stacks.h"
 #include "writer.h"
@@ -34,6 +36,8 @@ static void record_fault_once(const char *call, int result, uint32_t stack)
     const char *name = NULL;
     if (DRIVER(cuGetErrorString, result, &name) || !name)
         name = "unknown error";
+    uint64_t range = nvtx_out_begin("fault: %s (error %d, from %s)", name, result, call);
+    gpu_time_flush();
     bool first = false;
     if (recorder_enter()) {
         first = !recorded;
@@ -46,6 +50,7 @@ static void record_fault_once(const char *call, int result, uint32_t stack)
         }
         recorder_leave();
     }
+    nvtx_out_end(range);
     free(log);
     if (first) {
         char symptom[256];

@@ -3,10 +3,12 @@
 #include "containers.h"
 #include "device_memory.h"
 #include "eager.h"
+#include "gpu_time.h"
 #include "graph_contents.h"
 #include "graph_origins.h"
 #include "hint.h"
 #include "in_flight.h"
+#include "nvtx_out.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "stacks.h"
@@ -69,7 +71,8 @@ static uint64_t position_of(struct executable *executable, cu_handle node)
 
 struct before_instantiate before_instantiate(void)
 {
-    struct before_instantiate before = {.device = current_device()};
+    gpu_time_start();
+    struct before_instantiate before = {.device = current_device(), .range = nvtx_out_begin("instantiate")};
     before.device_bytes = device_memory_used(before.device);
     before.host_bytes = resident_bytes();
     before.time = recorder_now();
@@ -83,7 +86,7 @@ static uint64_t growth(uint64_t before, uint64_t after)
 }
 
 /* PyTorch destroys the graph straight after this call, so its contents are read here. */
-void on_instantiate(cu_handle executable, cu_handle graph, const struct before_instantiate *before)
+static void on_instantiate(cu_handle executable, cu_handle graph, const struct before_instantiate *before)
 {
     /* These come first, since the shim's own work takes time and memory too. */
     uint64_t microseconds = recorder_now() - before->time;
@@ -95,16 +98,26 @@ void on_instantiate(cu_handle executable, cu_handle graph, const struct before_i
     if (recorder_enter()) {
         bool seen_before;
         uint64_t body = graph_contents_write(&contents, &seen_before);
-        EMIT(instantiate, .recording = add_executable(executable, &contents), .body = body,
-             .microseconds = microseconds, .capture = origins_capture(graph), .stack = stack, .device = before->device,
-             .device_bytes = device_bytes, .host_bytes = host_bytes);
+        uint64_t recording = add_executable(executable, &contents);
+        EMIT(instantiate, .recording = recording, .body = body, .microseconds = microseconds,
+             .capture = origins_capture(graph), .stack = stack, .device = before->device, .device_bytes = device_bytes,
+             .host_bytes = host_bytes);
         bool hint = hint_after_recording(seen_before);
         recorder_leave();
         if (hint)
             hint_print();
+        nvtx_out_end(nvtx_out_begin("recording %lu", recording));
     }
     graph_contents_free(&contents);
     device_memory_sample(before->device);
+}
+
+void after_instantiate(const cu_handle *executable, cu_handle graph, const struct before_instantiate *before,
+                       int result)
+{
+    if (!result)
+        on_instantiate(*executable, graph, before);
+    nvtx_out_end(before->range);
 }
 
 void on_update(cu_handle executable, cu_handle graph)
@@ -160,6 +173,7 @@ void on_graph_launch(cu_handle executable, cu_handle stream)
     struct executable *launched = executable_of(executable);
     eager_flush();
     EMIT(launch, .recording = launched ? launched->live.recording : 0, .stream = (uintptr_t)stream, .stack = stack);
+    gpu_time_note_launch();
     totals.launches++;
     in_flight_add_graph(stream);
     if (launched)

@@ -6,11 +6,12 @@
 
 struct before_instantiate {
     unsigned device;
-    uint64_t device_bytes, host_bytes, time;
+    uint64_t device_bytes, host_bytes, time, range;
 };
 
 struct before_instantiate before_instantiate(void);
-void on_instantiate(cu_handle executable, cu_handle graph, const struct before_instantiate *before);
+void after_instantiate(const cu_handle *executable, cu_handle graph, const struct before_instantiate *before,
+                       int result);
 void on_update(cu_handle executable, cu_handle graph);
 /* `work` is NULL for a change that the shim cannot follow. */
 void on_node_update(cu_handle executable, cu_handle node, const struct cu_any_node *work);

@@ -7,6 +7,7 @@
 #include "device_memory.h"
 #include "eager.h"
 #include "failures.h"
+#include "gpu_time.h"
 #include "graphs.h"
 #include "in_flight.h"
 #include "kernel_names.h"

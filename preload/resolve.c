@@ -2,7 +2,10 @@
  * neither allocate nor lock. */
 #include "resolve.h"
 
+#include "cupti_library.h"
+#include "gpu_time.h"
 #include "hooks.h"
+#include "nvtx_attach.h"
 #include "recorder.h"
 
 #include <dlfcn.h>
@@ -90,8 +93,7 @@ static const struct link_map *object_at(const void *address)
     return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-/* Searches the caller's own dependencies, which finds a library that a wheel has renamed. */
-static void *find_beside(const void *caller, const char *name)
+void *find_beside(const void *caller, const char *name)
 {
     const struct link_map *object = object_at(caller);
     void *handle = object && *object->l_name ? open_if_loaded(object->l_name) : NULL;
@@ -157,12 +159,23 @@ void wrap_entry_point(const char *name, void **function)
 }
 
 /* A probe of the global scope must not succeed merely because the shim exports the name. */
-static void *answer_global_lookup(enum hook_id id, const void *caller)
+static void *answer_global_lookup(const char *name, void *wrapper, const void *caller)
 {
-    if (caller && find_beside(caller, hooks[id].name))
-        return hooks[id].wrapper;
-    void *volatile function = libc_dlsym()(RTLD_NEXT, hooks[id].name); /* volatile: a tail call would move NEXT */
-    return function ? hooks[id].wrapper : NULL;
+    if (caller && find_beside(caller, name))
+        return wrapper;
+    void *volatile function = libc_dlsym()(RTLD_NEXT, name); /* volatile: a tail call would move NEXT */
+    return function ? wrapper : NULL;
+}
+
+/* Who looks one of these up in CUPTI is about to call it, and not through the shim. */
+static void *answer_cupti_lookup(void *handle, const char *name, const void *caller)
+{
+    void *function = next_dlsym()(handle, name);
+    if (is_ours(function))
+        return answer_global_lookup(name, function, handle == RTLD_DEFAULT ? caller : NULL);
+    if (function)
+        gpu_time_give_way();
+    return function;
 }
 
 /* Our own look-ups come first and the caller's last, so that dlerror tells of the caller's. */
@@ -171,7 +184,7 @@ static void *answer_lookup(void *handle, enum hook_id id, const void *caller)
     void *target = hook_target(id, NULL);
     void *function = next_dlsym()(handle, hooks[id].name);
     if (function == hooks[id].wrapper)
-        return answer_global_lookup(id, handle == RTLD_DEFAULT ? caller : NULL);
+        return answer_global_lookup(hooks[id].name, function, handle == RTLD_DEFAULT ? caller : NULL);
     if (function && function == target)
         return hooks[id].wrapper;
     if (function && target)
@@ -184,6 +197,13 @@ static void *answer_lookup(void *handle, enum hook_id id, const void *caller)
 __attribute__((used)) dlsym_type route_dlsym(void *handle, const char *name, const void *caller, void **answer)
 {
     dlsym_type next = next_dlsym();
+    if (name && *name == *NVTX_ENTRY_POINT && !strcmp(name, NVTX_ENTRY_POINT) &&
+        (*answer = nvtx_entry_point_for(handle)))
+        return NULL;
+    if (name && name[0] == 'c' && name[1] == 'u' && handle != RTLD_NEXT && cupti_claim_named(name)) {
+        *answer = answer_cupti_lookup(handle, name, caller);
+        return NULL;
+    }
     enum hook_id id = hook_named(name);
     if (id == HOOK_COUNT)
         return next;
@@ -194,6 +214,7 @@ __attribute__((used)) dlsym_type route_dlsym(void *handle, const char *name, con
     const struct link_map *object = object_at(caller);
     if (!object || *object->l_name || find_next(name))
         return next;
-    *answer = answer_global_lookup(id, NULL); /* the main program, which would otherwise find only our export */
+    /* The main program, which would otherwise find only our export. */
+    *answer = answer_global_lookup(name, hooks[id].wrapper, NULL);
     return NULL;
 }

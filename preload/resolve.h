@@ -8,6 +8,8 @@ enum library { LIBRARY_DRIVER, LIBRARY_NCCL, LIBRARY_C10, LIBRARY_COUNT };
 /* Look-ups of the shim's own. They never answer with one of its wrappers, and leave no dlerror behind. */
 void *find_in(void *handle, const char *name);
 void *find_next(const char *name);
+/* Searches the caller's own dependencies, which finds a library that a wheel has renamed. */
+void *find_beside(const void *caller, const char *name);
 /* Finds the function also in a library that was loaded locally. `caller` may be NULL. */
 void *find_real(enum library library, const char *name, const void *caller);
 bool library_is_loaded(enum library library);

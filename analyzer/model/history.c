@@ -62,7 +62,7 @@ void history_note_launch(struct recording *recording, const struct frame *stack,
     if (!recording->launches++) {
         recording->launching_call = launching_call(stack);
         /* A step is first seen at its launch, so a capture just before that is part of it. */
-        if (!steps->optimizer && steps->pass == recording->pass + 1)
+        if (!steps_are_marked(steps) && steps->pass == recording->pass + 1)
             recording->step = steps->step;
     }
     recording->last_launched = touch(recording->group, steps);

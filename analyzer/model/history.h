@@ -2,12 +2,14 @@
 #pragma once
 
 #include "captures.h"
+#include "gpu_time.h"
 #include "steps.h"
 
 struct history {
     VECTOR(struct recording *) recordings; /* in order of id */
     VECTOR(struct group *) groups;
     struct group_entry *groups_by_site;
+    struct gpu_time gpu;
 };
 
 /* NULL if it was lost with a damaged chunk. */

@@ -50,6 +50,7 @@ struct recording {
     uint32_t stack;
     uint32_t context; /* in a backward pass: the stack that started it */
     uint32_t launching_call;
+    const char *range;   /* the NVTX ranges that it was made in, or NULL */
     uint64_t time, cost; /* from the start of the capture to the end of instantiation */
     /* Cudagraph trees synchronise and collect garbage before a capture, and launch straight after it. For them
      * `stall` runs from the last sign of other work to that launch. For others it is `cost`. */
@@ -57,6 +58,8 @@ struct recording {
     uint64_t step, pass;
     uint64_t device, device_bytes, host_bytes; /* what instantiating it took */
     uint64_t launches, updates, last_launch_pass;
+    /* With --gpu-time. The idle time is the part of `stall` in which no graph ran. */
+    uint64_t timed_launches, gpu_nanoseconds, idle_nanoseconds;
     /* On its group's two clocks: when it was made, and when it was last launched. */
     struct rounds {
         uint64_t steps, passes;

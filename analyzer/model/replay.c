@@ -42,8 +42,10 @@ const struct frame *replay_advance(struct replay *replay, uint32_t stack_id, enu
     if (steps->step != step)
         end_step(replay, step);
     /* backward() allocates its first gradient on the calling thread, just before autograd's threads take over. */
-    if (stack->own_frame && !stack->in_backward && activity != ACTIVITY_FREE)
+    if (stack->own_frame && !stack->in_backward && activity != ACTIVITY_FREE) {
         replay->context = stack_id;
+        replay->context_thread = replay->thread;
+    }
     return stack;
 }
 
@@ -51,6 +53,30 @@ uint32_t replay_context(const struct replay *replay, uint32_t stack)
 {
     const struct frame *frame = frame_of(replay->symbols, stack);
     return frame->in_backward || !frame->own_frame ? replay->context : 0;
+}
+
+/* Autograd's threads work for the one that called backward(). */
+static uint64_t labelling_thread(struct replay *replay, uint32_t stack)
+{
+    bool has_own = !replay_context(replay, stack) || ranges_general_label(&replay->ranges, replay->thread);
+    return has_own ? replay->thread : replay->context_thread;
+}
+
+const char *replay_range(struct replay *replay, uint32_t stack)
+{
+    if (!replay->ranges.open.count || replay->restating)
+        return NULL;
+    return ranges_general_label(&replay->ranges, labelling_thread(replay, stack));
+}
+
+static void follow_ranges(struct replay *replay, const struct record *record)
+{
+    struct steps *steps = &replay->process->steps;
+    uint64_t step = steps->step;
+    if (ranges_read(&replay->ranges, replay->symbols, record).begins_step)
+        steps_advance_by_range(steps);
+    if (steps->step != step)
+        end_step(replay, step);
 }
 
 static void on_capture_begin(struct replay *replay, const struct record_capture_begin *record)
@@ -75,6 +101,7 @@ static void on_instantiate(struct replay *replay, const struct record_instantiat
                                     .body = body_of(&process->bodies, record->body),
                                     .stack = record->stack,
                                     .context = replay_context(replay, record->stack),
+                                    .range = ranges_label(&replay->ranges, labelling_thread(replay, record->stack)),
                                     .time = replay->time - MIN(replay->time, record->microseconds),
                                     .cost = record->microseconds,
                                     .device = record->device % TRACE_MAX_DEVICES,
@@ -116,6 +143,7 @@ static void on_launch(struct replay *replay, const struct record_launch *record)
         replay_advance(replay, record->stack, ACTIVITY_LAUNCH, recording ? recording->last_launch_pass : 0);
     process->launches++;
     process->last_launch_time = replay->time;
+    process->history.gpu.last_launched = recording;
     if (!recording)
         return;
     struct device *device = ledger_device(&process->ledger, recording->device);
@@ -229,8 +257,8 @@ static void on_gap(struct replay *replay)
 static void restate(struct replay *replay, const struct record *record)
 {
     struct recording *recording;
-    replay->restating =
-        record->tag <= TAG_live_executable || record->tag == TAG_tensor_totals || record->tag == TAG_device_memory;
+    replay->restating = record->tag <= TAG_live_executable || record->tag == TAG_open_range ||
+                        record->tag == TAG_tensor_totals || record->tag == TAG_device_memory;
     if (record->tag == TAG_live_executable &&
         (recording = history_find(&replay->process->history, record->live_executable.recording)))
         recording->launches = record->live_executable.launches;
@@ -252,7 +280,9 @@ static void replay_record(struct replay *replay, const struct record *record)
     struct process *process = replay->process;
     if (replay->restating)
         restate(replay, record);
-    if (replay_memory_record(replay, record) || replay_mishap_record(replay, record))
+    follow_ranges(replay, record);
+    if (replay_memory_record(replay, record) || replay_gpu_record(replay, record) ||
+        replay_mishap_record(replay, record))
         return;
     switch ((int)record->tag) {
     case TAG_capture_begin:
@@ -331,6 +361,7 @@ static void read_all(struct replay *replay, struct watcher watcher)
     }
     cursor_close(&cursor);
     replay_note_open_captures(replay);
+    replay_finish_gpu(replay);
     take_inventory_if_past(replay, replay->moment.kind, UINT64_MAX);
 }
 
@@ -338,6 +369,7 @@ static void release(struct replay *replay)
 {
     drop_all_holds(replay->process);
     replay_release_streams(replay);
+    ranges_release(&replay->ranges);
     replay_release_memory(replay);
     while (replay->captures.by_id)
         captures_forget(&replay->captures, replay->captures.by_id->key);

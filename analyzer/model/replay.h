@@ -9,10 +9,12 @@ struct replay {
     const struct symbols *symbols;
     struct blocks blocks;
     struct captures captures;
+    struct ranges ranges;
     struct holding *physical; /* by handle */
     uint64_t thread, time;
     uint64_t last_other_work; /* the time of the last event that was not part of making a recording */
     uint32_t context;         /* the latest stack that holds a line of the program's */
+    uint64_t context_thread;
     bool recorded_in_step, restating;
     uint64_t allocated_on_all, reserved_on_all, held_on_all;
     struct stream *streams; /* and the position at which each was last known to be done */
@@ -27,6 +29,9 @@ struct replay {
 const struct frame *replay_advance(struct replay *replay, uint32_t stack, enum activity activity, uint64_t last_pass);
 /* For a stack that holds no line of the program's: the one that set its work going. Otherwise 0. */
 uint32_t replay_context(const struct replay *replay, uint32_t stack);
+
+/* The label of an allocation from this stack, or NULL. */
+const char *replay_range(struct replay *replay, uint32_t stack);
 
 static inline struct site replay_site(const struct replay *replay, uint32_t stack)
 {
@@ -44,7 +49,14 @@ void replay_note_capture_end(struct replay *replay, const struct record_capture_
 void replay_note_open_captures(struct replay *replay);
 /* `what` is NULL for a capture that came out empty. */
 void replay_note_stray_work(struct replay *replay, uint64_t capture, const char *what, uint32_t stack);
+/* The stream's launches up to this position have finished. */
+void replay_note_done(struct replay *replay, uint64_t stream, uint64_t position);
+uint64_t replay_done_at(const struct replay *replay, uint64_t stream);
 void replay_release_streams(struct replay *replay);
+
+/* Takes the record if it is CUPTI's. */
+bool replay_gpu_record(struct replay *replay, const struct record *record);
+void replay_finish_gpu(struct replay *replay);
 
 /* Takes the record if it is about memory. */
 bool replay_memory_record(struct replay *replay, const struct record *record);

@@ -91,7 +91,13 @@ void replay_note_stray_work(struct replay *replay, uint64_t capture_id, const ch
         PUSH(&mishaps->stray_work, (struct stray_work){replay_site(replay, stack), began, what, capture_id});
 }
 
-static uint64_t done_at(const struct replay *replay, uint64_t handle)
+void replay_note_done(struct replay *replay, uint64_t handle, uint64_t position)
+{
+    struct stream *stream = TABLE_ENSURE(replay->streams, handle);
+    stream->done_at = MAX(stream->done_at, position);
+}
+
+uint64_t replay_done_at(const struct replay *replay, uint64_t handle)
 {
     const struct stream *stream = TABLE_FIND(replay->streams, handle);
     return MAX(replay->all_done_at, stream ? stream->done_at : 0);
@@ -110,7 +116,7 @@ static void on_fault(struct replay *replay, const struct record_fault *record)
     fault->position = process->ledger.now.position;
     fault->step = process->steps.step;
     FOR_EACH(entry, &process->history.recordings) {
-        if ((*entry)->last_launch.position > done_at(replay, (*entry)->last_launch.stream))
+        if ((*entry)->last_launch.position > replay_done_at(replay, (*entry)->last_launch.stream))
             PUSH(&fault->unfinished, *entry);
     }
 }

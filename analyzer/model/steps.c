@@ -1,6 +1,6 @@
 #include "steps.h"
 
-enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, MOST_CANDIDATES = 4096 };
+enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, MOST_CANDIDATES = 4096, MOST_RANGE_NAMES = 8 };
 
 /* Launches whose stack could not be read all count under this id, which no frame has. */
 enum { UNKNOWN_CALL = 0 };
@@ -84,6 +84,25 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
 void steps_survey_kernels(struct steps *steps, uint64_t count)
 {
     steps->work.kernels += count;
+}
+
+static void note_range_name(struct steps *steps, struct range_event event)
+{
+    FOR_EACH(title, &steps->range_names) {
+        if (ends_with(*title, event.name))
+            return;
+    }
+    PUSH(&steps->range_names, range_title(event.domain, event.name));
+}
+
+void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record)
+{
+    if (!step_range())
+        return;
+    struct range_event event = ranges_read(&steps->surveyed_ranges, symbols, record);
+    steps->from_ranges |= event.begins_step;
+    if (event.name && !steps->from_ranges && steps->range_names.count < MOST_RANGE_NAMES)
+        note_range_name(steps, event);
 }
 
 void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording)
@@ -172,7 +191,8 @@ static void choose_pass_markers(struct steps *steps)
 
 const char *steps_source(const struct steps *steps)
 {
-    return steps->optimizer              ? "optimizer"
+    return steps->from_ranges            ? "NVTX ranges"
+           : steps->optimizer            ? "optimizer"
            : steps->launches             ? "graph calls"
            : steps->recurring_allocation ? "allocations"
            : steps->step                 ? "model calls"
@@ -181,6 +201,7 @@ const char *steps_source(const struct steps *steps)
 
 void steps_finish_survey(struct steps *steps)
 {
+    ranges_release(&steps->surveyed_ranges);
     choose_pass_markers(steps);
     /* Of step() and zero_grad(), the one that was first seen later ends the step. */
     uint64_t most = 2;
@@ -197,9 +218,9 @@ void steps_finish_survey(struct steps *steps)
         site->last_optimizer_run = 0;
         marks_steps |= site->in_training && site->launches;
     }
-    steps->optimizer = marks_steps ? steps->optimizer : 0;
+    steps->optimizer = marks_steps && !steps->from_ranges ? steps->optimizer : 0;
     steps->optimizer_runs_left = most;
-    steps->step = steps->optimizer != 0;
+    steps->step = steps_are_marked(steps);
     steps->interval = steps->threads.count = 0;
     steps->worked = false;
 }
@@ -251,6 +272,15 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     }
     if (steps->optimizer)
         advance_step(steps, stack, entered ? site : NULL);
-    else
+    else if (!steps->from_ranges)
         steps->step = steps->pass;
+}
+
+void steps_advance_by_range(struct steps *steps)
+{
+    if (!steps->from_ranges)
+        return;
+    steps->step += steps->range_has_begun;
+    steps->range_has_begun = true;
+    steps->pass++;
 }

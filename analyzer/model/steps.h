@@ -4,11 +4,12 @@
  * when a line that launches graphs is entered again, or when an executable is launched again.
  * Without graphs, calls of models take their place, and without those, an allocation that recurs through the run.
  * A step ends where the optimizer runs, if the program trains with one. Otherwise steps are passes.
+ * With --step-range, the program's own NVTX ranges begin the steps instead.
  *
  * The trace is read twice: a survey finds those lines, and the second reading counts. */
 #pragma once
 
-#include "symbols.h"
+#include "ranges.h"
 
 enum activity { ACTIVITY_ALLOCATE, ACTIVITY_FREE, ACTIVITY_CAPTURE, ACTIVITY_LAUNCH };
 
@@ -44,19 +45,32 @@ struct steps {
     struct work work;
     bool sees_tensors;
 
+    struct ranges surveyed_ranges;
+    string_list range_names; /* the first few */
+    bool from_ranges, range_has_begun;
+
     uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
     uint64_t optimizer_runs_left;
     bool step_done;
-    uint64_t step, pass; /* both 0 during start-up, except that with an optimizer start-up is part of step 1 */
+    uint64_t step, pass; /* both 0 during start-up, except that if steps are marked, start-up is part of step 1 */
 };
 
 void steps_switch_thread(struct steps *steps, uint64_t thread);
 void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording);
 void steps_survey_kernels(struct steps *steps, uint64_t count);
+/* Takes every record. */
+void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record);
 void steps_finish_survey(struct steps *steps);
 /* For a launch, `last_launch_pass` is the pass in which the same executable was last launched, or 0. */
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass);
+void steps_advance_by_range(struct steps *steps);
+
+/* False if steps are merely passes. */
+static inline bool steps_are_marked(const struct steps *steps)
+{
+    return steps->optimizer || steps->from_ranges;
+}
 
 /* What marks the steps, in words. */
 const char *steps_source(const struct steps *steps);

@@ -28,7 +28,7 @@ const char *course_name(enum course course)
 /* Micro-batches of one step repeat each other's allocations, so training is judged in steps, and all else in passes. */
 static bool counts_steps(const struct process *process, const struct group *group)
 {
-    return process->steps.optimizer && 2 * group->rounds.steps >= process->steps.step;
+    return steps_are_marked(&process->steps) && 2 * group->rounds.steps >= process->steps.step;
 }
 
 static uint64_t tick_of(const struct process *process, const struct group *group, struct rounds rounds)
@@ -192,7 +192,7 @@ static bool settled_slowly(const struct process *process, const struct group *gr
         passes.quiet_tail = loop_ended - MIN(loop_ended, passes.last);
         if (!recording->launches || !pace_is_quiet(&passes))
             continue;
-        PUSH(&ticks, process->steps.optimizer ? recording->step : recording->made.passes);
+        PUSH(&ticks, steps_are_marked(&process->steps) ? recording->step : recording->made.passes);
         dead += is_dead_weight(recording);
     }
     make_set(&ticks);

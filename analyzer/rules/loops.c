@@ -116,11 +116,12 @@ static void tell_cost(struct finding *finding, const struct loop *loop)
 {
     const struct loop_part *part = loop->worst;
     const struct recording *first = part->recordings.items[0];
-    uint64_t device_bytes = 0, host_bytes = 0;
+    uint64_t device_bytes = 0, host_bytes = 0, idle = 0;
     uint64_t cost = 0, stall = 0, alive = 0, start = loop->by_cudagraph_trees ? first->stall_began : first->time;
     FOR_EACH(recording, &part->recordings) {
         cost += (*recording)->cost;
         stall += (*recording)->stall;
+        idle += (*recording)->idle_nanoseconds / 1000;
         if (!is_alive_at_end(part->process, *recording))
             continue;
         alive++;
@@ -130,6 +131,10 @@ static void tell_cost(struct finding *finding, const struct loop *loop)
     uint64_t span = part->process->last_launch_time - MIN(start, part->process->last_launch_time);
     finding_line(finding, "cost", "%s, or %s of the time since the first%s", as_duration(stall),
                  as_percent(stall, span), stall > cost ? format(" (%s of it capturing)", as_duration(cost)) : "");
+    if (part->process->history.gpu.was_on) {
+        finding_line(finding, "", "the GPU ran no graph for %s of that", as_duration(idle));
+        finding_figure(finding, "gpu_idle_microseconds", idle);
+    }
     finding_line(finding, "", "%s alive, holding %s on the device and %s on the host", counted(alive, "executable"),
                  as_bytes(device_bytes), as_bytes(host_bytes));
     finding_figure(finding, "executable_device_bytes", device_bytes);
@@ -163,6 +168,8 @@ static void tell_places(struct finding *finding, const struct loop_part *part)
         const char *callers = own_callers(part->process, (*entry)->stack, (*entry)->context);
         if (callers && !count)
             finding_line(finding, "", "  called from %s", callers);
+        if ((*entry)->range)
+            finding_line(finding, "", "  first in the range %s", (*entry)->range);
         shown[count++] = place;
     }
 }
