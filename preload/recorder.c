@@ -4,6 +4,7 @@
 #include "device_memory.h"
 #include "eager.h"
 #include "graphs.h"
+#include "hidden.h"
 #include "memory.h"
 #include "native_stack.h"
 #include "process_info.h"
