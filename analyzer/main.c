@@ -1,4 +1,5 @@
 #include "commands/help.h"
+#include "commands/shim_path.h"
 #include "support/progress.h"
 #include "version.h"
 
@@ -12,6 +13,8 @@ static int dispatch(int count, char **arguments)
     }
     if (!strcmp(*arguments, "--version")) {
         printf("graphwatch " GRAPHWATCH_VERSION " (trace format %d)\n", TRACE_VERSION);
+    } else if (!strcmp(*arguments, "--lib")) {
+        puts(shim_path());
     } else if (!strcmp(*arguments, "help") && count > 1) {
         print_command_help(command_named(arguments[1]));
     } else if (!strcmp(*arguments, "help") || !strcmp(*arguments, "--help") || !strcmp(*arguments, "-h")) {

@@ -1,15 +1,8 @@
-#include "options.h"
-
-#include "output/json.h"
-#include "output/text.h"
+#include "verdict.h"
 
 int command_check(const struct options *options)
 {
+    prepare_reports(options);
     const struct job *job = job_load(&options->operands, options->run);
-    const struct outcome *outcome = judge(job, &options->policy);
-    if (options->json)
-        print_outcome_json(job, outcome, false);
-    else
-        print_outcome(job, outcome);
-    return outcome->status;
+    return give_verdict(job, judge(job, &options->policy), options);
 }

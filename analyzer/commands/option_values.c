@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "rules/baseline.h"
 #include "support/quantities.h"
 #include "support/spelling.h"
 
@@ -65,7 +66,7 @@ static const char *read_ranks(const struct option_row *row, const char *text)
 static const char *read_path(const struct option_row *row, const char *text)
 {
     if (!*text)
-        fatal("--%s needs a %s, and was given an empty word", row->name, row->kind == KIND_file ? "file" : "folder");
+        fatal("--%s needs a %s, and was given an empty word", row->name, row->kind == KIND_folder ? "folder" : "file");
     return text;
 }
 
@@ -107,7 +108,7 @@ enum rule_id rule_meant(const char *name)
 
 void set_default(struct options *options, const struct option_row *row)
 {
-    if (row->kind == KIND_count || row->kind == KIND_positive || row->kind == KIND_size)
+    if (row->kind == KIND_count || row->kind == KIND_positive || row->kind == KIND_size || row->kind == KIND_percent)
         FIELD_OF(count) = NO_LIMIT;
 }
 
@@ -134,6 +135,9 @@ void set_option(struct options *options, const struct option_row *row, const cha
     case KIND_size:
         FIELD_OF(size) = read_size(row, text);
         break;
+    case KIND_percent:
+        FIELD_OF(percent) = read_count(row, format("%.*s", (int)strlen(text) - ends_with(text, "%"), text), 0);
+        break;
     case KIND_microseconds:
         FIELD_OF(microseconds) = read_microseconds(row, text);
         break;
@@ -145,6 +149,9 @@ void set_option(struct options *options, const struct option_row *row, const cha
         break;
     case KIND_moment:
         read_moment(options, row, text);
+        break;
+    case KIND_baseline:
+        FIELD_OF(baseline) = baseline_read(read_path(row, text));
         break;
     case KIND_ignore:
         PUSH(&FIELD_OF(ignore), read_ignore(text));

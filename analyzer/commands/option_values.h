@@ -3,8 +3,8 @@
 
 #include "rules/gate.h"
 
-/* KIND(name, the type of its field). An option that was not given leaves its field zero, save that a count, a positive
- * and a size are NO_LIMIT. A choice is numbered from 1, in the order in which the row's value lists them. */
+/* KIND(name, the type of its field). An option that was not given leaves its field zero, save that a count, a positive,
+ * a size and a percent are NO_LIMIT. A choice is numbered from 1, in the order in which the row's value lists them. */
 #define OPTION_KINDS(KIND) \
     KIND(flag, bool) \
     KIND(text, const char *) \
@@ -14,10 +14,12 @@
     KIND(count, uint64_t) \
     KIND(positive, uint64_t) \
     KIND(size, uint64_t) \
+    KIND(percent, uint64_t) \
     KIND(microseconds, uint64_t) \
     KIND(ranks, const char *) \
     KIND(run, long) \
     KIND(moment, unsigned) \
+    KIND(baseline, const struct baseline *) \
     KIND(ignore, __typeof__((struct policy){0}.ignores))
 
 #define KIND_TYPE(name, type) typedef type name##_value;

@@ -8,9 +8,9 @@
 
 #define IN(command) (1u << COMMAND_##command)
 #define IN_ALL (~0u)
-#define IN_JUDGES (IN(check) | IN(report))
+#define IN_JUDGES (IN(check) | IN(report) | IN(run))
 #define IN_VIEWS (IN(graphs) | IN(memory))
-#define IN_MODELS (IN_JUDGES | IN_VIEWS)
+#define IN_MODELS (IN(check) | IN(report) | IN_VIEWS)
 
 enum { FIRST_LONG_CODE = 256 };
 
@@ -38,6 +38,7 @@ enum command_id command_named(const char *name)
     for (enum command_id id = 0; id < COMMAND_COUNT; id++)
         PUSH(&names, commands[id].name);
     PUSH(&names, "--help");
+    PUSH(&names, "--lib");
     PUSH(&names, "--version");
     fatal("'%s' is not a command%s", name, did_you_mean(name, &names) ?: "; see graphwatch --help");
 }
@@ -116,6 +117,8 @@ static void read_options(struct options *options, enum command_id command, int c
         bool unit_follows = row->kind == KIND_size && optind < count && !optarg[strspn(optarg, "0123456789.")] &&
                             is_size_unit(arguments[optind]);
         set_option(options, row, unit_follows ? format("%s%s", optarg, arguments[optind++]) : optarg);
+        if (takes_option(COMMAND_check, row))
+            options->option_of_check = row->name;
     }
 }
 
@@ -127,6 +130,8 @@ struct options *parse_options(enum command_id command, int count, char **argumen
         print_command_help(command);
         exit(STATUS_PASS);
     }
+    if (options->policy.tolerance != NO_LIMIT && !options->policy.baseline)
+        fatal("--tolerance is for comparing, so it needs --baseline");
     choose_colour(options->colour);
     for (int i = optind; i < count; i++)
         PUSH(&options->operands, arguments[i]);

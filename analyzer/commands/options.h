@@ -18,6 +18,7 @@ struct options {
     enum colour_choice colour;
     enum { WHEN_UNSAID, WHEN_END, WHEN_PEAK, WHEN_STEP, WHEN_TIME } at;
     uint64_t at_value;
+    const char *option_of_check; /* the name of the last one given that check takes too */
 #define OPTION(kind, field, ...) kind##_value field;
 #define OPTION_FOR(...)
 #include "options.def"

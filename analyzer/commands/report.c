@@ -1,17 +1,30 @@
-#include "options.h"
+#include "follow.h"
+#include "verdict.h"
 
 #include "output/json.h"
-#include "output/text.h"
 
-int command_report(const struct options *options)
+static void report(const struct job *job, const struct outcome *outcome, const struct options *options,
+                   enum stage stage)
 {
-    const struct job *job = job_load(&options->operands, options->run);
-    const struct outcome *outcome = judge(job, &options->policy);
     if (options->json) {
         print_outcome_json(job, outcome, true);
     } else {
-        print_summary(job);
+        if (stage != STAGE_NEWS)
+            print_summary(job);
         print_outcome(job, outcome);
     }
+    if (stage == STAGE_LAST)
+        write_reports(job, outcome, options);
+}
+
+int command_report(const struct options *options)
+{
+    if (options->interval && !options->follow)
+        fatal("--interval needs --follow");
+    prepare_reports(options);
+    if (options->follow)
+        return follow(options, report);
+    const struct job *job = job_load(&options->operands, options->run);
+    report(job, judge(job, &options->policy), options, STAGE_LAST);
     return STATUS_PASS;
 }

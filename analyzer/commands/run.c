@@ -1,52 +1,63 @@
-#include "options.h"
+#include "child.h"
+#include "output_pattern.h"
+#include "shim_path.h"
+#include "verdict.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <time.h>
 #include <unistd.h>
 
-#define SHIM_NAME "libgraphwatch.so"
-
-/* As a shell would exit */
-enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
-
-static const char *find_shim(void)
+/* Containers that share a folder may well have the same process id. */
+static const char *name_run(void)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        fatal("cannot tell where graphwatch is installed: %s", strerror(errno));
-    const char *shim = format("%.*s" SHIM_NAME, (int)(base_name(self) - self), self);
-    if (access(shim, R_OK))
-        fatal("%s: %s; the shim belongs beside graphwatch", shim, strerror(errno));
-    if (strpbrk(shim, " :"))
-        fatal("%s: LD_PRELOAD cannot hold a path with a space or a colon; move graphwatch to one without", shim);
-    return shim;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return format("%ld.%09ld-%d", (long)now.tv_sec, now.tv_nsec, getpid());
 }
 
-/* Made absolute, so that processes which change their folder still write to the same place. */
-static const char *output_folder(const char *asked)
+/* If a launcher started this graphwatch, or torchrun says that it has only some of the ranks, others check the rest. */
+static bool is_part_of_job(const struct job *job)
 {
-    const char *folder = asked ? asked : getenv("GRAPHWATCH_OUTPUT");
-    folder = folder && *folder ? folder : TRACE_DEFAULT_FOLDER;
-    char here[PATH_MAX];
-    if (*folder == '/' || starts_with(folder, "%q") || !getcwd(here, sizeof here) || strchr(here, '%'))
-        return folder;
-    return format("%s/%s", here, folder);
+    bool part =
+        getenv("RANK") || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_NUM_TASKS");
+    FOR_EACH(process, &job->processes) {
+        const char *local = process_property(*process, "env.LOCAL_WORLD_SIZE");
+        part |= process_property(*process, "env.GRAPHWATCH_RANKS") ||
+                (local && strtol(local, NULL, 10) < (*process)->world_size);
+    }
+    return part;
 }
 
-/* The command takes this process's place, so its signals and its exit status need no passing on. */
+/* Whatever else the folder holds, this checks all that the command recorded, and only that. */
+static int check_run(const struct options *options, const char *pattern, const char *run)
+{
+    string_list traces = traces_of_run(pattern, run);
+    if (!traces.count) {
+        static struct outcome nothing = {.status = STATUS_INCONCLUSIVE};
+        PUSH(&nothing.doubts, format("the command left no trace in %s: it used no GPU, or the shim could not record. "
+                                     "Try graphwatch doctor",
+                                     printable(pattern, strlen(pattern))));
+        return give_verdict(keep(sizeof(struct job)), &nothing, options);
+    }
+    struct job *job = job_load(&traces, RUN_ALL);
+    RELEASE(&traces);
+    job->ranks_were_chosen = is_part_of_job(job);
+    return give_verdict(job, judge(job, &options->policy), options);
+}
+
 int command_run(const struct options *options)
 {
-    const char *shim = find_shim(), *preloads = getenv("LD_PRELOAD");
-    setenv("LD_PRELOAD", preloads && *preloads ? format("%s:%s", shim, preloads) : shim, true);
-    setenv("GRAPHWATCH_OUTPUT", output_folder(options->output), true);
-    setenv("GRAPHWATCH_RUN", format("%ld-%d", (long)time(NULL), getpid()), true);
+    if (options->option_of_check && !options->check)
+        fatal("--%s is for judging the run, so it needs --check", options->option_of_check);
+    const char *pattern = output_pattern(options->output), *run = name_run();
+    preload_shim(shim_path());
+    setenv("GRAPHWATCH_OUTPUT", pattern, true);
+    setenv("GRAPHWATCH_RUN", run, true);
     if (options->ranks)
         setenv("GRAPHWATCH_RANKS", options->ranks, true);
-    char **command = keep((options->operands.count + 1) * sizeof *command);
-    memcpy(command, options->operands.items, options->operands.count * sizeof *command);
-    execvp(command[0], command);
-    int error = errno;
-    complain("cannot run %s: %s", command[0], strerror(error));
-    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    if (!options->check)
+        return become(&options->operands);
+    prepare_reports(options);
+    int ending = supervise(&options->operands);
+    int verdict = check_run(options, pattern, run);
+    return ending ? end_likewise(ending) : verdict;
 }
