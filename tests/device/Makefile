@@ -1,4 +1,4 @@
-# The stand-in device (docs/stand-in.md). Targets: all, libraries, conformance, tidy, print-cuda-include.
+# The stand-in device (docs/stand-in.md). Targets: all, libraries, preloads, conformance, tidy, print-cuda-include.
 OUT := ../../build/device
 CFLAGS ?= -O2 -g
 WERROR ?=
@@ -11,7 +11,18 @@ endif
 CUDA_INCLUDE := -isystem $(NVIDIA)/cu13/include -isystem $(NVIDIA)/nccl/include
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icommon -I$(OUT)/generated $(CUDA_INCLUDE)
 
-LIBRARIES := libcuda.so.1 libcuda.so old/libcuda.so.1 libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libnccl.so.2
+# The libraries above the driver take their versions, exports and runtime headers from the environment that they serve.
+SERVED := $(ENVIRONMENT)
+THEIRS := $(firstword $(wildcard $(SERVED)/lib/python3*/site-packages/nvidia))
+THEIR_RUNTIME := $(firstword $(wildcard $(THEIRS)/*/lib/libcudart.so.1?))
+ifeq ($(THEIR_RUNTIME),)
+$(error $(SERVED) is not a virtual environment that holds NVIDIA's CUDA runtime)
+endif
+MAJOR := $(subst .,,$(suffix $(THEIR_RUNTIME)))
+THEIR_INCLUDE := $(dir $(THEIR_RUNTIME))../include
+
+PRELOADS := libcudart.so.$(MAJOR) libcublas.so.$(MAJOR) libcublasLt.so.$(MAJOR) libnccl.so.2
+LIBRARIES := libcuda.so.1 libcuda.so old/libcuda.so.1 $(PRELOADS)
 SOURCES := $(wildcard */*.c)
 ERROR_NAMES := $(OUT)/generated/driver_errors.def $(OUT)/generated/runtime_errors.def
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard $1))
@@ -19,12 +30,15 @@ objects = $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard $1))
 # Programs may be running on the stand-in while it is rebuilt, so files are replaced whole.
 publish = mv -f $@.new $@
 
-.PHONY: all libraries conformance tidy print-cuda-include
+.PHONY: all libraries preloads conformance tidy print-cuda-include
 .SECONDARY:
 .SUFFIXES:
 all: libraries conformance
 libraries: $(addprefix $(OUT)/,$(LIBRARIES))
 conformance: $(OUT)/conformance
+
+preloads: $(addprefix $(OUT)/,$(PRELOADS))
+	@echo $(PRELOADS)
 
 print-cuda-include:
 	@echo $(CUDA_INCLUDE)
@@ -37,20 +51,20 @@ tidy: $(ERROR_NAMES) $(OUT)/generated/libcuda.def
 $(OUT)/generated $(OUT)/objects:
 	mkdir -p $@
 
-INPUTS := Makefile $(ENVIRONMENT)/requirements.txt
+INPUTS := Makefile $(ENVIRONMENT)/requirements.txt $(THEIR_RUNTIME)
 
 $(OUT)/generated/driver_errors.def: $(INPUTS) | $(OUT)/generated
 	sed -nE 's/^ *(CUDA_(SUCCESS|ERROR_\w+)) *=.*/ERROR(\1)/p' $(NVIDIA)/cu13/include/cuda.h >$@.new && $(publish)
 
 $(OUT)/generated/runtime_errors.def: $(INPUTS) | $(OUT)/generated
-	sed -nE 's/^[ ,]*(cuda(Success|Error\w+)) *=.*/ERROR(\1)/p' $(NVIDIA)/cu13/include/driver_types.h >$@.new && $(publish)
+	sed -nE 's/^[ ,]*(cuda(Success|Error\w+)) *=.*/ERROR(\1)/p' $(THEIR_INCLUDE)/driver_types.h >$@.new && $(publish)
 
 $(OUT)/generated/libcuda.def: common/driver_api.h $(INPUTS) | $(OUT)/generated
 	$(CC) -E -P $(CUDA_INCLUDE) -include $< -xc /dev/null | \
 	    sed -nE 's/^ *CUresult +(cu\w+) *\(.*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
 
 $(OUT)/generated/lib%.def: $(INPUTS) | $(OUT)/generated
-	nm -D --defined-only $(NVIDIA)/*/lib/lib$*.so.* | \
+	nm -D --defined-only $(THEIRS)/*/lib/lib$*.so.* | \
 	    sed -nE 's/.* [TW] ((__cuda|cuda|cublas|nccl)\w+).*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
 
 # ---- Objects and libraries
@@ -58,6 +72,9 @@ $(OUT)/generated/lib%.def: $(INPUTS) | $(OUT)/generated
 $(OUT)/objects/%.o: %.c $(INPUTS) | $(ERROR_NAMES)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+
+# Whatever the runtime's version, the driver under it is the same.
+$(OUT)/objects/runtime/%.o: LANGUAGE := -isystem $(THEIR_INCLUDE) -DDRIVER_HEADER='"$(NVIDIA)/cu13/include/cuda.h"' $(LANGUAGE)
 
 $(OUT)/objects/%.unmodelled.o: common/unmodelled.c $(OUT)/generated/%.def | $(OUT)/objects
 	$(CC) $(LANGUAGE) $(CFLAGS) -g0 -O0 -fPIC -DEXPORTS='"$*.def"' -c $< -o $@
@@ -82,13 +99,13 @@ $(OUT)/old/libcuda.so.1: $(DRIVER) driver/old_exports.map
 $(OUT)/libcuda.so: | $(OUT)/libcuda.so.1
 	ln -sf libcuda.so.1 $@
 
-$(OUT)/libcudart.so.13: $(call objects,runtime/*.c) $(CLIENT) $(OUT)/objects/libcudart.unmodelled.o
+$(OUT)/libcudart.so.$(MAJOR): $(call objects,runtime/*.c) $(CLIENT) $(OUT)/objects/libcudart.unmodelled.o
 	$(call link,$(SYMBOLIC) $(VERSIONED))
 
-$(OUT)/libcublas.so.13: $(call objects,cublas/cublas.c cublas/product.c) $(CLIENT) $(OUT)/objects/libcublas.unmodelled.o
+$(OUT)/libcublas.so.$(MAJOR): $(call objects,cublas/cublas.c cublas/product.c) $(CLIENT) $(OUT)/objects/libcublas.unmodelled.o
 	$(call link,$(SYMBOLIC) $(VERSIONED))
 
-$(OUT)/libcublasLt.so.13: $(call objects,cublas/cublas_lt.c cublas/product.c) $(CLIENT) \
+$(OUT)/libcublasLt.so.$(MAJOR): $(call objects,cublas/cublas_lt.c cublas/product.c) $(CLIENT) \
     $(OUT)/objects/libcublasLt.unmodelled.o
 	$(call link,$(SYMBOLIC) $(VERSIONED))
 

@@ -1,6 +1,7 @@
 /* Finds the kernels in a cubin, and the cubin in a fat binary. */
 #include "kernel.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <zstd.h>
 
@@ -112,6 +113,18 @@ static CUresult read_plain_image(CUmodule module, const char *image)
     return strncmp(image, ELFMAG, SELFMAG) == 0 ? read_cubin(module, image) : ptx_read(module, image);
 }
 
+/* Only CUDA 12's tools use LZ4, so its library is opened when it is first needed. */
+static bool unpack(char *plain, const char *payload, const FatbinEntry *entry)
+{
+    if (entry->flags & FLAG_ZSTD)
+        return !ZSTD_isError(ZSTD_decompress(plain, entry->plain_size, payload, entry->compressed_size));
+    void *lz4 = dlopen("liblz4.so.1", RTLD_NOW | RTLD_LOCAL);
+    int (*decompress)(const char *, char *, int, int) = lz4 ? dlsym(lz4, "LZ4_decompress_safe") : NULL;
+    if (!decompress)
+        unmodelled("a fat binary compressed with LZ4, on a machine without liblz4.so.1,");
+    return decompress(payload, plain, (int)entry->compressed_size, (int)entry->plain_size) > 0;
+}
+
 static CUresult read_fatbin(CUmodule module, const FatbinHeader *header)
 {
     const FatbinEntry *best = NULL;
@@ -124,14 +137,11 @@ static CUresult read_fatbin(CUmodule module, const FatbinHeader *header)
     }
     EXPECT(best, NO_BINARY_FOR_GPU);
     const char *payload = (const char *)best + best->header_size;
-    if (best->flags & FLAG_LZ4)
-        unmodelled("a fat binary compressed with LZ4");
-    if (!(best->flags & FLAG_ZSTD))
+    if (!(best->flags & (FLAG_ZSTD | FLAG_LZ4)))
         return read_plain_image(module, payload);
 
     char *plain = zeroed(best->plain_size + 1);
-    bool damaged = ZSTD_isError(ZSTD_decompress(plain, best->plain_size, payload, best->compressed_size));
-    CUresult result = damaged ? CUDA_ERROR_INVALID_IMAGE : read_plain_image(module, plain);
+    CUresult result = unpack(plain, payload, best) ? read_plain_image(module, plain) : CUDA_ERROR_INVALID_IMAGE;
     free(plain);
     return result;
 }

@@ -1,6 +1,8 @@
 /* Devices, versions, and the driver's entry points. */
 #include "runtime.h"
 
+#include <sys/param.h>
+
 cudaError_t cudaRuntimeGetVersion(int *version)
 {
     *version = CUDART_VERSION;
@@ -57,6 +59,10 @@ static int attribute_of(int device, CUdevice_attribute attribute)
     return value;
 }
 
+#if CUDART_VERSION < 13000
+#define cudaGetDeviceProperties cudaGetDeviceProperties_v2
+#endif
+
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
 {
 #define GET(name) attribute_of(device, CU_DEVICE_ATTRIBUTE_##name)
@@ -101,7 +107,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
 cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
                                     enum cudaDriverEntryPointQueryResult *status)
 {
-    return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, status);
+    /* A runtime may be newer than the driver within a major version. */
+    return cudaGetDriverEntryPointByVersion(name, function, MIN(CUDART_VERSION, CUDA_VERSION), flags, status);
 }
 
 /* With no profiler attached, the real ones do nothing either. */

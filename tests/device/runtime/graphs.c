@@ -8,7 +8,7 @@ FORWARD(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *c
         count)
 FORWARD(cudaGraphNodeGetType, (cudaGraphNode_t node, enum cudaGraphNodeType *type), cuGraphNodeGetType, node,
         (CUgraphNodeType *)type)
-FORWARD(cudaGraphNodeGetDependencies,
+FORWARD(WITH_EDGES(cudaGraphNodeGetDependencies, _v2),
         (cudaGraphNode_t node, cudaGraphNode_t *after, cudaGraphEdgeData *edges, size_t *count),
         cuGraphNodeGetDependencies_v2, node, after, (CUgraphEdgeData *)edges, count)
 FORWARD(cudaGraphAddChildGraphNode,

@@ -26,6 +26,13 @@ static inline cudaError_t remember(CUresult result)
         return CALL(__VA_ARGS__); \
     }
 
+/* CUDA 13 gave the plain names to the forms that carry edge data. */
+#if CUDART_VERSION < 13000
+#define WITH_EDGES(name, suffix) name##suffix
+#else
+#define WITH_EDGES(name, suffix) name
+#endif
+
 #define DIMENSIONS(grid, block) (grid).x, (grid).y, (grid).z, (block).x, (block).y, (block).z
 
 /* The kernel that a host stub, or a cudaKernel_t, stands for. */

@@ -39,11 +39,11 @@ FORWARD(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode
 FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), cuStreamEndCapture, stream, graph)
 FORWARD(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status), cuStreamIsCapturing, stream,
         (CUstreamCaptureStatus *)status)
-FORWARD(cudaStreamGetCaptureInfo,
+FORWARD(WITH_EDGES(cudaStreamGetCaptureInfo, _v3),
         (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id, cudaGraph_t *graph,
          const cudaGraphNode_t **after, const cudaGraphEdgeData **edges, size_t *count),
         cuStreamGetCaptureInfo_v3, stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph, after,
         (const CUgraphEdgeData **)edges, count)
-FORWARD(cudaStreamUpdateCaptureDependencies,
+FORWARD(WITH_EDGES(cudaStreamUpdateCaptureDependencies, _v2),
         (cudaStream_t stream, cudaGraphNode_t *after, const cudaGraphEdgeData *edges, size_t count, unsigned flags),
         cuStreamUpdateCaptureDependencies_v2, stream, after, (const CUgraphEdgeData *)edges, count, flags)
