@@ -129,7 +129,7 @@ static const char *dimensions(uint64_t x, uint64_t y, uint64_t z)
                     : format("%" PRIu64, x);
 }
 
-static const char *launch_shape(const struct record_node *node)
+const char *launch_shape(const struct record_node *node)
 {
     if (node->kind != NODE_KERNEL)
         return format("%s B", as_number(node->bytes));
