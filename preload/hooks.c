@@ -9,6 +9,7 @@
 #include "failures.h"
 #include "gpu_time.h"
 #include "graphs.h"
+#include "hidden.h"
 #include "in_flight.h"
 #include "kernel_names.h"
 #include "memory.h"

@@ -4,21 +4,23 @@
 
 #include "cupti_library.h"
 #include "gpu_time.h"
+#include "hidden.h"
 #include "hooks.h"
 #include "nvtx_attach.h"
-#include "recorder.h"
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdio.h>
 #include <string.h>
 
+#ifdef __aarch64__
+#define OLDEST_DLSYM_VERSION "GLIBC_2.17"
+#else
 #define OLDEST_DLSYM_VERSION "GLIBC_2.2.5"
+#endif
 
 typedef void *(*dlsym_type)(void *, const char *);
 
 static const char *const sonames[LIBRARY_COUNT] = {"libcuda.so.1", "libnccl.so.2", "libc10.so"};
-static const char *hidden_call;
 
 static dlsym_type libc_dlsym(void)
 {
@@ -119,25 +121,6 @@ static enum hook_id hook_named(const char *name)
     return id;
 }
 
-void report_hidden_calls(void)
-{
-    const char *name = __atomic_load_n(&hidden_call, __ATOMIC_RELAXED);
-    static bool reported;
-    if (!name || !recorder_is_on() || __atomic_exchange_n(&reported, true, __ATOMIC_RELAXED))
-        return;
-    char reason[192];
-    snprintf(reason, sizeof reason, "calls of %s may go unrecorded: it has a new form, or another tool intercepts it",
-             name);
-    recorder_note_loss(reason);
-}
-
-static void note_hidden(enum hook_id id)
-{
-    const char *none = NULL;
-    __atomic_compare_exchange_n(&hidden_call, &none, hooks[id].name, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-    report_hidden_calls();
-}
-
 /* The driver answers with one of its exports, so the pointer tells which version and stream variant was meant. */
 void wrap_entry_point(const char *name, void **function)
 {
@@ -155,7 +138,7 @@ void wrap_entry_point(const char *name, void **function)
         relative = id;
     }
     if (relative != HOOK_COUNT)
-        note_hidden(relative);
+        hidden_note_unwrapped(relative, *function);
 }
 
 /* A probe of the global scope must not succeed merely because the shim exports the name. */
@@ -181,6 +164,7 @@ static void *answer_cupti_lookup(void *handle, const char *name, const void *cal
 /* Our own look-ups come first and the caller's last, so that dlerror tells of the caller's. */
 static void *answer_lookup(void *handle, enum hook_id id, const void *caller)
 {
+    hidden_note_lookup();
     void *target = hook_target(id, NULL);
     void *function = next_dlsym()(handle, hooks[id].name);
     if (function == hooks[id].wrapper)
@@ -188,7 +172,7 @@ static void *answer_lookup(void *handle, enum hook_id id, const void *caller)
     if (function && function == target)
         return hooks[id].wrapper;
     if (function && target)
-        note_hidden(id);
+        hidden_note_unwrapped(id, function);
     return function;
 }
 

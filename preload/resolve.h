@@ -16,5 +16,3 @@ bool library_is_loaded(enum library library);
 
 /* Swaps an answer of cuGetProcAddress for our wrapper of it. */
 void wrap_entry_point(const char *name, void **function);
-/* Notes in the trace the first function that was handed out without a wrapper, though it should have had one. */
-void report_hidden_calls(void);
