@@ -12,6 +12,14 @@ static char *demangle(const char *name, int options)
     return cplus_demangle_v3(name, options | DMGL_NO_RECURSE_LIMIT * (strlen(name) <= 4096));
 }
 
+const char *full_name(const char *name)
+{
+    char *full = demangle(name, DMGL_PARAMS | DMGL_RET_DROP);
+    const char *kept = full ? format("%s", full) : name;
+    free(full);
+    return kept;
+}
+
 static int nesting_change(char character)
 {
     return (character == '<' || character == '(' || character == '{' || character == '[') -
