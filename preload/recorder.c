@@ -3,6 +3,7 @@
 #include "definitions.h"
 #include "device_memory.h"
 #include "eager.h"
+#include "eager_names.h"
 #include "graphs.h"
 #include "hidden.h"
 #include "memory.h"
@@ -75,6 +76,7 @@ static void open_epoch(void)
 static void close_epoch(void)
 {
     eager_flush();
+    eager_names_write();
     emit_epoch_end(&totals);
 }
 
