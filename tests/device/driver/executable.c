@@ -1,5 +1,6 @@
 /* Executables: a private clone of a graph. A replay calls its host nodes, and faults if it would use memory that is no
  * longer mapped; it moves no data. */
+#include "launch_observer.h"
 #include "memory.h"
 #include "stream.h"
 
@@ -175,6 +176,13 @@ static void check_addresses(CUgraphExec executable, CUstream stream)
         timeline_schedule_fault(stream);
 }
 
+static void (*_Atomic launch_observer)(const ObservedLaunch *);
+
+void cuStandInObserveLaunches(void (*observer)(const ObservedLaunch *))
+{
+    launch_observer = observer;
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     TRY(stream_accept(&stream));
@@ -186,6 +194,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
     timeline_submit(stream);
     if (executable->sound_at != unmappings)
         check_addresses(executable, stream);
+    if (launch_observer)
+        launch_observer(&(ObservedLaunch){count_nodes(executable->graph), stream->context->fault_at});
     for (size_t i = 0; i < executable->host_call_count; i++)
         executable->host_calls[i].fn(executable->host_calls[i].userData);
     return CUDA_SUCCESS;
