@@ -70,12 +70,12 @@ static void launch_among_others(CUgraphExec culprit)
     launch_both();
     REQUIRE(cuGraphLaunch(culprit, fixture.stream)); /* @culprit */
     cuGraphLaunch(follower, fixture.stream);
-    tell("result", cuStreamSynchronize(fixture.stream));
 }
 
 static void fault(void)
 {
     launch_among_others(instantiate(capture_store(0)));
+    cuStreamSynchronize(fixture.stream);
 }
 
 static void hang(void)
@@ -87,7 +87,11 @@ static void hang(void)
     begin_capture();
     REQUIRE(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, fixture.stream, (void *[]){&fixture.buffer}, NULL));
     launch_among_others(instantiate(end_capture()));
-    pause();
+    CUevent done;
+    REQUIRE(cuEventCreate(&done, 0));
+    REQUIRE(cuEventRecord(done, fixture.stream));
+    cuEventSynchronize(done);
+    pause(); /* the stand-in runs no kernel, so its wait returns */
 }
 
 static void ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId call, const void *details)
