@@ -15,6 +15,7 @@ enum {
     TRACE_MAX_TEXT = 16 << 10,
     TRACE_MAX_ID = (1 << 24) - 1,
     TRACE_MAX_DEVICES = 64,
+    TRACE_HEARTBEAT_US = 100000,
 };
 
 enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
@@ -32,7 +33,7 @@ struct trace_header {
     uint32_t ending;
     uint32_t exit_status;
     uint32_t stop_errno; /* not 0: recording stopped early for this reason */
-    uint64_t reserved;
+    uint64_t alive_us;   /* since start_us: the last sign of life, given only while ranks can wait for each other */
 };
 
 enum chunk_flags { CHUNK_SEALED = 1, CHUNK_OPENS_EPOCH = 2, CHUNK_THINNED = 4 };
@@ -68,6 +69,8 @@ enum node_kind { NODE_KERNEL, NODE_COPY, NODE_MEMSET, NODE_HOST, NODE_CHILD };
 
 /* The `offset` of the addresses that copies and memsets hold. */
 enum { OFFSET_TARGET = 0, OFFSET_SOURCE = 8 };
+
+enum group_event { GROUP_STARTED, GROUP_LAUNCHED, GROUP_DISCARDED };
 
 struct text {
     const char *bytes;

@@ -3,6 +3,7 @@
 
 #include "allocating.h"
 #include "captures.h"
+#include "communicators.h"
 #include "contexts.h"
 #include "device_memory.h"
 #include "eager.h"
@@ -52,6 +53,7 @@ static const struct hook_kind KIND_LOOKUP = {false, false, NO_FAILURES, CU_ERROR
 static const struct hook_kind KIND_INIT = {false, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_WITNESS = {false, false, STICKY_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_DRIVER = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+static const struct hook_kind KIND_WAIT = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
 static const struct hook_kind KIND_MEMORY = {true, true, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_NCCL = {true, false, ALL_FAILURES, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
 
@@ -64,6 +66,7 @@ static inline bool is_recorded_failure(struct hook_kind kind, int result)
 #define LIBRARY_WITNESS LIBRARY_DRIVER
 #define LIBRARY_LOOKUP LIBRARY_DRIVER
 #define LIBRARY_MEMORY LIBRARY_DRIVER
+#define LIBRARY_WAIT LIBRARY_DRIVER
 #define LIBRARY_INIT LIBRARY_DRIVER
 
 #define NOTHING (void)0
@@ -88,9 +91,12 @@ static inline bool is_recorded_failure(struct hook_kind kind, int result)
         if (KIND_##kind.changes_memory) \
             device_memory_call_begins(); \
         before; \
+        bool waits = &KIND_##kind == &KIND_WAIT && before_device_wait(#name); \
         *error = kept_error; \
         call.result = target arguments; \
         kept_error = *error; \
+        if (waits) \
+            after_device_wait(call.result); \
         if (LIKELY(!call.result)) \
             after; \
         if (KIND_##kind.changes_memory) \

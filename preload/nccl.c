@@ -1,13 +1,16 @@
 #include "nccl.h"
 
 #include "captures.h"
+#include "communicators.h"
 #include "definitions.h"
+#include "heartbeat.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "stacks.h"
 #include "writer.h"
 
-static THREAD_LOCAL unsigned depth;
+static THREAD_LOCAL unsigned depth, group_depth;
+static THREAD_LOCAL bool issues_nccl_calls, group_holds_waits;
 
 bool nccl_enter(void)
 {
@@ -31,6 +34,8 @@ bool inside_nccl(void)
 /* Recorded on entry, since the call may never return. */
 void on_collective(const char *call, cu_handle communicator, cu_handle stream, struct record_collective collective)
 {
+    adopt_if_new(communicator);
+    issues_nccl_calls = true;
     collective.communicator = (uintptr_t)communicator;
     collective.stream = (uintptr_t)stream;
     collective.capture = open_capture_of(stream);
@@ -43,13 +48,78 @@ void on_collective(const char *call, cu_handle communicator, cu_handle stream, s
     recorder_leave();
 }
 
-/* The id holds the address at which the ranks meet, so only its hash is kept. */
-void on_communicator(cu_handle communicator, const struct nccl_id *id, int rank, int size)
+void on_register(cu_handle communicator, const void *buffer, size_t bytes, bool is_window)
 {
-    uint32_t stack = stack_in_full();
-    if (!recorder_enter())
+    adopt_if_new(communicator);
+    uint32_t stack = stack_in_brief();
+    EMIT_ALONE(registration, .communicator = (uintptr_t)communicator, .address = (uintptr_t)buffer, .size = bytes,
+               .is_window = is_window, .stack = stack);
+}
+
+void on_deregister(cu_handle communicator, bool is_window)
+{
+    EMIT_ALONE(deregistration, .communicator = (uintptr_t)communicator, .is_window = is_window);
+}
+
+void on_group_start(void)
+{
+    if (!group_depth++)
+        EMIT_ALONE(group, .event = GROUP_STARTED);
+}
+
+void before_group_end(enum group_event event)
+{
+    if (group_depth && !--group_depth)
+        EMIT_ALONE(group, .event = event);
+}
+
+/* Calls that would have waited do so at the end of their group. */
+void after_group_end(int result)
+{
+    if (group_depth || !group_holds_waits)
         return;
-    EMIT(communicator, .handle = (uintptr_t)communicator, .identity = hash_bytes(id, sizeof *id), .rank = rank,
-         .size = size, .stack = stack);
-    recorder_leave();
+    group_holds_waits = false;
+    EMIT_ALONE(wait_end, .result = result);
+    adopt_children_of_group(result);
+    recount_peers();
+}
+
+bool inside_group(void)
+{
+    return group_depth;
+}
+
+static void begin_wait(const char *call, cu_handle communicator)
+{
+    uint32_t stack = stack_in_brief();
+    EMIT_ALONE(wait_begin, .call = intern_string(call), .communicator = (uintptr_t)communicator, .stack = stack);
+}
+
+void before_nccl_wait(const char *call, cu_handle communicator)
+{
+    begin_wait(call, communicator);
+}
+
+void after_nccl_wait(cu_handle communicator, int result)
+{
+    issues_nccl_calls = true;
+    group_holds_waits |= inside_group();
+    if (!inside_group())
+        EMIT_ALONE(wait_end, .result = result);
+    if (inside_group() || result == NCCL_IN_PROGRESS)
+        note_in_progress(communicator);
+    recount_peers();
+}
+
+bool before_device_wait(const char *call)
+{
+    if (LIKELY(!issues_nccl_calls) || depth || group_depth || !heartbeat_is_wanted())
+        return false;
+    begin_wait(call, NULL);
+    return true;
+}
+
+void after_device_wait(int result)
+{
+    EMIT_ALONE(wait_end, .result = result);
 }

@@ -14,3 +14,5 @@ void writer_next_chunk(bool opens_epoch);
 
 /* Writes a record, after any definitions that it needs and this epoch lacks: EMIT(launch, .recording = 3) */
 #define EMIT(name, ...) emit_##name(&(struct record_##name){__VA_ARGS__})
+/* Likewise, for a caller that does not hold the lock. The fields are evaluated under it. */
+#define EMIT_ALONE(name, ...) (recorder_enter() ? (EMIT(name, __VA_ARGS__), recorder_leave()) : (void)0)

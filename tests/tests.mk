@@ -42,7 +42,7 @@ device:
 
 # NAME.c gives a program; libNAME.c and libNAME.cc give libraries to load.
 PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
-PROGRAM_HEADERS := $(wildcard tests/programs/*.h) preload/hooks.def
+PROGRAM_HEADERS := $(wildcard tests/programs/*.h) $(wildcard preload/*.def)
 PROGRAM_NAMES := $(basename $(notdir $(PROGRAM_SOURCES))) runtime_client_static
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) $(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
 # No run path: a program takes whichever libcuda.so.1 the machine offers.

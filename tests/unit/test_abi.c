@@ -102,6 +102,7 @@ TEST(constants)
     assert_int_equal(CU_ERROR_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
     assert_int_equal(NCCL_INTERNAL_ERROR, ncclInternalError);
     assert_int_equal(NCCL_IN_PROGRESS, ncclInProgress);
+    assert_int_equal(NCCL_NO_COLOR, NCCL_SPLIT_NOCOLOR);
     assert_int_equal(CU_MODE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
     assert_int_equal(CU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE);
     assert_int_equal(CU_HOST_MEMORY, CU_MEMORYTYPE_HOST);
