@@ -134,7 +134,7 @@ def test_a_bad_setting_is_refused() -> None:
         ("libcuda.so.1", "cuArrayCreate_v2"),
         ("libcudart.so.13", "cudaMallocArray"),
         ("libcublas.so.13", "cublasZgemm_v2"),
-        ("libnccl.so.2", "ncclCommShrink"),
+        ("libnccl.so.2", "ncclDevCommCreate"),
     ],
 )
 def test_unmodelled_function_aborts_with_its_name(library: str, function: str) -> None:

@@ -190,11 +190,15 @@ CUresult cuCtxGetDevice(CUdevice *ordinal)
 
 CUresult cuCtxSynchronize_v2(CUcontext context)
 {
+    {
+        LOCKED();
+        if (!context)
+            TRY(context_current(&context));
+        EXPECT(handle_is(context, HANDLE_CONTEXT), INVALID_CONTEXT);
+        TRY(capture_check_context_wait(context));
+    }
+    waits_sit_out(&context->waits);
     LOCKED();
-    if (!context)
-        TRY(context_current(&context));
-    EXPECT(handle_is(context, HANDLE_CONTEXT), INVALID_CONTEXT);
-    TRY(capture_check_context_wait(context));
     return context_drain(context);
 }
 

@@ -1,5 +1,6 @@
 /* What every part of the stand-in libcuda shares: the lock, handles, errors, devices and contexts. */
 #pragma once
+#include "awaited.h"
 #include "driver_api.h"
 #include "support.h"
 
@@ -66,6 +67,21 @@ CUresult driver_ready(void);
 CUresult device_find(Device **device, CUdevice ordinal);
 CUresult device_charge(Device *device, size_t size);
 
+/* ---- waiting.c: what queued work waits for, besides time */
+typedef struct {
+    Awaited *items;
+    size_t count;
+} Waits;
+
+void waits_merge(Waits *into, const Waits *from);
+void waits_clear(Waits *waits);
+bool waits_are_over(Waits *waits);
+/* Call it without the lock. */
+void waits_sit_out(Waits *waits);
+void stream_await(Awaited awaited);
+/* Calls a host function, which may give the stream something to wait for. */
+void run_host_function(CUstream stream, CUhostFn function, void *data);
+
 /* ---- context.c */
 typedef uint64_t Tick;
 
@@ -75,6 +91,7 @@ struct CUctx_st {
     CUstream legacy_stream;
     atomic_int blocking_captures; /* blocking streams that are capturing, which bar the legacy stream */
     _Atomic Tick busy_until;
+    Waits waits;
     _Atomic Tick fault_at; /* when queued work will touch unmapped memory; 0 if none will */
     _Atomic CUresult sticky_error;
     size_t limits[CU_LIMIT_MAX];

@@ -23,6 +23,7 @@ CUresult cuEventDestroy_v2(CUevent event)
     LOCKED();
     TRY(check_event(event));
     nodes_clear(&event->tail);
+    waits_clear(&event->waits);
     handle_free(event);
     return CUDA_SUCCESS;
 }
@@ -54,6 +55,8 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
     event->recorded = true;
     event->capture_id = 0;
     event->finish = stream->busy_until;
+    waits_clear(&event->waits);
+    waits_merge(&event->waits, &stream->waits);
     return CUDA_SUCCESS;
 }
 
@@ -72,6 +75,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
     if (stream->capture || event->capture_id)
         return capture_wait_event(stream, event);
     stream_delay(stream, event->finish);
+    waits_merge(&stream->waits, &event->waits);
     return CUDA_SUCCESS;
 }
 
@@ -86,11 +90,14 @@ CUresult cuEventQuery(CUevent event)
 {
     LOCKED();
     TRY(check_host_wait(event));
-    return timeline_poll(event->context, event->finish);
+    TRY(timeline_poll(event->context, event->finish));
+    return waits_are_over(&event->waits) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
+    if (!check_event(event) && !event->capture_id)
+        waits_sit_out(&event->waits);
     LOCKED();
     TRY(check_host_wait(event));
     return timeline_wait(event->context, event->finish);

@@ -111,7 +111,7 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
         return capture_add(stream, host_node_new(&(CUDA_HOST_NODE_PARAMS){function, data}));
     }
     timeline_submit(stream);
-    function(data);
+    run_host_function(stream, function, data);
     return CUDA_SUCCESS;
 }
 

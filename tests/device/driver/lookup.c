@@ -99,5 +99,9 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
 /* The private interfaces behind this are why NVIDIA's own runtime cannot run on the stand-in. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {
-    return CUDA_ERROR_NOT_SUPPORTED;
+    static const PrivateTable own = {stream_await};
+    if (!id || memcmp(id->bytes, PRIVATE_TABLE_ID, sizeof id->bytes) != 0)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *table = &own;
+    return CUDA_SUCCESS;
 }

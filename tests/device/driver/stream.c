@@ -57,8 +57,15 @@ void stream_delay(CUstream stream, Tick until)
         stream->context->busy_until = until;
 }
 
+static void sit_out_waits(CUstream stream)
+{
+    if (!stream_resolve(&stream) && !stream->capture)
+        waits_sit_out(&stream->waits);
+}
+
 CUresult stream_finish(CUstream stream)
 {
+    sit_out_waits(stream);
     LOCKED();
     TRY(stream_accept(&stream));
     return stream->capture ? capture_refuse(stream) : timeline_wait(stream->context, stream->busy_until);
@@ -85,6 +92,7 @@ CUresult cuStreamDestroy_v2(CUstream stream)
     TRY(stream_resolve(&stream));
     capture_forget_stream(stream);
     nodes_clear(&stream->tail);
+    waits_clear(&stream->waits);
     handle_free(stream);
     return CUDA_SUCCESS;
 }
@@ -106,11 +114,13 @@ CUresult cuStreamQuery(CUstream stream)
 {
     LOCKED();
     TRY(check_host_wait(&stream));
-    return timeline_poll(stream->context, stream->busy_until);
+    TRY(timeline_poll(stream->context, stream->busy_until));
+    return waits_are_over(&stream->waits) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
+    sit_out_waits(stream);
     LOCKED();
     TRY(check_host_wait(&stream));
     TRY(timeline_wait(stream->context, stream->busy_until));

@@ -13,6 +13,7 @@ struct CUstream_st {
     int priority;
     unsigned long long id;
     Tick busy_until;
+    Waits waits;
     Capture *_Atomic capture;
     NodeList tail; /* what the next captured node will depend on */
 };
@@ -23,6 +24,7 @@ struct CUevent_st {
     unsigned flags;
     bool recorded;
     Tick finish;
+    Waits waits;
     cuuint64_t capture_id; /* of the capture in which it was last recorded; 0 if that was outside any */
     NodeList tail;
 };
