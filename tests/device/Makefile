@@ -61,7 +61,7 @@ $(OUT)/generated/runtime_errors.def: $(INPUTS) | $(OUT)/generated
 
 $(OUT)/generated/libcuda.def: common/driver_api.h $(INPUTS) | $(OUT)/generated
 	$(CC) -E -P $(CUDA_INCLUDE) -include $< -xc /dev/null | \
-	    sed -nE 's/^ *CUresult +(cu\w+) *\(.*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
+	    tr '\n;' ' \n' | sed -nE 's/^ *CUresult +(cu\w+) *\(.*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
 
 $(OUT)/generated/lib%.def: $(INPUTS) | $(OUT)/generated
 	nm -D --defined-only $(THEIRS)/*/lib/lib$*.so.* | \
