@@ -40,7 +40,7 @@ static void every_form(void)
     nvtxNameOsThreadA(getpid(), "trainer");
     nvtxMarkA("plain");
     nvtxMarkW(L"wide \u00e9\u20ac\U0001f600");
-    nvtxMarkA(NULL);
+    nvtxMarkEx(&(nvtxEventAttributes_t){.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE});
     nvtxDomainHandle_t domains[] = {nvtxDomainCreateA("loader"), nvtxDomainCreateA("codec")};
     nvtxStringHandle_t names[] = {nvtxDomainRegisterStringA(domains[0], "read"),
                                   nvtxDomainRegisterStringA(domains[1], "decode")};
@@ -56,7 +56,7 @@ static void every_form(void)
     pthread_t thread;
     pthread_create(&thread, NULL, end_elsewhere, &id);
     pthread_join(thread, NULL);
-    nvtxPayloadSchemaRegister(domains[0], &(nvtxPayloadSchemaAttr_t){0});
+    nvtxDomainIsEnabled(domains[0]); /* a call of an extension */
 }
 
 static void train(void)
