@@ -133,6 +133,7 @@ struct options *parse_options(enum command_id command, int count, char **argumen
     if (options->policy.tolerance != NO_LIMIT && !options->policy.baseline)
         fatal("--tolerance is for comparing, so it needs --baseline");
     choose_colour(options->colour);
+    choose_step_range(options->step_range);
     for (int i = optind; i < count; i++)
         PUSH(&options->operands, arguments[i]);
     if (!options->operands.count && ends_with(commands[command].operands, "..."))

@@ -54,6 +54,8 @@ int command_run(const struct options *options)
     setenv("GRAPHWATCH_RUN", run, true);
     if (options->ranks)
         setenv("GRAPHWATCH_RANKS", options->ranks, true);
+    if (options->gpu_time)
+        setenv("GRAPHWATCH_GPU_TIME", "1", true);
     if (!options->check)
         return become(&options->operands);
     prepare_reports(options);
