@@ -19,8 +19,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const notable_libraries[] = {"libcuda.",  "libcudart.", "libcublas.",
-                                                "libcudnn.", "libnccl.",   "libcupti."};
+static const char *const notable_libraries[] = {"libcuda.", "libcudart.", "libcublas.", "libcudnn.",
+                                                "libnccl.", "libcupti.",  "libc10."};
 
 static void put(const char *key, const char *value)
 {

@@ -44,7 +44,8 @@ static void read_parameters(KernelCode *code, const char *at, const char *end)
 }
 
 /* A cubin gives no types. ATen's elementwise kernels reach memory through their third parameter, a std::array<char *,
- * N>, and their functors hold numbers. Elsewhere any 8-byte parameter may be a pointer, and structs hold rubbish. */
+ * N>, and their functors hold numbers. CuPy's arrays open with their address. Elsewhere any 8-byte parameter may be a
+ * pointer, and structs hold rubbish. */
 static void guess_pointers(KernelCode *code)
 {
     static const char mangled_array[] = "St5arrayIPcLm";
@@ -52,7 +53,9 @@ static void guess_pointers(KernelCode *code)
     size_t array_size = array ? strtoul(array + strlen(mangled_array), NULL, 10) * sizeof(CUdeviceptr) : 0;
     for (size_t i = 0; i < code->parameter_count; i++) {
         Parameter parameter = code->parameters[i];
-        if (array ? i == 2 && parameter.size == array_size : parameter.size == sizeof(CUdeviceptr))
+        if (strncmp(code->name, "cupy_", strlen("cupy_")) == 0 && parameter.size > sizeof(CUdeviceptr))
+            APPEND(code->pointer_offsets, code->pointer_count, parameter.offset);
+        else if (array ? i == 2 && parameter.size == array_size : parameter.size == sizeof(CUdeviceptr))
             for (size_t word = 0; word < parameter.size; word += sizeof(CUdeviceptr))
                 APPEND(code->pointer_offsets, code->pointer_count, parameter.offset + word);
     }
