@@ -10,6 +10,7 @@
 #include "native_stack.h"
 #include "process_info.h"
 #include "python_stack.h"
+#include "ranges.h"
 #include "resolve.h"
 #include "settings.h"
 #include "tensors.h"
@@ -69,6 +70,7 @@ static void open_epoch(void)
     memory_restate();
     tensors_restate();
     graphs_restate();
+    ranges_restate();
     device_memory_restate();
     epoch_end_slot = first_slot + EPOCH_LENGTH_PER_STATE * (trace.header->slots - first_slot + 1);
 }

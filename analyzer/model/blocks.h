@@ -10,6 +10,7 @@ struct block {
     uint64_t size;
     uint64_t serial; /* the order of allocation */
     uint64_t step;
+    const char *range; /* its NVTX label, or NULL */
     uint32_t stack, context;
     uint8_t device;
     bool in_pool;

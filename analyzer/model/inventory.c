@@ -18,7 +18,8 @@ static struct item item_of(const struct block *block, enum part part, struct poo
                          block->stack,
                          block->context,
                          pool ? PART_GRAPH_POOLS : part,
-                         pool ? pool_root(pool) : NULL};
+                         pool ? pool_root(pool) : NULL,
+                         block->range};
 }
 
 static enum part part_of(enum account account)
@@ -100,7 +101,7 @@ static void count_item(struct site_entry **table, const struct symbols *symbols,
 {
     uint32_t own = frame_of(symbols, item->stack)->own_frame ?: frame_of(symbols, item->context)->own_frame;
     const struct frame *frame = frame_of(symbols, own ? own : item->stack);
-    uint64_t key = mix(mix(hash_string(frame->file), frame->line), item->part);
+    uint64_t key = mix(mix(mix(hash_string(frame->file), frame->line), item->part), (uintptr_t)item->range);
     struct site_total *total = &TABLE_ENSURE(*table, key)->total;
     if (!total->blocks++)
         *total = (struct site_total){*item, .blocks = 1, .first_step = item->step};

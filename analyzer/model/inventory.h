@@ -17,6 +17,7 @@ struct item {
     uint32_t stack, context;
     enum part part;
     const struct pool *pool;
+    const char *range;
 };
 
 /* One of PyTorch's segments; neighbouring mappings of an expandable one count as one. */

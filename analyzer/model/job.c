@@ -2,6 +2,7 @@
 
 #include "read/inputs.h"
 #include "runs.h"
+#include "step_range.h"
 #include "support/words.h"
 
 #include <time.h>
@@ -102,6 +103,7 @@ struct job *job_load(const string_list *paths, long run)
     RELEASE(&inputs.traces);
 
     SORT(&job->processes, by_rank);
+    require_step_range(&job->processes);
     FOR_EACH(process, &job->processes) {
         process_replay(*process);
         if ((*process)->trace.damage)

@@ -20,14 +20,14 @@ static void note_event(struct replay *replay, int action, const struct block *bl
          (struct allocator_event){action, stack, block->key, block->size, block->device, replay->time});
 }
 
-static struct block new_block(const struct replay *replay, uint64_t address, uint64_t size, uint64_t device,
-                              uint32_t stack)
+static struct block new_block(struct replay *replay, uint64_t address, uint64_t size, uint64_t device, uint32_t stack)
 {
     /* Cudagraph trees also allocate from their pool outside captures: in warm-up, and to restore a checkpoint. */
     bool of_graph = frame_of(replay->symbols, stack)->in_cudagraph_trees || replay->captures.open.count;
     return (struct block){.key = address,
                           .size = MIN(size, INT64_MAX),
                           .step = replay->process->steps.step,
+                          .range = replay_range(replay, stack),
                           .stack = stack,
                           .context = replay_context(replay, stack),
                           .device = device % TRACE_MAX_DEVICES,

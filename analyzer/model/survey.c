@@ -109,6 +109,7 @@ void process_survey(struct process *process)
     for (struct record record; cursor_next(&cursor, &record);) {
         process->ledger.now.position++;
         survey_record(process, &record);
+        steps_survey_ranges(&process->steps, &process->symbols, &record);
         process->duration = MAX(process->duration, record.time);
     }
     cursor_close(&cursor);

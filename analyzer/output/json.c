@@ -47,12 +47,25 @@ static json_t *finding_json(const struct finding *finding)
     return object;
 }
 
+static json_t *gpu_json(const struct process *process, uint64_t replays, uint64_t nanoseconds, uint64_t idle)
+{
+    if (!process->history.gpu.was_on)
+        return json_null();
+    json_t *object = json_object();
+    SET_NUMBER(object, "timed_replays", replays);
+    SET_NUMBER(object, "microseconds", nanoseconds / 1000);
+    SET_NUMBER(object, "idle_microseconds", idle / 1000);
+    return object;
+}
+
 static json_t *process_json(const struct process *process, bool with_setup)
 {
     const struct trace_header *header = &process->trace.header;
     json_t *object = identity_json(process);
     SET_TEXT(object, "steps_from", steps_source(&process->steps));
     SET_NUMBER(object, "updates", process->updates);
+    const struct gpu_time *gpu = &process->history.gpu;
+    SET(object, "gpu", gpu_json(process, gpu->timed_launches, gpu->nanoseconds, gpu->idle_nanoseconds));
     SET_NUMBER(object, "graph_kernels", process->kernels.in_graphs);
     SET_NUMBER(object, "eager_kernels", process->kernels.eager);
     SET_NUMBER(object, "uncheckable_kernels", count_kernels(&process->bodies).uncheckable);
@@ -110,6 +123,9 @@ static json_t *recording_json(const struct process *process, const struct record
     SET_NUMBER(object, "host_bytes", recording->host_bytes);
     SET_NUMBER(object, "replays", recording->launches);
     SET_NUMBER(object, "updates", recording->updates);
+    SET_TEXT(object, "range", recording->range);
+    SET(object, "gpu",
+        gpu_json(process, recording->timed_launches, recording->gpu_nanoseconds, recording->idle_nanoseconds));
     SET(object, "alive", json_boolean(is_alive_at_end(process, recording)));
     SET(object, "compared_with", recording->compared_with ? json_unsigned(recording->compared_with->id) : json_null());
     SET_TEXT(object, "relation", relations[recording->relation]);

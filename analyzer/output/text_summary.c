@@ -1,6 +1,7 @@
 #include "text.h"
 
 #include "columns.h"
+#include "rules/gpu_remarks.h"
 #include "support/words.h"
 #include "terminal.h"
 
@@ -38,6 +39,8 @@ static void print_setup(const struct process *process)
     print_field("software", software);
     print_field("device", devices);
     print_field("settings", settings);
+    if (describe_gpu_time(process))
+        print_field("GPU time", format("%s: %s", process_name(process), describe_gpu_time(process)));
     struct kernel_census census = count_kernels(&process->bodies);
     if (census.uncheckable)
         print_field("unseen", format("%s of the %s in graphs cannot be checked for stale addresses",

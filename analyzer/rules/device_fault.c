@@ -1,5 +1,6 @@
 #include "gate.h"
 
+#include "gpu_remarks.h"
 #include "stories.h"
 #include "support/words.h"
 
@@ -29,7 +30,8 @@ static int by_latest_launch(const void *a, const void *b)
 static void tell_unfinished(struct finding *finding, const struct process *process, struct fault *fault)
 {
     SORT(&fault->unfinished, by_latest_launch);
-    finding_line(finding, "since", "the last synchronisation that succeeded, latest first: %s, and %s outside graphs",
+    finding_line(finding, "since", "the last %s, latest first: %s, and %s outside graphs",
+                 process->history.gpu.was_on ? "work known to have finished" : "synchronisation that succeeded",
                  counted(fault->unfinished.count, "graph"), fault->recent_kernels.count ? "kernels" : "no kernel");
     for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_LAUNCHES); i++) {
         const struct recording *recording = fault->unfinished.items[i];
@@ -129,6 +131,8 @@ void check_device_fault(const struct job *job, const struct policy *policy, find
     finding_line(finding, "in", "%s%s", name_processes(&finding->processes),
                  fault->step ? format(", in step %s", as_number(fault->step)) : "");
     tell_unfinished(finding, process, fault);
+    if (describe_unfinished_launches(process))
+        finding_line(finding, "first", "%s", describe_unfinished_launches(process));
     tell_fault(finding, "seen", process);
     tell_suspects(finding, process, fault);
     tell_log(finding, fault->log);

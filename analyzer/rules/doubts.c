@@ -1,5 +1,6 @@
 #include "doubts.h"
 
+#include "gpu_remarks.h"
 #include "leaks.h"
 #include "loops.h"
 #include "support/words.h"
@@ -83,6 +84,18 @@ static const char *on_blind_spots(const struct process *process, const struct po
     return NULL;
 }
 
+static const char *on_stuck_launches(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return process->mishaps.fault.call.call ? NULL : describe_unfinished_launches(process);
+}
+
+static const char *on_gpu_time(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_missing_gpu_time(process);
+}
+
 /* Processes of which the same is said share one line. */
 static void collect(string_list *lines, const struct job *job, const struct policy *policy, remark *remark_on)
 {
@@ -143,7 +156,7 @@ const char *notice_of_runs(const struct job *job)
 
 void list_doubts(const struct job *job, const struct policy *policy, struct outcome *outcome)
 {
-    remark *const doubts[] = {on_evidence, on_ending, on_settling, on_budget, on_growth_budget};
+    remark *const doubts[] = {on_evidence, on_ending, on_stuck_launches, on_settling, on_budget, on_growth_budget};
     for (size_t i = 0; i < COUNT_OF(doubts); i++)
         collect(&outcome->doubts, job, policy, doubts[i]);
     const char *no_graphs = on_missing_graphs(job, policy);
@@ -155,4 +168,5 @@ void list_doubts(const struct job *job, const struct policy *policy, struct outc
     if (notice_of_runs(job))
         PUSH(&outcome->notices, notice_of_runs(job));
     collect(&outcome->notices, job, policy, on_blind_spots);
+    collect(&outcome->notices, job, policy, on_gpu_time);
 }

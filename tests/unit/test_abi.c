@@ -5,13 +5,8 @@
 #include <nccl.h>
 
 #include "preload/cuda_abi.h"
+#include "same_field.h"
 #include "trace_format.h"
-
-#define SAME_FIELD(ours, our_field, theirs, their_field) \
-    do { \
-        assert_int_equal(offsetof(struct ours, our_field), offsetof(theirs, their_field)); \
-        assert_int_equal(sizeof((struct ours *)0)->our_field, sizeof((theirs *)0)->their_field); \
-    } while (0)
 
 #define SAME_SHAPE(ours, theirs) \
     SAME_FIELD(ours, grid[0], theirs, gridDimX); \
