@@ -70,6 +70,9 @@ enum trust kernel_trust_at(const struct kernel *kernel, uint64_t offset)
         return TRUST_NONE;
     if (parameter->type == PARAMETER_POINTERS || (parameter->type == PARAMETER_UNKNOWN && parameter->size == 8))
         return TRUST_CERTAIN;
+    /* CuPy passes an array as its address, followed by its size, shape and strides. */
+    if (starts_with(kernel->name, "cupy_"))
+        return offset == parameter->offset ? TRUST_CERTAIN : TRUST_NONE;
     return starts_with(kernel->name, "_ZN2at") ? TRUST_NONE : TRUST_LIKELY;
 }
 

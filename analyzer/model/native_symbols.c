@@ -2,6 +2,7 @@
 
 #include "demangle.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -44,6 +45,12 @@ static Dwfl_Module *open_module(const char *path, const char *build_id)
     return module->contents = contents && has_build_id(contents, build_id) ? contents : NULL;
 }
 
+static struct place source_place(const char *folder, const char *file, uint64_t line, const char *function)
+{
+    file = folder && *file != '/' ? format("%s/%s", folder, file) : file;
+    return (struct place){printable(file, strlen(file)), line, function};
+}
+
 struct place native_place(const char *path, const char *build_id, uint64_t offset)
 {
     struct place place = {path, 0, ""};
@@ -58,7 +65,36 @@ struct place native_place(const char *path, const char *build_id, uint64_t offse
     const char *file = entry ? dwfl_lineinfo(entry, NULL, &line, NULL, NULL, NULL) : NULL;
     if (!file || line <= 0)
         return place;
-    const char *folder = *file == '/' ? NULL : dwfl_line_comp_dir(entry);
-    file = folder ? format("%s/%s", folder, file) : file;
-    return (struct place){printable(file, strlen(file)), line, place.function};
+    return source_place(dwfl_line_comp_dir(entry), file, line, place.function);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) ? 0 : number;
+}
+
+struct place native_inliner(const char *path, const char *build_id, uint64_t offset, int level)
+{
+    struct place place = {path, 0, ""};
+    Dwarf_Addr bias;
+    Dwarf_Files *files;
+    Dwarf_Attribute folder;
+    Dwfl_Module *module = open_module(path, build_id);
+    Dwarf_Die *unit = module ? dwfl_module_addrdie(module, offset, &bias) : NULL, *innermost = NULL, *scopes = NULL;
+    if (!unit || dwarf_getsrcfiles(unit, &files, NULL))
+        return place;
+    int count = dwarf_getscopes(unit, offset - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    for (int i = 0; i < count; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine || --level)
+            continue;
+        const char *file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
+        if (file)
+            place = source_place(dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &folder)), file,
+                                 number_of(&scopes[i], DW_AT_call_line), native_place(path, build_id, offset).function);
+    }
+    free(innermost);
+    free(scopes);
+    return place;
 }

@@ -24,28 +24,56 @@ static bool is_static_runtime(struct place place)
                            starts_with(place.function, "__cuda") || starts_with(place.function, "libcudart"));
 }
 
-static uint32_t frame_to_show(const struct process *process, uint32_t stack, uint32_t context)
+/* Templates of CUDA and C++ are compiled into the user's module too. nvcc turns a launch into a call of a function on
+ * the kernel's own first line, which calls a stub in a file that nvcc wrote. */
+static bool is_toolkit_code(struct place place, bool *called_stub)
+{
+    static const char *const headers[] = {"/cuda_runtime.h",
+                                          "/include/crt/",
+                                          "/include/cccl/",
+                                          "/include/thrust/",
+                                          "/include/cub/",
+                                          "/include/c++/",
+                                          NULL};
+    bool is_kernel = *called_stub;
+    *called_stub = ends_with(place.file, ".cudafe1.stub.c");
+    return *called_stub || is_kernel || contains_any(place.file, headers) || is_static_runtime(place);
+}
+
+struct shown_frame {
+    uint32_t id;
+    struct place place;
+};
+
+static struct shown_frame frame_to_show(const struct process *process, uint32_t stack, uint32_t context)
 {
     const struct symbols *symbols = &process->symbols;
     const struct frame *frame = frame_of(symbols, stack);
     uint32_t id = frame->own_frame ?: frame_of(symbols, context)->own_frame ?: frame->python_frame ?: stack;
-    for (uint32_t outer = id; frame_of(symbols, outer)->native && frame_of(symbols, outer)->owner != OWNER_FRAMEWORK;
-         outer = frame_of(symbols, outer)->caller)
-        if (!is_static_runtime(place_of_frame(process, outer)))
-            return outer;
-    return id;
+    bool called_stub = false;
+    for (frame = frame_of(symbols, id); frame->native && frame->owner != OWNER_FRAMEWORK;
+         frame = frame_of(symbols, frame->caller)) {
+        struct place place = place_of_frame(process, frame->id);
+        int level = 0;
+        do {
+            if (!is_toolkit_code(place, &called_stub))
+                return (struct shown_frame){frame->id, place};
+            place = native_inliner(frame->file, frame->function, frame->line, ++level);
+        } while (place.line);
+    }
+    return (struct shown_frame){id, place_of_frame(process, id)};
 }
 
 struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
 {
-    return place_of_frame(process, frame_to_show(process, stack, context));
+    return frame_to_show(process, stack, context).place;
 }
 
 const char *own_callers(const struct process *process, uint32_t stack, uint32_t context)
 {
     const struct symbols *symbols = &process->symbols;
     const char *text = NULL;
-    uint32_t id = frame_to_show(process, stack, context);
+    uint32_t id = frame_to_show(process, stack, context).id;
     for (int shown = 0; shown < MOST_CALLERS; shown++) {
         id = frame_of(symbols, frame_of(symbols, id)->caller)->own_frame;
         struct place place = place_of_frame(process, id);

@@ -85,5 +85,10 @@ static inline bool process_died(const struct process *process)
 
 /* NULL if the trace does not say. */
 const char *process_property(const struct process *process, const char *key);
+/* Whether advice may speak PyTorch's language. Its stream-ordered allocator reports no tensors. */
+static inline bool process_uses_pytorch(const struct process *process)
+{
+    return process->has_python_stacks && (process->has_tensors || process_property(process, "libc10.path"));
+}
 /* "rank 3", or "process 4711" */
 const char *process_name(const struct process *process);

@@ -102,7 +102,7 @@ void tell_leak_sites(struct finding *finding, const struct leak *leak)
                      as_bytes(llround(site->bytes_per_step)), as_bytes(site->bytes));
         finding_point_to(finding, "allocated", leak->process, site->holder->stack, site->holder->context);
     }
-    if (leak->process->has_python_stacks)
+    if (process_uses_pytorch(leak->process))
         finding_line(finding, "help",
                      "do not keep these tensors from step to step; keep a copy on the host: "
                      "tensor.detach().cpu()");

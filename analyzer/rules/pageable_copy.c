@@ -13,7 +13,7 @@ static void report(struct finding *finding)
     finding_line(finding, "note", "every replay %s that address again, and CUDA cannot tell if the buffer is gone",
                  copy->is_source ? "reads" : "writes");
     finding_line(finding, "help", "use pinned memory%s, and keep it alive for as long as the graph",
-                 process->has_python_stacks ? " (pin_memory=True)" : "");
+                 process_uses_pytorch(process) ? " (pin_memory=True)" : "");
 }
 
 void check_pageable_copy(const struct job *job, const struct policy *policy, finding_list *findings)

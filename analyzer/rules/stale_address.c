@@ -59,7 +59,7 @@ static void report(const struct folded *folded)
                      "capture the graph again after the memory is mapped, or set NCCL_GRAPH_REGISTER=0");
     else
         finding_line(finding, "help", "keep it alive for as long as the graph, and put new contents into it%s",
-                     folded->process->has_python_stacks ? ": kept.copy_(new)" : " with a copy");
+                     process_uses_pytorch(folded->process) ? ": kept.copy_(new)" : " with a copy");
 }
 
 void check_stale_address(const struct job *job, const struct policy *policy, finding_list *findings)
