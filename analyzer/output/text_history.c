@@ -2,13 +2,14 @@
 
 #include "columns.h"
 #include "model/compare.h"
+#include "rules/gpu_remarks.h"
 #include "rules/loops.h"
 #include "support/words.h"
 #include "terminal.h"
 
 #include <stdio.h>
 
-enum { ROWS_AT_EACH_END = 20 };
+enum { ROWS_AT_EACH_END = 20, MOST_TIMED = 10 };
 
 /* Returns true for a row that is left out, after adding a remark in place of the first such row. */
 static bool is_left_out(struct columns *table, size_t row, size_t rows, bool everything)
@@ -54,6 +55,8 @@ static const char *remarks_on(const struct recording *recording)
     const char *text = describe_difference(recording);
     if (recording->compared_with)
         text = format("against %s: %s", as_number(recording->compared_with->id), text);
+    if (recording->range)
+        text = format("%s; in %s", text, recording->range);
     return recording->updates ? format("%s; %s", text, counted(recording->updates, "update")) : text;
 }
 
@@ -73,6 +76,40 @@ static void print_recordings(const struct process *process, bool everything)
     columns_print(&table);
 }
 
+static int by_gpu_time(const void *a, const void *b)
+{
+    const struct recording *left = *(const struct recording *const *)a, *right = *(const struct recording *const *)b;
+    return ORDER(right->gpu_nanoseconds, left->gpu_nanoseconds) ?: ORDER(left->id, right->id);
+}
+
+static void print_gpu_time(const struct process *process, bool everything)
+{
+    if (!describe_gpu_time(process))
+        return;
+    recording_list timed = {0};
+    FOR_EACH(recording, &process->history.recordings) {
+        if ((*recording)->timed_launches)
+            PUSH(&timed, *recording);
+    }
+    SORT(&timed, by_gpu_time);
+    printf("\nGPU time: %s\n", describe_gpu_time(process));
+    struct columns table = {.alignment = "rrrrrl"};
+    ADD_ROW(&table, "#", "GPU time", "share", "timed replays", "each", "site");
+    size_t shown = everything ? timed.count : MIN(timed.count, MOST_TIMED);
+    for (size_t row = 0; row < shown; row++) {
+        const struct recording *recording = timed.items[row];
+        ADD_ROW(&table, as_number(recording->id), as_duration(recording->gpu_nanoseconds / 1000),
+                as_percent(recording->gpu_nanoseconds, process->history.gpu.nanoseconds),
+                as_number(recording->timed_launches),
+                as_duration(rounded_ratio(recording->gpu_nanoseconds / 1000, recording->timed_launches)),
+                place_name(place_of_recording(process, recording)));
+    }
+    if (shown < timed.count)
+        ADD_ROW(&table, format("... %s more; --all lists them", as_number(timed.count - shown)));
+    columns_print(&table);
+    RELEASE(&timed);
+}
+
 void print_history(const struct process *process, bool everything)
 {
     printf("%s: %s in %s, %s, %s\n", styled(STYLE_BOLD, process_name(process)),
@@ -82,6 +119,7 @@ void print_history(const struct process *process, bool everything)
         return;
     putchar('\n');
     print_groups(process, everything);
+    print_gpu_time(process, everything);
     putchar('\n');
     print_recordings(process, everything);
 }
