@@ -197,7 +197,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
     if (launch_observer)
         launch_observer(&(ObservedLaunch){count_nodes(executable->graph), stream->context->fault_at});
     for (size_t i = 0; i < executable->host_call_count; i++)
-        executable->host_calls[i].fn(executable->host_calls[i].userData);
+        run_host_function(stream, executable->host_calls[i].fn, executable->host_calls[i].userData);
     return CUDA_SUCCESS;
 }
 
@@ -243,6 +243,7 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExec
     EXPECT(verdict->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
     for (size_t i = 0; i < graph->members.count; i++)
         node_replace_work(executable->graph->members.nodes[i], node_clone(graph->members.nodes[i]));
+    graph_share_objects(executable->graph, graph);
     contents_changed(executable);
     return CUDA_SUCCESS;
 }

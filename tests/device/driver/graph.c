@@ -41,6 +41,7 @@ CUgraph graph_clone(CUgraph graph)
         for (size_t k = 0; k < after->count; k++)
             nodes_add(&clone->members.nodes[i]->after, &clone->members.nodes[after->nodes[k]->index], 1);
     }
+    graph_share_objects(clone, graph);
     return clone;
 }
 
@@ -49,6 +50,7 @@ void graph_free(CUgraph graph)
     for (size_t i = 0; i < graph->members.count; i++)
         node_free(graph->members.nodes[i]);
     nodes_clear(&graph->members);
+    graph_share_objects(graph, NULL);
     handle_free(graph);
 }
 

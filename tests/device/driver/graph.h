@@ -10,6 +10,8 @@ typedef struct {
 struct CUgraph_st {
     HandleKind kind;
     NodeList members; /* in order of creation */
+    CUuserObject *objects;
+    size_t object_count;
 };
 
 typedef struct {
@@ -55,6 +57,9 @@ CUresult graph_check_members(CUgraph graph, const CUgraphNode *nodes, size_t cou
 CUgraphNode graph_find_clone(CUgraph clone, CUgraphNode original);
 /* For each node, whether it is in `ends` or comes before one that is. The caller frees the array. */
 bool *graph_ancestry(CUgraph graph, const NodeList *ends);
+
+/* ---- user_object.c: makes the graph own what `source` owns and nothing else; with NULL, nothing at all */
+void graph_share_objects(CUgraph graph, CUgraph source);
 
 /* ---- node.c: nodes that are in no graph yet */
 CUgraphNode node_new(CUgraphNodeType type);
