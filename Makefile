@@ -14,9 +14,18 @@ SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-sonam
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/obj/%.o)
 ANALYZER_CFLAGS = -Ianalyzer
-ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm -pthread $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
+ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm -ldl -pthread $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
 
-.PHONY: all clean
+PREFIX ?= /usr/local
+# A shell leaves the tilde in PREFIX=~/.local alone, and so do the quotes below.
+override PREFIX := $(if $(filter ~%,$(firstword $(PREFIX))),$(subst ~,$(HOME),$(PREFIX)),$(PREFIX))
+SHIM_FOLDER = lib/graphwatch
+MAN_PAGE = share/man/man1/graphwatch.1
+BASH_COMPLETION = share/bash-completion/completions/graphwatch
+ZSH_COMPLETION = share/zsh/site-functions/_graphwatch
+FISH_COMPLETION = share/fish/vendor_completions.d/graphwatch.fish
+
+.PHONY: all install uninstall clean
 all: $(BUILD)/libgraphwatch.so $(BUILD)/graphwatch
 
 $(BUILD)/libgraphwatch.so: $(SHIM_OBJECTS)
@@ -33,8 +42,26 @@ $(BUILD)/obj/analyzer/%.o: analyzer/%
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(ANALYZER_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-# The pages that `graphwatch explain` prints are built into it.
+# Files that are built into the analyzer
 $(BUILD)/obj/analyzer/commands/explain.c.o: $(wildcard docs/rules/*.md)
+$(BUILD)/obj/analyzer/commands/manual.c.o: docs/commands.md
+$(BUILD)/obj/analyzer/commands/completion.c.o: analyzer/commands/completion.bash
+$(BUILD)/obj/analyzer/doctor/python.c.o: analyzer/doctor/python_facts.py
+
+# graphwatch finds its shim from where it lies itself, so an installation can be moved.
+install: all
+	install -D -m 755 $(BUILD)/graphwatch "$(DESTDIR)$(PREFIX)/bin/graphwatch"
+	install -D -m 644 $(BUILD)/libgraphwatch.so "$(DESTDIR)$(PREFIX)/$(SHIM_FOLDER)/libgraphwatch.so"
+	$(call install_printed,manual,$(MAN_PAGE))
+	$(call install_printed,completion bash,$(BASH_COMPLETION))
+	$(call install_printed,completion zsh,$(ZSH_COMPLETION))
+	$(call install_printed,completion fish,$(FISH_COMPLETION))
+
+install_printed = install -D -m 644 /dev/null "$(DESTDIR)$(PREFIX)/$2" && $(BUILD)/graphwatch $1 >"$(DESTDIR)$(PREFIX)/$2"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/graphwatch $(SHIM_FOLDER)/libgraphwatch.so $(MAN_PAGE) $(BASH_COMPLETION) \
+	    $(ZSH_COMPLETION) $(FISH_COMPLETION) && { rmdir $(SHIM_FOLDER) 2>/dev/null || true; }
 
 clean:
 	rm -rf $(BUILD)

@@ -1,7 +1,5 @@
 #include "commands/help.h"
-#include "commands/shim_path.h"
 #include "support/progress.h"
-#include "version.h"
 
 #include <errno.h>
 
@@ -11,20 +9,20 @@ static int dispatch(int count, char **arguments)
         print_help(stderr);
         return STATUS_USAGE;
     }
-    if (!strcmp(*arguments, "--version")) {
-        printf("graphwatch " GRAPHWATCH_VERSION " (trace format %d)\n", TRACE_VERSION);
-    } else if (!strcmp(*arguments, "--lib")) {
-        puts(shim_path());
-    } else if (!strcmp(*arguments, "help") && count > 1) {
+    if (!strcmp(*arguments, "help") && count > 1) {
         print_command_help(command_named(arguments[1]));
-    } else if (!strcmp(*arguments, "help") || !strcmp(*arguments, "--help") || !strcmp(*arguments, "-h")) {
-        print_help(stdout);
-    } else {
-        enum command_id command = command_named(*arguments);
-        progress_allow(command != COMMAND_dump); /* which prints as it reads */
-        return commands[command].run(parse_options(command, count, arguments));
+        return STATUS_PASS;
     }
-    return STATUS_PASS;
+    const char *word = !strcmp(*arguments, "help") || !strcmp(*arguments, "-h") ? "--help" : *arguments;
+    for (const struct lone_option *option = lone_options; option->name; option++) {
+        if (!strcmp(word, option->name)) {
+            option->print();
+            return STATUS_PASS;
+        }
+    }
+    enum command_id command = command_named(word);
+    progress_allow(command != COMMAND_dump); /* which prints as it reads */
+    return commands[command].run(parse_options(command, count, arguments));
 }
 
 int main(int count, char **arguments)

@@ -1,11 +1,11 @@
 #include "options.h"
 
+#include "support/embed.h"
+
 #include <stdio.h>
 
 /* The manual's page for each rule is built in, so that the two cannot drift apart. */
-#define RULE(id, name, severity, summary) \
-    __asm__(".pushsection .rodata\npage_" #id ":\n.incbin \"docs/rules/" name ".md\"\n.byte 0\n.popsection"); \
-    extern const char page_##id[] __attribute__((visibility("hidden")));
+#define RULE(id, name, severity, summary) EMBED(page_##id, "docs/rules/" name ".md");
 #include "rules/rules.def"
 
 static const char *const pages[RULE_COUNT] = {
@@ -31,7 +31,7 @@ int command_explain(const struct options *options)
         print_page(pages[rule_meant(*name)]);
     }
     for (const struct rule *rule = rules; !options->operands.count && rule < rules + RULE_COUNT; rule++)
-        printf("%s%-9s%s\n", styled(STYLE_BOLD, format("%-20s", rule->name)), severity_name(rule->severity),
+        printf("%s%-9s%s\n", styled(STYLE_BOLD, format("%-30s", rule->name)), severity_name(rule->severity),
                rule->summary);
     return STATUS_PASS;
 }

@@ -70,17 +70,11 @@ static const char *read_path(const struct option_row *row, const char *text)
     return text;
 }
 
-string_list choices_of(const struct option_row *row)
+unsigned read_choice(const char *taker, const char *words, const char *text)
 {
     string_list choices = {0};
-    for (char *rest = format("%s", row->value), *word; (word = strsep(&rest, "|"));)
+    for (char *rest = format("%s", words), *word; (word = strsep(&rest, "|"));)
         PUSH(&choices, word);
-    return choices;
-}
-
-static unsigned read_choice(const struct option_row *row, const char *text)
-{
-    string_list choices = choices_of(row);
     const char *listed = "";
     for (size_t i = 0; i < choices.count; i++) {
         if (!strcmp(text, choices.items[i])) {
@@ -89,7 +83,7 @@ static unsigned read_choice(const struct option_row *row, const char *text)
         }
         listed = format("%s%s%s", listed, !i ? "" : i + 1 < choices.count ? ", " : " or ", choices.items[i]);
     }
-    fatal("--%s takes %s, not '%s'%s", row->name, listed, text, did_you_mean(text, &choices) ?: "");
+    fatal("%s takes %s, not '%s'%s", taker, listed, text, did_you_mean(text, &choices) ?: "");
 }
 
 enum rule_id rule_meant(const char *name)
@@ -126,7 +120,7 @@ void set_option(struct options *options, const struct option_row *row, const cha
         FIELD_OF(file) = read_path(row, text);
         break;
     case KIND_choice:
-        FIELD_OF(choice) = read_choice(row, text);
+        FIELD_OF(choice) = read_choice(format("--%s", row->name), row->value, text);
         break;
     case KIND_count:
     case KIND_positive:

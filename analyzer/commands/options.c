@@ -37,9 +37,8 @@ enum command_id command_named(const char *name)
             return id;
     for (enum command_id id = 0; id < COMMAND_COUNT; id++)
         PUSH(&names, commands[id].name);
-    PUSH(&names, "--help");
-    PUSH(&names, "--lib");
-    PUSH(&names, "--version");
+    for (const struct lone_option *option = lone_options; option->name; option++)
+        PUSH(&names, option->name);
     fatal("'%s' is not a command%s", name, did_you_mean(name, &names) ?: "; see graphwatch --help");
 }
 
@@ -137,6 +136,8 @@ struct options *parse_options(enum command_id command, int count, char **argumen
     for (int i = optind; i < count; i++)
         PUSH(&options->operands, arguments[i]);
     if (!options->operands.count && ends_with(commands[command].operands, "..."))
-        fatal("usage: graphwatch %s [OPTION...] %s", commands[command].name, commands[command].operands);
+        fatal("usage: %s", usage_of(command));
+    if (options->operands.count && !*commands[command].operands)
+        fatal("'%s' is not expected; usage: %s", options->operands.items[0], usage_of(command));
     return options;
 }

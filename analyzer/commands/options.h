@@ -38,6 +38,14 @@ static inline bool takes_option(enum command_id command, const struct option_row
     return row->commands & 1u << command;
 }
 
+/* The command's next option, or with NULL its first. NULL after the last. */
+static inline const struct option_row *next_option(enum command_id command, const struct option_row *row)
+{
+    for (row = row ? row + 1 : option_rows; row->name && !takes_option(command, row);)
+        row++;
+    return row->name ? row : NULL;
+}
+
 /* Fails, with a suggestion, if there is no such command. */
 enum command_id command_named(const char *name);
 /* Takes the arguments from the command's name on. Exits after --help, or if they are wrong. */
