@@ -51,6 +51,11 @@ struct moment choose_moment(const struct process *process, const struct device *
     }
 }
 
+uint64_t recordings_of(const struct process *process)
+{
+    return process->history.recordings.count;
+}
+
 uint64_t peak_memory_of(const struct process *process)
 {
     return process->peak_held;

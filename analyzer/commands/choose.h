@@ -12,4 +12,5 @@ void print_left_out(const struct job *job, const process_list *chosen);
 /* Fails if --at names a moment that the trace does not reach. */
 struct moment choose_moment(const struct process *process, const struct device *device, const struct options *options);
 
+uint64_t recordings_of(const struct process *process);
 uint64_t peak_memory_of(const struct process *process);

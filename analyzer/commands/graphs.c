@@ -5,11 +5,6 @@
 
 #include <stdio.h>
 
-static uint64_t recordings_of(const struct process *process)
-{
-    return process->history.recordings.count;
-}
-
 int command_graphs(const struct options *options)
 {
     const struct job *job = job_load(&options->operands, options->run);

@@ -14,6 +14,8 @@ static void print_row(const struct columns *table, const char *const *row, const
 {
     for (size_t column = 0; table->alignment[column]; column++) {
         bool left = table->alignment[column] == 'l', last = !table->alignment[column + 1];
+        if (last && !*row[column])
+            break;
         int width = !left ? widths[column] : last ? 0 : -widths[column];
         if (heading)
             printf("  %s", styled(STYLE_DIM, format("%*s", width, row[column])));
