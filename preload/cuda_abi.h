@@ -20,7 +20,7 @@ enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3, CU_UNIFIED_MEMORY = 4 };
 enum { CU_LOCATION_DEVICE = 1 };
 enum { CU_POINTER_MEMORY_TYPE = 2, CU_POINTER_DEVICE = 9, CU_POINTER_POOL = 17 };
 enum { CU_POOL_RESERVED = 5, CU_GRAPH_MEMORY_RESERVED = 2 };
-enum { CU_NODE_ALLOCATION = 10, CU_NODE_FREE = 11 };
+enum { CU_NODE_ALLOCATION = 10, CU_NODE_FREE = 11, CU_NODE_CONDITIONAL = 13 };
 enum { CU_EXTRA_END = 0, CU_EXTRA_BUFFER = 1, CU_EXTRA_SIZE = 2 };
 #define CU_LEGACY_STREAM ((cu_handle)1)
 #define CU_PER_THREAD_STREAM ((cu_handle)2)
@@ -81,12 +81,21 @@ struct cu_allocation_node {
     cu_address address;
 };
 
+struct cu_conditional_node {
+    uint64_t condition;
+    int type;
+    unsigned body_count;
+    cu_handle *bodies;
+};
+
 /* The start of what cuGraphAddNode and cuGraphExecNodeSetParams take. */
 struct cu_any_node {
     int kind, reserved[3];
     union {
         struct cu_allocation_node allocation;
         cu_address freed;
+        cu_handle child;
+        struct cu_conditional_node conditional;
         struct cu_kernel_node launch;
         struct cu_memset_node fill;
         struct {

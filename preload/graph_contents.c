@@ -5,12 +5,13 @@
 #include "graph_origins.h"
 #include "kernel_info.h"
 #include "memory.h"
+#include "recorder.h"
 #include "writer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NESTING = 16, WORD = 8, ADDRESS_BITS = 57 };
+enum { WORD = 8, ADDRESS_BITS = 57 };
 
 static struct map bodies; /* hash to id */
 
@@ -108,20 +109,40 @@ static struct record_node read_node(struct graph_contents *contents, cu_handle h
     return result ? (struct record_node){.kind = kind} : read_work(contents, &work);
 }
 
+bool graph_list_nodes(cu_handle graph, handle_list *nodes)
+{
+    return !DRIVER(cuGraphGetNodes, graph, NULL, &nodes->count) && LIST_RESERVE(nodes, nodes->count) &&
+           (!nodes->count || !DRIVER(cuGraphGetNodes, graph, nodes->items, &nodes->count));
+}
+
+static cu_handle next_inner(cu_handle graph, cu_handle node, int kind, cu_handle previous)
+{
+    cu_handle inner = NULL;
+    if (kind == NODE_CHILD)
+        return previous || DRIVER(cuGraphChildGraphNodeGetGraph, node, &inner) ? NULL : inner;
+    if (kind != CU_NODE_CONDITIONAL || !recorder_enter())
+        return NULL;
+    inner = origins_next_inner(graph, node, previous);
+    recorder_leave();
+    return inner;
+}
+
 static void read_graph(struct graph_contents *contents, cu_handle graph, int nesting)
 {
-    LIST_OF(cu_handle) handles = {0};
-    contents->readable &= nesting < MAX_NESTING && !DRIVER(cuGraphGetNodes, graph, NULL, &handles.count) &&
-                          LIST_RESERVE(&handles, handles.count) &&
-                          (!handles.count || !DRIVER(cuGraphGetNodes, graph, handles.items, &handles.count));
+    handle_list handles = {0};
+    contents->readable &= nesting < MAX_NESTING && graph_list_nodes(graph, &handles);
     for (size_t i = 0; contents->readable && i < handles.count; i++) {
         int kind = 0;
-        cu_handle child = NULL;
         contents->readable &= !DRIVER(cuGraphNodeGetType, handles.items[i], &kind);
         struct record_node node = read_node(contents, handles.items[i], kind);
-        contents->readable &= LIST_APPEND(&contents->nodes, node) && LIST_APPEND(&contents->handles, handles.items[i]);
-        if (kind == NODE_CHILD && !DRIVER(cuGraphChildGraphNodeGetGraph, handles.items[i], &child))
-            read_graph(contents, child, nesting + 1);
+        contents->readable &= LIST_APPEND(&contents->nodes, node) &&
+                              LIST_APPEND(&contents->handles, handles.items[i]) &&
+                              LIST_APPEND(&contents->graphs, graph);
+        size_t first_inner = contents->nodes.count;
+        for (cu_handle inner = NULL; contents->readable && (inner = next_inner(graph, handles.items[i], kind, inner));)
+            read_graph(contents, inner, nesting + 1);
+        if (contents->readable && kind == CU_NODE_CONDITIONAL)
+            contents->nodes.items[first_inner - 1].bytes = contents->nodes.count - first_inner;
     }
     free(handles.items);
 }
@@ -129,7 +150,7 @@ static void read_graph(struct graph_contents *contents, cu_handle graph, int nes
 struct graph_contents graph_contents_read(void *graph)
 {
     RELAXED_SCOPE;
-    struct graph_contents contents = {.readable = true, .graph = graph};
+    struct graph_contents contents = {.readable = true};
     read_graph(&contents, graph, 0);
     return contents;
 }
@@ -143,16 +164,23 @@ struct graph_contents graph_contents_of_node(const struct cu_any_node *work)
     return contents;
 }
 
-/* Sorts the words into scalars and addresses, and returns the hash of all that is not an address. */
-static uint64_t classify(struct graph_contents *contents)
+static void classify(struct graph_contents *contents)
 {
-    uint64_t hash = hash_bytes(contents->nodes.items, contents->nodes.count * sizeof *contents->nodes.items);
     for (size_t i = 0; i < contents->words.count; i++) {
         struct argument_word *word = &contents->words.items[i];
         if (word->kind != WORD_SCALAR && memory_is_near_allocation(word->value))
             word->kind = WORD_ADDRESS;
         if (word->kind == WORD_SCALAR_OR_ADDRESS)
             word->kind = WORD_SCALAR;
+    }
+}
+
+/* Of all that is not an address. */
+static uint64_t hash_body(const struct graph_contents *contents)
+{
+    uint64_t hash = hash_bytes(contents->nodes.items, contents->nodes.count * sizeof *contents->nodes.items);
+    for (size_t i = 0; i < contents->words.count; i++) {
+        const struct argument_word *word = &contents->words.items[i];
         if (word->kind == WORD_SCALAR)
             hash = mix(mix(hash, (uint64_t)word->node << 32 | word->offset), word->value);
     }
@@ -170,22 +198,20 @@ static void write_body(const struct graph_contents *contents, uint64_t id)
     }
 }
 
-static void write_addresses(const struct graph_contents *contents, uint64_t first_node)
+/* Writes the addresses and the origin of one node, as the node `index`. Returns the next node's first word. */
+static size_t write_node(const struct graph_contents *contents, size_t node, size_t word, uint64_t index,
+                         uint32_t stack)
 {
-    for (size_t i = 0; i < contents->words.count; i++) {
-        const struct argument_word *word = &contents->words.items[i];
-        if (word->kind == WORD_ADDRESS)
-            EMIT(node_address, .node = first_node + word->node, .offset = word->offset, .address = word->value);
+    for (; word < contents->words.count && contents->words.items[word].node == node; word++) {
+        const struct argument_word *argument = &contents->words.items[word];
+        if (argument->kind == WORD_ADDRESS)
+            EMIT(node_address, .node = index, .offset = argument->offset, .address = argument->value);
     }
-}
-
-static void write_origins(const struct graph_contents *contents)
-{
-    for (size_t node = 0; node < contents->nodes.count; node++) {
-        uint32_t stack = origins_stack(contents->graph, contents->handles.items[node]);
-        if (stack && contents->nodes.items[node].kind <= NODE_MEMSET)
-            EMIT(node_origin, .node = node, .stack = stack);
-    }
+    if (node < contents->handles.count)
+        stack = origins_stack(contents->graphs.items[node], contents->handles.items[node]) ?: stack;
+    if (stack && contents->nodes.items[node].kind <= NODE_MEMSET)
+        EMIT(node_origin, .node = index, .stack = stack);
+    return word;
 }
 
 uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before)
@@ -193,27 +219,55 @@ uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before
     *seen_before = false;
     if (!contents->readable)
         return 0;
-    uint64_t hash = classify(contents), id = map_get(&bodies, hash);
+    classify(contents);
+    uint64_t hash = hash_body(contents), id = map_get(&bodies, hash);
     *seen_before = id;
     if (!id) {
         id = bodies.count + 1;
         map_put(&bodies, hash, id);
         write_body(contents, id);
     }
-    write_addresses(contents, 0);
-    write_origins(contents);
+    for (size_t node = 0, word = 0; node < contents->nodes.count; node++)
+        word = write_node(contents, node, word, node, 0);
     return id;
 }
 
-void graph_contents_write_node(struct graph_contents *contents, uint64_t index)
+static void drop_sizes_and_scalars(struct graph_contents *contents)
+{
+    for (struct record_node *node = contents->nodes.items; node < contents->nodes.items + contents->nodes.count; node++)
+        if (node->kind <= NODE_MEMSET)
+            *node = (struct record_node){.kind = node->kind, .kernel = node->kernel};
+    size_t kept = 0;
+    for (size_t i = 0; i < contents->words.count; i++)
+        if (contents->words.items[i].kind == WORD_ADDRESS)
+            contents->words.items[kept++] = contents->words.items[i];
+    contents->words.count = kept;
+}
+
+/* An executable may be updated with other numbers for ever, which must not cost a new body each time. */
+uint64_t graph_contents_write_update(struct graph_contents *contents)
+{
+    bool seen_before;
+    classify(contents);
+    if (!map_get(&bodies, hash_body(contents)))
+        drop_sizes_and_scalars(contents);
+    return graph_contents_write(contents, &seen_before);
+}
+
+void graph_contents_write_nodes(struct graph_contents *contents, uint64_t recording, uint64_t first, uint32_t stack)
 {
     classify(contents);
-    write_addresses(contents, index);
+    for (size_t node = 0, word = 0; node < contents->nodes.count; node++) {
+        word = write_node(contents, node, word, first + node, stack);
+        EMIT(node_update, .recording = recording, .node = first + node + 1,
+             .kernel = contents->nodes.items[node].kernel);
+    }
 }
 
 void graph_contents_free(struct graph_contents *contents)
 {
     free(contents->nodes.items);
     free(contents->handles.items);
+    free(contents->graphs.items);
     free(contents->words.items);
 }

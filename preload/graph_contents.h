@@ -5,6 +5,10 @@
 #include "cuda_abi.h"
 #include "trace_format.h"
 
+enum { MAX_NESTING = 16 };
+
+typedef LIST_OF(cu_handle) handle_list;
+
 struct argument_word {
     uint32_t node, offset;
     uint64_t value;
@@ -13,17 +17,19 @@ struct argument_word {
 
 struct graph_contents {
     bool readable;
-    cu_handle graph;
-    LIST_OF(struct record_node) nodes; /* a child graph's follow the node that holds it */
-    LIST_OF(cu_handle) handles;        /* of the nodes */
+    LIST_OF(struct record_node) nodes; /* those of an inner graph follow the node that holds it */
+    handle_list handles, graphs;       /* of each node */
     LIST_OF(struct argument_word) words;
 };
 
-/* Asks the driver, so it must be called without the recorder's lock. */
+/* These ask the driver, so they must be called without the recorder's lock. */
+bool graph_list_nodes(cu_handle graph, handle_list *nodes);
 struct graph_contents graph_contents_read(void *graph);
-/* Needs the lock. Returns the body's id, or 0 if the graph could not be read. */
-uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before);
-/* The same pair, for the new work of one node of an executable. The second writes only its addresses. */
 struct graph_contents graph_contents_of_node(const struct cu_any_node *work);
-void graph_contents_write_node(struct graph_contents *contents, uint64_t index);
+
+/* These need the lock. The first two return the body's id, or 0 if the graph could not be read. */
+uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before);
+uint64_t graph_contents_write_update(struct graph_contents *contents);
+/* Writes each node as an update of the recording's nodes from `first` on. `stack` is that of the update. */
+void graph_contents_write_nodes(struct graph_contents *contents, uint64_t recording, uint64_t first, uint32_t stack);
 void graph_contents_free(struct graph_contents *contents);

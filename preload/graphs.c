@@ -126,31 +126,56 @@ void on_update(cu_handle executable, cu_handle graph)
     struct graph_contents contents = graph_contents_read(graph);
     if (recorder_enter()) {
         const struct executable *updated = executable_of(executable);
-        bool seen_before;
+        hint_note_update();
         if (updated)
-            EMIT(update, .recording = updated->live.recording, .body = graph_contents_write(&contents, &seen_before),
+            EMIT(update, .recording = updated->live.recording, .body = graph_contents_write_update(&contents),
                  .capture = origins_capture(graph), .stack = stack);
         recorder_leave();
     }
     graph_contents_free(&contents);
 }
 
-void on_node_update(cu_handle executable, cu_handle node, const struct cu_any_node *work)
+/* Takes the contents over. They replace the node itself, or the nodes inside it. */
+static void update_nodes(cu_handle executable, cu_handle node, struct graph_contents contents, bool inside)
 {
-    struct graph_contents contents = {0};
-    if (work && work->kind != NODE_CHILD)
-        contents = graph_contents_of_node(work);
+    uint32_t stack = stack_in_brief();
     if (recorder_enter()) {
         struct executable *updated = executable_of(executable);
         uint64_t position = updated && contents.readable ? position_of(updated, node) : 0;
         if (position)
-            graph_contents_write_node(&contents, position - 1);
-        if (updated)
-            EMIT(node_update, .recording = updated->live.recording, .node = position,
-                 .kernel = position ? contents.nodes.items[0].kernel : 0);
+            graph_contents_write_nodes(&contents, updated->live.recording, position - 1 + inside, stack);
+        else if (updated)
+            EMIT(node_update, .recording = updated->live.recording);
         recorder_leave();
     }
     graph_contents_free(&contents);
+}
+
+/* The driver demands that the new graph has the old one's nodes, in their order. */
+void on_child_update(cu_handle executable, cu_handle node, cu_handle child)
+{
+    update_nodes(executable, node, graph_contents_read(child), true);
+}
+
+void on_node_update(cu_handle executable, cu_handle node, const struct cu_any_node *work)
+{
+    if (work->kind == NODE_CHILD)
+        on_child_update(executable, node, work->child);
+    else
+        update_nodes(executable, node, graph_contents_of_node(work), false);
+}
+
+void on_node_enable(cu_handle executable, cu_handle node, bool is_enabled)
+{
+    if (!recorder_enter())
+        return;
+    struct executable *changed = executable_of(executable);
+    uint64_t position = changed ? position_of(changed, node) : 0;
+    if (position)
+        EMIT(node_enabled, .recording = changed->live.recording, .node = position - 1, .is_enabled = is_enabled);
+    else if (changed)
+        EMIT(node_update, .recording = changed->live.recording);
+    recorder_leave();
 }
 
 void on_node_update_of_kind(cu_handle executable, cu_handle node, int kind, const void *parameters, size_t size)
@@ -201,7 +226,6 @@ void on_graph_destroy(cu_handle graph)
 {
     if (!recorder_enter())
         return;
-    EMIT(graph_destroy, .capture = origins_capture(graph));
     origins_forget(graph);
     recorder_leave();
 }

@@ -13,7 +13,8 @@ struct before_instantiate before_instantiate(void);
 void after_instantiate(const cu_handle *executable, cu_handle graph, const struct before_instantiate *before,
                        int result);
 void on_update(cu_handle executable, cu_handle graph);
-/* `work` is NULL for a change that the shim cannot follow. */
+void on_child_update(cu_handle executable, cu_handle node, cu_handle child);
+void on_node_enable(cu_handle executable, cu_handle node, bool is_enabled);
 void on_node_update(cu_handle executable, cu_handle node, const struct cu_any_node *work);
 /* The same, for the calls that take the parameters of one kind of node. */
 void on_node_update_of_kind(cu_handle executable, cu_handle node, int kind, const void *parameters, size_t size);

@@ -16,11 +16,13 @@ enum {
     WEIGHT_OF_NEW_BODY = 10,        /* perhaps a bucket */
     WEIGHT_OF_REPEAT = 1,           /* perhaps the next layer */
     REPLAYS_BEYOND_WARM_UP = 12,
-    SLOWING = 3, /* how many times as many launches the second half of the weight may take as the first */
+    UPDATES_THAT_EXCUSE = 10, /* the recording that follows, since the driver refuses some updates */
+    SLOWING = 3,              /* how many times as many launches the second half of the weight may take as the first */
 };
 
 static struct {
-    bool launched; /* since the last recording */
+    bool launched;    /* since the last recording */
+    uint64_t updates; /* likewise */
     uint64_t signs_of_work, signs_at_last_recording;
     const void *first_thread, *last_thread;
     uint64_t weight, launches_at_start, launches_at_half;
@@ -44,6 +46,11 @@ void hint_note_destroy(void)
     hint.signs_of_work++;
 }
 
+void hint_note_update(void)
+{
+    hint.updates++;
+}
+
 uint64_t hint_signs_of_work(void)
 {
     return hint.signs_of_work;
@@ -51,7 +58,9 @@ uint64_t hint_signs_of_work(void)
 
 bool hint_after_recording(bool body_seen_before)
 {
-    if (hint.printed_at || !hint.launched)
+    bool excused = hint.updates >= UPDATES_THAT_EXCUSE;
+    hint.updates = 0;
+    if (hint.printed_at || !hint.launched || excused)
         return false;
     if (!hint.weight)
         hint.launches_at_start = totals.launches;

@@ -6,6 +6,7 @@
 
 void hint_note_launch(uint64_t recording, uint64_t launches_of_recording);
 void hint_note_destroy(void);
+void hint_note_update(void);
 /* Goes up whenever the program does something that a start-up would not. */
 uint64_t hint_signs_of_work(void);
 /* Returns true if it is time for hint_print. */

@@ -9,6 +9,7 @@
 #include "eager.h"
 #include "failures.h"
 #include "gpu_time.h"
+#include "graph_building.h"
 #include "graphs.h"
 #include "hidden.h"
 #include "in_flight.h"

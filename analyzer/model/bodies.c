@@ -8,9 +8,10 @@ bool node_is_in_outline(const struct node *node)
 const char *node_name(const struct node *node)
 {
     static const char *const names[] = {"kernel", "copy", "memset", "host function", "child graph"};
-    return node->kernel                         ? node->kernel->short_name
-           : node->shape.kind < COUNT_OF(names) ? names[node->shape.kind]
-                                                : "node";
+    return node->kernel                           ? node->kernel->short_name
+           : node->shape.kind == NODE_CONDITIONAL ? "conditional"
+           : node->shape.kind < COUNT_OF(names)   ? names[node->shape.kind]
+                                                  : "node";
 }
 
 static void add_node(struct body *body, struct node node)
@@ -26,6 +27,10 @@ static void add_node(struct body *body, struct node node)
         body->launch_shapes = mix(body->launch_shapes, sizes[i]);
     body->kernel_count += shape->kind == NODE_KERNEL;
     body->unchecked_kernels += shape->kind == NODE_KERNEL && !(node.kernel && node.kernel->parameters_known);
+    node.may_not_run = body->conditional_nodes_left;
+    body->conditional_nodes_left -= node.may_not_run;
+    if (shape->kind == NODE_CONDITIONAL && !node.may_not_run)
+        body->conditional_nodes_left = shape->bytes;
     PUSH(&body->nodes, node);
 }
 

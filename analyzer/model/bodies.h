@@ -4,14 +4,19 @@
 #include "kernels.h"
 #include "symbols.h"
 
+/* Its `bytes` is the number of nodes in its bodies, which follow it. */
+enum { NODE_CONDITIONAL = 13 };
+
 struct node {
     struct record_node shape;
     const struct kernel *kernel; /* NULL for other kinds of node */
+    bool may_not_run;            /* it lies in a conditional node's body */
     VECTOR(struct record_node_scalar) scalars;
 };
 
 struct body {
     uint64_t expected_nodes, kernel_count, unchecked_kernels;
+    uint64_t conditional_nodes_left;
     VECTOR(struct node) nodes;
     uint64_t outline;                /* a hash of the nodes that stay the same when only sizes change */
     uint64_t launch_shapes, numbers; /* hashes of all the nodes, and of their meaningful scalars */

@@ -65,6 +65,8 @@ void history_note_launch(struct recording *recording, const struct frame *stack,
         if (!steps_are_marked(steps) && steps->pass == recording->pass + 1)
             recording->step = steps->step;
     }
+    recording->updated_launches += recording->updates != recording->updates_at_last_launch;
+    recording->updates_at_last_launch = recording->updates;
     recording->last_launched = touch(recording->group, steps);
     recording->last_launch_pass = steps->pass;
 }

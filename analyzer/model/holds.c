@@ -6,13 +6,12 @@ struct hold {
     struct story story;
     struct recording *recording;
     uint32_t node;
-    bool shared; /* it also stands for other nodes' addresses in the same block */
     uint64_t block_address;
     struct block *tensor;
     struct segment *segment;
     bool on_tensor, freed, unmapped, queued, stream_ordered;
     struct stale_use *doubted; /* counted as reused, until the same line is seen to take the block back again */
-    struct hold *tensor_prev, *tensor_next, *segment_prev, *segment_next;
+    struct hold *next, *tensor_prev, *tensor_next, *segment_prev, *segment_next;
 };
 
 static void leave_tensor(struct hold *hold)
@@ -51,10 +50,16 @@ static void queue(struct hold *hold)
 /* A recording's holds are added together, so if it has one on this memory already, that is the list's last. */
 static bool is_covered(struct hold *last, const struct recording *recording, const struct story *story, uint32_t node)
 {
-    if (!last || last->recording != recording || last->story.trust < story->trust || story->collective)
-        return false;
-    last->shared |= last->node != node;
-    return true;
+    return last->recording == recording && last->story.trust >= story->trust && !story->collective &&
+           (!recording->holds_by_node || last->node == node);
+}
+
+/* A collective's node is UINT32_MAX, which wraps round to the first list. */
+static struct hold **list_for(struct recording *recording, uint32_t node)
+{
+    size_t index = recording->holds_by_node ? (uint32_t)(node + 1) : 0;
+    EXTEND(&recording->holds, index + 1);
+    return &recording->holds.items[index];
 }
 
 void holds_add(struct recording *recording, const struct input *input, struct story story, struct blocks *blocks)
@@ -88,7 +93,8 @@ void holds_add(struct recording *recording, const struct input *input, struct st
                           .on_tensor = on_tensor,
                           .freed = on_tensor && !tensor,
                           .stream_ordered = segment->holding->kind == MEMORY_STREAM_ORDERED};
-    PUSH(&recording->holds, hold);
+    struct hold **list = list_for(recording, input->node);
+    LL_PREPEND(*list, hold);
     watch(hold, tensor, segment);
     if (hold->freed) {
         hold->story.freed = (struct site){input->freed_stack, 0};
@@ -96,27 +102,41 @@ void holds_add(struct recording *recording, const struct input *input, struct st
     }
 }
 
+static void drop_list(struct hold **list)
+{
+    for (struct hold *hold; (hold = *list); free(hold)) {
+        *list = hold->next;
+        leave_tensor(hold);
+        leave_segment(hold);
+    }
+}
+
 void holds_drop(struct recording *recording, int64_t node)
 {
-    size_t kept = 0;
-    recording->changed_holds.count = 0;
-    FOR_EACH(entry, &recording->holds) {
-        struct hold *hold = *entry;
-        if (node == ALL_NODES || hold->node == node || hold->shared) {
-            leave_tensor(hold);
-            leave_segment(hold);
-            free(hold);
-            continue;
+    if (node == ALL_NODES || !recording->holds_by_node) {
+        FOR_EACH(list, &recording->holds) {
+            drop_list(list);
         }
-        recording->holds.items[kept++] = hold;
-        if (hold->queued)
-            PUSH(&recording->changed_holds, hold);
-    }
-    recording->holds.count = kept;
-    if (!kept) {
         RELEASE(&recording->holds);
         RELEASE(&recording->changed_holds);
+        return;
     }
+    size_t kept = 0;
+    FOR_EACH(hold, &recording->changed_holds) {
+        if ((*hold)->node != node)
+            recording->changed_holds.items[kept++] = *hold;
+    }
+    recording->changed_holds.count = kept;
+    if ((size_t)node + 1 < recording->holds.count)
+        drop_list(list_for(recording, node));
+}
+
+void holds_enable(struct recording *recording, uint32_t node, bool is_enabled)
+{
+    EXTEND(&recording->is_disabled, (size_t)node + 1);
+    recording->is_disabled.items[node] = !is_enabled;
+    if (!recording->holds_by_node)
+        holds_drop(recording, ALL_NODES);
 }
 
 /* The first free is the one that the story needs, whoever has had the block since. */
@@ -208,8 +228,12 @@ static void check(struct holds *holds, struct hold *hold, struct blocks *blocks,
 
 void holds_check(struct holds *holds, struct recording *recording, struct blocks *blocks, struct event replay)
 {
+    size_t kept = 0;
     FOR_EACH(hold, &recording->changed_holds) {
-        check(holds, *hold, blocks, replay);
+        if ((*hold)->node < recording->is_disabled.count && recording->is_disabled.items[(*hold)->node])
+            recording->changed_holds.items[kept++] = *hold;
+        else
+            check(holds, *hold, blocks, replay);
     }
-    recording->changed_holds.count = 0;
+    recording->changed_holds.count = kept;
 }

@@ -22,7 +22,7 @@ struct story {
     const char *what;            /* the kernel's name, "copy", or the collective */
     int argument;                /* counted from 1; 0 if it is no kernel's */
     enum trust trust;
-    bool collective, pinned, remapped;
+    bool collective, pinned, remapped, may_not_run;
     uint64_t address, size;
     struct site allocated, captured, freed, unmapped, owner, replayed;
     uint64_t step, position; /* of the first replay that used it stale */
@@ -40,6 +40,7 @@ struct stale_use {
 struct holds {
     struct stale_use *stale;
     bool nccl_registers_buffers;
+    bool by_node; /* from the survey: the program changes single nodes, so they cannot share holds */
 };
 
 /* What the calls of a replay or a free have in common. */
@@ -53,6 +54,8 @@ void holds_add(struct recording *recording, const struct input *input, struct st
 /* Drops the holds of one node, or with ALL_NODES all of them. */
 enum { ALL_NODES = -1 };
 void holds_drop(struct recording *recording, int64_t node);
+/* The holds of a disabled node wait unchecked until it is enabled again. */
+void holds_enable(struct recording *recording, uint32_t node, bool is_enabled);
 
 void holds_note_free(struct block *tensor, struct site site);
 void holds_note_unmap(struct segment *segment, struct site site);

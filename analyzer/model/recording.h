@@ -58,6 +58,7 @@ struct recording {
     uint64_t step, pass;
     uint64_t device, device_bytes, host_bytes; /* what instantiating it took */
     uint64_t launches, updates, last_launch_pass;
+    uint64_t updated_launches, updates_at_last_launch; /* the former followed an update */
     /* With --gpu-time. The idle time is the part of `stall` in which no graph ran. */
     uint64_t timed_launches, gpu_nanoseconds, idle_nanoseconds;
     /* On its group's two clocks: when it was made, and when it was last launched. */
@@ -71,7 +72,10 @@ struct recording {
     input_list inputs;         /* kept only while it is among its group's latest */
 
     const struct body *current_body; /* after any updates */
-    VECTOR(struct hold *) holds, changed_holds;
+    bool holds_by_node;
+    VECTOR(struct hold *) holds; /* lists: one for each node and one for collectives, or else one for all */
+    VECTOR(struct hold *) changed_holds;
+    VECTOR(bool) is_disabled; /* by node */
     struct {
         uint64_t position, stream;
         uint32_t stack;

@@ -31,12 +31,12 @@ static void end_step(struct replay *replay, uint64_t step)
     }
 }
 
-const struct frame *replay_advance(struct replay *replay, uint32_t stack_id, enum activity activity, uint64_t last_pass)
+const struct frame *replay_advance(struct replay *replay, uint32_t stack_id, enum activity activity, uint64_t detail)
 {
     struct steps *steps = &replay->process->steps;
     const struct frame *stack = frame_of(replay->symbols, stack_id);
     uint64_t step = steps->step, pass = steps->pass;
-    steps_advance(steps, stack, activity, last_pass);
+    steps_advance(steps, stack, activity, detail);
     if (!stack->in_cudagraph_trees || activity == ACTIVITY_LAUNCH || steps->pass != pass)
         replay->last_other_work = replay->time;
     if (steps->step != step)
@@ -106,6 +106,7 @@ static void on_instantiate(struct replay *replay, const struct record_instantiat
                                     .cost = record->microseconds,
                                     .device = record->device % TRACE_MAX_DEVICES,
                                     .host_bytes = MIN(record->host_bytes, INT64_MAX),
+                                    .holds_by_node = process->holds.by_node,
                                     .launches_before_destroy = NEVER_DESTROYED,
                                     .newest_block = replay->blocks.serial};
     struct capture *capture = TABLE_FIND(replay->captures.by_id, record->capture);
@@ -193,6 +194,13 @@ static void on_node_update(struct replay *replay, const struct record_node_updat
     input_list inputs = replay_take_contents(replay, recording, NULL, recording->current_body,
                                              kernel_of(&replay->process->bodies, record->kernel), recording->stack);
     RELEASE(&inputs);
+}
+
+static void on_node_enabled(struct replay *replay, const struct record_node_enabled *record)
+{
+    struct recording *recording = history_find(&replay->process->history, record->recording);
+    if (recording && recording->body && record->node < recording->body->nodes.count)
+        holds_enable(recording, record->node, record->is_enabled);
 }
 
 static void on_node_origin(struct replay *replay, const struct record_node_origin *record)
@@ -305,6 +313,8 @@ static void replay_record(struct replay *replay, const struct record *record)
         return on_node_origin(replay, &record->node_origin);
     case TAG_node_update:
         return on_node_update(replay, &record->node_update);
+    case TAG_node_enabled:
+        return on_node_enabled(replay, &record->node_enabled);
     case TAG_executable_destroy:
         return on_destroy(replay, record->executable_destroy.recording);
     case TAG_eager_kernels:

@@ -25,8 +25,8 @@ struct replay {
     struct inventory *inventory; /* to be taken at that moment; or NULL */
 };
 
-/* Moves the clocks on for an event with this stack. */
-const struct frame *replay_advance(struct replay *replay, uint32_t stack, enum activity activity, uint64_t last_pass);
+/* Moves the clocks on for an event with this stack. `detail` is steps_advance's. */
+const struct frame *replay_advance(struct replay *replay, uint32_t stack, enum activity activity, uint64_t detail);
 /* For a stack that holds no line of the program's: the one that set its work going. Otherwise 0. */
 uint32_t replay_context(const struct replay *replay, uint32_t stack);
 

@@ -40,15 +40,18 @@ static void add_holds(struct replay *replay, struct recording *recording, const 
     enum trust least = is_in_focus(replay, recording) ? TRUST_NONE : TRUST_CERTAIN;
     const struct captures *captures = &replay->captures;
     FOR_EACH(input, inputs) {
-        if (input->trust < least)
-            continue;
         const struct node *node = node_at(body, input->node);
+        /* Only the device knows which branch ran, so an address in one proves nothing until there is a fault. */
+        enum trust trust = node->may_not_run ? MIN(input->trust, TRUST_LIKELY) : input->trust;
+        if (trust < least)
+            continue;
         const struct kernel *kernel = replacement ? replacement : node->kernel;
         uint32_t origin = input->node < captures->origins.count ? captures->origins.items[input->node] : 0;
         struct story story = {.kernel = kernel,
                               .what = kernel ? kernel->short_name : node_name(node),
                               .argument = kernel_parameter_at(kernel, input->offset) + 1,
-                              .trust = input->trust,
+                              .trust = trust,
+                              .may_not_run = trust != input->trust,
                               .captured = origin ? (struct site){origin, captured.stack} : captured};
         holds_add(recording, input, story, &replay->blocks);
     }

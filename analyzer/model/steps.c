@@ -1,6 +1,6 @@
 #include "steps.h"
 
-enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, MOST_CANDIDATES = 4096, MOST_RANGE_NAMES = 8 };
+enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, FIRST_FEW = 4, MOST_CANDIDATES = 4096, MOST_RANGE_NAMES = 8 };
 
 /* Launches whose stack could not be read all count under this id, which no frame has. */
 enum { UNKNOWN_CALL = 0 };
@@ -68,7 +68,7 @@ static bool is_model_work(const struct frame *stack, enum activity activity, con
     return site ? !stack->optimizer_call : activity == ACTIVITY_ALLOCATE && (!stack->defined || stack->in_backward);
 }
 
-static void count_work(struct steps *steps, const struct frame *stack, enum activity activity)
+static void count_work(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t size)
 {
     steps->work.frees += activity == ACTIVITY_FREE;
     if (activity != ACTIVITY_ALLOCATE ||
@@ -79,6 +79,7 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
     if (!site->allocations++)
         site->first_allocation = steps->work;
     site->last_allocation = steps->work;
+    site->steady_size = site->allocations <= FIRST_FEW + 1 || size == site->steady_size ? size : 0;
 }
 
 void steps_survey_kernels(struct steps *steps, uint64_t count)
@@ -105,9 +106,9 @@ void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, con
         note_range_name(steps, event);
 }
 
-void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording)
+void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
-    count_work(steps, stack, activity);
+    count_work(steps, stack, activity, detail);
     if (stack->optimizer_call && optimizer_starts(steps, stack))
         site_for(steps, stack->optimizer_call)->optimizer_runs++;
     bool entered;
@@ -125,8 +126,8 @@ void steps_survey(struct steps *steps, const struct frame *stack, enum activity 
     site->intervals_revisited += entered && site->visits_in_last_interval == 2;
     if (activity == ACTIVITY_LAUNCH) {
         site->launches++;
-        site->first_launches += recording > steps->newest_launched;
-        steps->newest_launched = MAX(steps->newest_launched, recording);
+        site->first_launches += detail > steps->newest_launched;
+        steps->newest_launched = MAX(steps->newest_launched, detail);
         steps->launches++;
         steps->launches_in_interval++;
     }
@@ -252,7 +253,16 @@ static void advance_step(struct steps *steps, const struct frame *stack, struct 
         entered_site->last_step = steps->step;
 }
 
-void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass)
+/* A library may allocate its workspace from the same stack, in the first turn. */
+static bool allocation_recurs(const struct steps *steps, const struct frame *stack, uint64_t size)
+{
+    if (!stack->id || stack->id != steps->recurring_allocation)
+        return false;
+    uint64_t steady_size = steps->sites.items[stack->id].steady_size;
+    return !steady_size || size == steady_size;
+}
+
+void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     if (stack->optimizer_call && optimizer_starts(steps, stack) && stack->optimizer_call == steps->optimizer) {
         steps->optimizer_runs_left--;
@@ -263,11 +273,11 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     bool entered;
     struct call_site *site = follow(steps, stack, activity, &entered);
     steps->worked |= is_model_work(stack, activity, site);
-    steps->pass += stack->id && stack->id == steps->recurring_allocation;
+    steps->pass += allocation_recurs(steps, stack, detail);
     if (site && site->marks_passes) {
         bool launch = activity == ACTIVITY_LAUNCH;
         bool call_repeats = entered ? site->last_pass == steps->pass : launch && is_opaque(site);
-        steps->pass += call_repeats || (launch && last_launch_pass == steps->pass);
+        steps->pass += call_repeats || (launch && detail == steps->pass);
         site->last_pass = steps->pass;
     }
     if (steps->optimizer)

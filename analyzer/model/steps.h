@@ -27,6 +27,7 @@ struct call_site {
     /* Of the allocations from this very stack: their number, and the work done before the first and the last. */
     uint64_t allocations;
     struct work first_allocation, last_allocation;
+    uint64_t steady_size; /* of all but the first few; 0 if they vary */
 };
 
 struct thread_position {
@@ -57,13 +58,14 @@ struct steps {
 };
 
 void steps_switch_thread(struct steps *steps, uint64_t thread);
-void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t recording);
+/* `detail` is the recording of a launch, or the size of a tensor that is allocated; or 0. */
+void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
 void steps_survey_kernels(struct steps *steps, uint64_t count);
 /* Takes every record. */
 void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record);
 void steps_finish_survey(struct steps *steps);
-/* For a launch, `last_launch_pass` is the pass in which the same executable was last launched, or 0. */
-void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t last_launch_pass);
+/* `detail` is the pass in which the same executable was last launched, or the size of a tensor; or 0. */
+void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
 void steps_advance_by_range(struct steps *steps);
 
 /* False if steps are merely passes. */

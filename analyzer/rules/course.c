@@ -8,6 +8,7 @@ enum {
     BURSTS_OF_REPEATS = 3,
     LATE_REPLACEMENTS = 4,
     LATE_ADDITIONS = 12,
+    UPDATES_PER_RECORDING = 10,
     /* Evidence for a warning */
     SLOW_TICKS = 2 * WARM_UP_TICKS,
     /* A run is unsettled if it recorded in this many steps of its second half, and in this share of them. */
@@ -148,6 +149,8 @@ static bool replaces_earlier(const struct process *process, const struct group *
 /* Layers that are captured one by one, each with a warm-up replay, look like a loop until the second step. */
 static bool may_be_first_step(const struct process *process, const struct group *group)
 {
+    if (process->steps.from_ranges && group->rounds.steps >= TICKS_TO_JUDGE)
+        return false;
     uint64_t passes = 0, other_buffers = 0, pass = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
@@ -210,8 +213,23 @@ static bool mostly_in_use(const struct group *group)
     return 2 * retired < group->recordings.count;
 }
 
+/* The driver refuses an update that changes a graph's structure, so a program that lives by updates must replace its
+ * executable now and then. That is healthy, unless it keeps the old ones. */
+static bool lives_by_updates(const struct process *process, const struct group *group)
+{
+    uint64_t updated_launches = 0, alive = 0;
+    FOR_EACH(recording, &group->recordings) {
+        updated_launches += (*recording)->updated_launches;
+        alive += is_alive_at_end(process, *recording);
+    }
+    return updated_launches >= UPDATES_PER_RECORDING * group->recordings.count &&
+           2 * alive <= group->recordings.count + 1;
+}
+
 enum course course_of(const struct process *process, const struct group *group)
 {
+    if (lives_by_updates(process, group))
+        return COURSE_FINE;
     struct pace pace = own_pace(process, group);
     if (pace_has_settled(&pace) || (pace_is_quiet(&pace) && mostly_in_use(group)) || program_moved_on(process, group))
         return settled_slowly(process, group) ? COURSE_SLOW : COURSE_FINE;
@@ -222,9 +240,12 @@ bool ended_too_soon(const struct process *process)
 {
     number_list steps = {0};
     uint64_t in_use = 0, last_pass = process->history.recordings.count ? LAST(&process->history.recordings)->pass : 0;
-    FOR_EACH(recording, &process->history.recordings) {
-        PUSH(&steps, (*recording)->step);
-        in_use += (*recording)->last_launch_pass > last_pass + 1;
+    FOR_EACH(group, &process->history.groups) {
+        size_t count = lives_by_updates(process, *group) ? 1 : (*group)->recordings.count;
+        for (size_t i = 0; i < count; i++) {
+            PUSH(&steps, (*group)->recordings.items[i]->step);
+            in_use += (*group)->recordings.items[i]->last_launch_pass > last_pass + 1;
+        }
     }
     struct pace pace = pace_of(&steps, process->steps.step);
     RELEASE(&steps);

@@ -174,6 +174,18 @@ static void tell_places(struct finding *finding, const struct loop_part *part)
     }
 }
 
+/* PyTorch's cudagraph trees keep every executable, and their user can do nothing about that. */
+void tell_growing_cache(struct finding *finding, const struct loop *loop)
+{
+    const struct loop_part *part = loop->worst;
+    FOR_EACH(recording, &part->recordings) {
+        if (loop->by_cudagraph_trees || !is_alive_at_end(part->process, *recording))
+            return;
+    }
+    finding_line(finding, "cache", "none of these executables is ever destroyed, so whatever keeps them only grows.");
+    finding_line(finding, "", "Evict old ones, or keep one and change it with cudaGraphExecUpdate");
+}
+
 void tell_loop(struct finding *finding, const struct loop *loop)
 {
     tell_cost(finding, loop);

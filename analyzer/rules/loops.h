@@ -29,6 +29,8 @@ void release_loops(loop_list *loops);
 struct finding *report_loop(finding_list *findings, enum rule_id rule, const struct loop *loop);
 /* Adds what it costs, where it is recorded, its cause, and what to change. */
 void tell_loop(struct finding *finding, const struct loop *loop);
+/* Says so if the program keeps every executable of the loop. */
+void tell_growing_cache(struct finding *finding, const struct loop *loop);
 
 /* The user's line that led to a recording. */
 struct place place_of_recording(const struct process *process, const struct recording *recording);

@@ -61,6 +61,7 @@ void check_unbounded_rerecord(const struct job *job, const struct policy *policy
                      loop->parts.count > 1 ? "up to " : "", counted(loop->worst->recordings.count, "recording"),
                      counted(loop->worst->process->steps.step, "step"), trend_of(&tempo));
         tell_loop(finding, loop);
+        tell_growing_cache(finding, loop);
     }
     release_loops(&loops);
 }

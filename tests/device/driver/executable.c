@@ -52,9 +52,10 @@ static void contents_changed(CUgraphExec executable)
 static size_t count_nodes(CUgraph graph)
 {
     size_t count = graph->members.count;
+    CUgraph *inner;
     for (size_t i = 0; i < graph->members.count; i++)
-        if (graph->members.nodes[i]->type == CU_GRAPH_NODE_TYPE_GRAPH)
-            count += count_nodes(graph->members.nodes[i]->child);
+        for (size_t k = node_inner_graphs(graph->members.nodes[i], &inner); k--;)
+            count += count_nodes(inner[k]);
     return count;
 }
 
@@ -160,7 +161,10 @@ static bool is_sound(CUgraph graph)
         CUgraphNode node = graph->members.nodes[i];
         if (node->type == CU_GRAPH_NODE_TYPE_GRAPH && !is_sound(node->child))
             return false;
-        for (size_t k = 0; k < node->touched_count; k++)
+        if (node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && node->conditional.taken < node->conditional.count &&
+            !is_sound(node->conditional.bodies[node->conditional.taken]))
+            return false;
+        for (size_t k = 0; !node->is_disabled && k < node->touched_count; k++)
             if (!space_is_mapped(node->touched[k]))
                 return false;
     }
@@ -259,9 +263,19 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *c
     return result;
 }
 
+static CUgraphNode find_at_any_depth(CUgraph graph, CUgraphNode original)
+{
+    CUgraphNode node = graph_find_clone(graph, original);
+    CUgraph *inner;
+    for (size_t i = 0; !node && i < graph->members.count; i++)
+        for (size_t k = node_inner_graphs(graph->members.nodes[i], &inner); !node && k--;)
+            node = find_at_any_depth(inner[k], original);
+    return node;
+}
+
 static CUresult update_node(CUgraphExec executable, CUgraphNode original, CUgraphNode replacement)
 {
-    CUgraphNode node = is_executable(executable) ? graph_find_clone(executable->graph, original) : NULL;
+    CUgraphNode node = is_executable(executable) ? find_at_any_depth(executable->graph, original) : NULL;
     if (!node) {
         node_free(replacement);
         return fail(CUDA_ERROR_INVALID_VALUE, "The node is not from the graph that was instantiated");
@@ -309,4 +323,25 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode 
     EXPECT(handle_is(node, HANDLE_NODE) && node->type == CU_GRAPH_NODE_TYPE_GRAPH, INVALID_VALUE);
     EXPECT(handle_is(child, HANDLE_GRAPH) && !compare(node->child, child).result, INVALID_VALUE);
     return update_node(executable, node, child_node_new(child));
+}
+
+CUresult cuGraphExecNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraphNodeParams *work)
+{
+    CUgraphNode replacement;
+    EXPECT(work && work->type != CU_GRAPH_NODE_TYPE_CONDITIONAL, INVALID_VALUE);
+    if (work->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        return cuGraphExecChildGraphNodeSetParams(executable, node, work->graph.graph);
+    LOCKED();
+    TRY(any_node_new(&replacement, work));
+    return update_node(executable, node, replacement);
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode original, unsigned is_enabled)
+{
+    LOCKED();
+    CUgraphNode node = is_executable(executable) ? find_at_any_depth(executable->graph, original) : NULL;
+    EXPECT(node && node->type <= CU_GRAPH_NODE_TYPE_MEMSET, INVALID_VALUE);
+    node->is_disabled = !is_enabled;
+    contents_changed(executable);
+    return CUDA_SUCCESS;
 }

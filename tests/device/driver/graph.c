@@ -98,6 +98,7 @@ CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
 {
     LOCKED();
     EXPECT(clone && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
+    EXPECT(!graph_has_conditional(graph), NOT_SUPPORTED);
     *clone = graph_clone(graph);
     return CUDA_SUCCESS;
 }

@@ -20,6 +20,11 @@ typedef struct {
     size_t size, parameter_count;
 } KernelNode;
 
+typedef struct {
+    CUgraph *bodies;
+    unsigned count, taken; /* kernels do nothing, so the handle's default decides which body runs, if any */
+} ConditionalNode;
+
 struct CUgraphNode_st {
     HandleKind kind;
     CUgraphNodeType type;
@@ -27,6 +32,7 @@ struct CUgraphNode_st {
     size_t index;
     uint64_t id, original_id; /* a clone remembers which node it was made from */
     NodeList after;
+    bool is_disabled;
     CUdeviceptr *touched; /* mapped addresses that running the node would use */
     size_t touched_count;
     union {
@@ -37,6 +43,7 @@ struct CUgraphNode_st {
         CUDA_MEM_ALLOC_NODE_PARAMS allocation;
         CUdeviceptr freed_address;
         CUgraph child;
+        ConditionalNode conditional;
         CUevent event;
     };
 };
@@ -68,6 +75,11 @@ CUgraphNode copy_node_new(const CUDA_MEMCPY3D *copy);
 CUgraphNode fill_node_new(const CUDA_MEMSET_NODE_PARAMS *fill);
 CUgraphNode host_node_new(const CUDA_HOST_NODE_PARAMS *host);
 CUgraphNode child_node_new(CUgraph child);
+/* Any kind but the memory nodes. A conditional node's bodies are handed out through `work`. */
+CUresult any_node_new(CUgraphNode *node, CUgraphNodeParams *work);
+/* The graphs inside a child or conditional node. Returns their number. */
+size_t node_inner_graphs(CUgraphNode node, CUgraph **graphs);
+bool graph_has_conditional(CUgraph graph);
 CUgraphNode node_clone(CUgraphNode node);
 void node_free(CUgraphNode node);
 /* Gives `node` the work of `replacement`, which it consumes. `node` keeps its identity and its edges. */

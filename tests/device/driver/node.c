@@ -111,6 +111,76 @@ CUgraphNode child_node_new(CUgraph child)
     return node;
 }
 
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph, CUcontext context,
+                                        unsigned default_value, unsigned flags)
+{
+    EXPECT(handle && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
+    *handle = 1 + (cuuint64_t)(flags & CU_GRAPH_COND_ASSIGN_DEFAULT ? default_value : 0);
+    return CUDA_SUCCESS;
+}
+
+static CUresult conditional_node_new(CUgraphNode *node, CUDA_CONDITIONAL_NODE_PARAMS *work)
+{
+    bool is_switch = work->type == CU_GRAPH_COND_TYPE_SWITCH;
+    unsigned most = is_switch ? ~0u : work->type == CU_GRAPH_COND_TYPE_IF ? 2 : 1, value = work->handle - 1;
+    EXPECT(work->handle && work->size && work->size <= most, INVALID_VALUE);
+    *node = node_new(CU_GRAPH_NODE_TYPE_CONDITIONAL);
+    work->phGraph_out = zeroed(work->size * sizeof(CUgraph));
+    for (unsigned i = 0; i < work->size; i++)
+        work->phGraph_out[i] = graph_new();
+    (*node)->conditional = (ConditionalNode){work->phGraph_out, work->size, is_switch ? value : !value};
+    return CUDA_SUCCESS;
+}
+
+CUresult any_node_new(CUgraphNode *node, CUgraphNodeParams *work)
+{
+    CUcontext context;
+    CUDA_KERNEL_NODE_PARAMS launch;
+    CUDA_MEMSET_NODE_PARAMS fill;
+    switch (work->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        TRY(context_current(&context));
+        return kernel_node_new(node, memcpy(&launch, &work->kernel, sizeof launch), context);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return conditional_node_new(node, &work->conditional);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        *node = copy_node_new(&work->memcpy.copyParams);
+        break;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        *node = fill_node_new(memcpy(&fill, &work->memset, sizeof fill));
+        break;
+    case CU_GRAPH_NODE_TYPE_HOST:
+        *node = host_node_new(&(CUDA_HOST_NODE_PARAMS){work->host.fn, work->host.userData});
+        break;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        EXPECT(handle_is(work->graph.graph, HANDLE_GRAPH), INVALID_VALUE);
+        EXPECT(!graph_has_conditional(work->graph.graph), NOT_SUPPORTED);
+        *node = child_node_new(work->graph.graph);
+        break;
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+        *node = node_new(work->type);
+        break;
+    default:
+        unmodelled("CUgraphNodeParams for events, semaphores and batches");
+    }
+    return CUDA_SUCCESS;
+}
+
+size_t node_inner_graphs(CUgraphNode node, CUgraph **graphs)
+{
+    bool is_conditional = node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    *graphs = is_conditional ? node->conditional.bodies : &node->child;
+    return is_conditional ? node->conditional.count : node->type == CU_GRAPH_NODE_TYPE_GRAPH;
+}
+
+bool graph_has_conditional(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->members.count; i++)
+        if (graph->members.nodes[i]->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            return true;
+    return false;
+}
+
 static void clone_arguments(KernelNode *clone, const KernelNode *original)
 {
     clone->arguments = duplicate(original->arguments, original->size);
@@ -133,26 +203,33 @@ static void copy_work(CUgraphNode to, CUgraphNode from)
     to->id = place.id;
     to->original_id = place.original_id;
     to->after = place.after;
+    to->is_disabled = place.is_disabled;
     to->touched = duplicate(from->touched, from->touched_count * sizeof *from->touched);
     if (to->type == CU_GRAPH_NODE_TYPE_KERNEL)
         clone_arguments(&to->kernel, &from->kernel);
-    else if (to->type == CU_GRAPH_NODE_TYPE_GRAPH)
-        to->child = graph_clone(from->child);
+    else if (to->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        to->conditional.bodies = duplicate(from->conditional.bodies, from->conditional.count * sizeof(CUgraph));
     else if (to->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         graph_memory_hold(to->allocation.dptr);
     else if (to->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         graph_memory_hold(to->freed_address);
+    CUgraph *inner;
+    for (size_t i = node_inner_graphs(to, &inner); i--;)
+        inner[i] = graph_clone(inner[i]);
 }
 
 static void free_work(CUgraphNode node)
 {
+    CUgraph *inner;
+    for (size_t i = node_inner_graphs(node, &inner); i--;)
+        graph_free(inner[i]);
     free(node->touched);
     if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         free(node->kernel.arguments);
         free(node->kernel.launch.kernelParams);
         free(node->kernel.launch.extra);
-    } else if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-        graph_free(node->child);
+    } else if (node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+        free(node->conditional.bodies);
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
         graph_memory_drop(node->allocation.dptr);
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {

@@ -56,9 +56,8 @@ CUresult cuGraphAddHostNode(CUgraphNode *handle, CUgraph graph, const CUgraphNod
 CUresult cuGraphAddChildGraphNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
                                   CUgraph child)
 {
-    LOCKED();
-    EXPECT(handle_is(child, HANDLE_GRAPH), INVALID_VALUE);
-    return add(handle, graph, after, count, child_node_new(child));
+    return cuGraphAddNode(handle, graph, after, count,
+                          &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {child}});
 }
 
 CUresult cuGraphAddEmptyNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count)
@@ -95,8 +94,12 @@ CUresult cuGraphAddNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *a
     EXPECT(node, INVALID_VALUE);
     if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         return cuGraphAddMemFreeNode(handle, graph, after, count, node->free.dptr);
-    if (node->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        unmodelled("cuGraphAddNode for anything but memory");
+    if (node->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        CUgraphNode added;
+        LOCKED();
+        TRY(any_node_new(&added, node));
+        return add(handle, graph, after, count, added);
+    }
     CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.poolProps = node->alloc.poolProps, .bytesize = node->alloc.bytesize};
     TRY(cuGraphAddMemAllocNode(handle, graph, after, count, &allocation));
     node->alloc.dptr = allocation.dptr;
