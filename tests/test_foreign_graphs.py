@@ -71,8 +71,8 @@ def test_healthy(tmp_path, scenarios):
 
 
 def test_a_node_that_is_enabled_again_is_checked_again(tmp_path):
-    (finding,) = play(tmp_path, "kernel start disable free_doomed replay enable replay").check().alarms
-    assert finding["rule"] == "stale-address" and min(finding["steps"]) > 60
+    result = play(tmp_path, "kernel start disable free_doomed replay enable replay").check()
+    assert [finding["rule"] for finding in result.alarms] == ["stale-address"] and "from step 61 on" in result.text
 
 
 def test_the_bodies_of_conditionals_are_read_in_place(tmp_path):
