@@ -5,6 +5,9 @@
 
 /* The findings, and the verdict under them. */
 void print_outcome(const struct job *job, const struct outcome *outcome);
+typedef VECTOR(struct property) field_list;
+/* The command, software, devices and settings. The caller releases the list. */
+field_list describe_setup(const struct process *process);
 void print_summary(const struct job *job);
 /* Unless `everything` is set, long lists are cut to their two ends. */
 void print_history(const struct process *process, bool everything);

@@ -11,8 +11,7 @@ enum { MOST_PROCESSES = 16 };
 
 static void print_field(const char *label, const char *value)
 {
-    if (value && *value)
-        printf("%s%s\n", styled(STYLE_BOLD, format("%-10s", format("%s:", label))), value);
+    printf("%s%s\n", styled(STYLE_BOLD, format("%-10s", format("%s:", label))), value);
 }
 
 static const char *join(const char *list, const char *item)
@@ -20,7 +19,13 @@ static const char *join(const char *list, const char *item)
     return *list ? format("%s, %s", list, item) : item;
 }
 
-static void print_setup(const struct process *process)
+static void add_field(field_list *fields, const char *label, const char *value)
+{
+    if (value && *value)
+        PUSH(fields, (struct property){label, value});
+}
+
+field_list describe_setup(const struct process *process)
 {
     static const struct property libraries[] = {
         {"python", "Python"}, {"torch", "PyTorch"}, {"nccl", "NCCL"}, {"driver", "driver for CUDA"}};
@@ -35,16 +40,19 @@ static void print_setup(const struct process *process)
             contains_any(property->key, (const char *[]){"env.CUDA_", "env.NCCL_", "env.PYTORCH_", "env.TORCH_", NULL}))
             settings = join(settings, format("%s=%s", property->key + strlen("env."), property->value));
     }
-    print_field("command", process_property(process, "command"));
-    print_field("software", software);
-    print_field("device", devices);
-    print_field("settings", settings);
+    field_list fields = {0};
+    add_field(&fields, "command", process_property(process, "command"));
+    add_field(&fields, "software", software);
+    add_field(&fields, "device", devices);
+    add_field(&fields, "settings", settings);
     if (describe_gpu_time(process))
         print_field("GPU time", format("%s: %s", process_name(process), describe_gpu_time(process)));
     struct kernel_census census = count_kernels(&process->bodies);
     if (census.uncheckable)
-        print_field("unseen", format("%s of the %s in graphs cannot be checked for stale addresses",
-                                     as_number(census.uncheckable), counted(census.all, "different kernel")));
+        add_field(&fields, "unseen",
+                  format("%s of the %s in graphs cannot be checked for stale addresses", as_number(census.uncheckable),
+                         counted(census.all, "different kernel")));
+    return fields;
 }
 
 static const char *ending_of(const struct trace *trace)
@@ -59,7 +67,11 @@ static const char *coverage_of(const struct kernel_counts *kernels)
 
 void print_summary(const struct job *job)
 {
-    print_setup(job->processes.items[0]);
+    field_list fields = describe_setup(job->processes.items[0]);
+    FOR_EACH(field, &fields) {
+        print_field(field->key, field->value);
+    }
+    RELEASE(&fields);
     for (size_t run = 0; job->runs > 1 && run < job->runs; run++)
         print_field(format("run %zu", run + 1), job->run_summaries.items[run]);
     putchar('\n');
