@@ -71,6 +71,7 @@ static json_t *inventory_json(const struct inventory *inventory, uint64_t device
     FOR_EACH(site, &sites) {
         json_t *entry = place_json(own_place(process, site->example.stack, site->example.context));
         SET_TEXT(entry, "part", part_name(&process->ledger, site->example.part));
+        SET_TEXT(entry, "range", site->example.range);
         SET_NUMBER(entry, "bytes", site->bytes);
         SET_NUMBER(entry, "blocks", site->blocks);
         SET_NUMBER(entry, "first_step", site->first_step);

@@ -137,12 +137,12 @@ static void print_sites(const struct inventory *inventory, uint64_t device, bool
     ADD_ROW(&table, "alive", "blocks", "from steps", "in", "allocated at");
     for (const struct site_total *site = sites.items; site && site < sites.items + shown; site++) {
         struct place place = own_place(process, site->example.stack, site->example.context);
-        const char *source = source_line(process, place);
+        const char *source = source_line(process, place), *range = site->example.range;
+        const char *name = range ? format("%s [%s]", place_name(place), range) : place_name(place);
         ADD_ROW(&table, as_bytes(site->bytes), as_number(site->blocks),
                 site->first_step == site->last_step ? format("%lu", site->first_step)
                                                     : format("%lu-%lu", site->first_step, site->last_step),
-                part_name(&process->ledger, site->example.part),
-                source ? format("%s  %s", place_name(place), source) : place_name(place));
+                part_name(&process->ledger, site->example.part), source ? format("%s  %s", name, source) : name);
     }
     if (shown < sites.count)
         ADD_ROW(&table, format("... %s more; --all lists them", as_number(sites.count - shown)));
