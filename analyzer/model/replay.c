@@ -319,7 +319,7 @@ static void replay_record(struct replay *replay, const struct record *record)
         return on_destroy(replay, record->executable_destroy.recording);
     case TAG_eager_kernels:
         process->kernels.eager += record->eager_kernels.count;
-        return;
+        return steps_note_kernels(&process->steps);
     case TAG_eager_sample:
         return on_eager_sample(replay, &record->eager_sample);
     case TAG_collective:

@@ -253,13 +253,22 @@ static void advance_step(struct steps *steps, const struct frame *stack, struct 
         entered_site->last_step = steps->step;
 }
 
-/* A library may allocate its workspace from the same stack, in the first turn. */
-static bool allocation_recurs(const struct steps *steps, const struct frame *stack, uint64_t size)
+/* In the first turn a library may allocate workspaces from the same stack. One shows by its size; another may follow,
+ * and shows if no kernel ran in between. That is known only after a new segment, which brings the count up to date. */
+static bool allocation_recurs(struct steps *steps, const struct frame *stack, uint64_t size)
 {
+    bool follows_workspace = steps->no_kernel_since_workspace && steps->follows_segment;
+    steps->follows_segment = stack->in_torch_allocator;
     if (!stack->id || stack->id != steps->recurring_allocation)
         return false;
     uint64_t steady_size = steps->sites.items[stack->id].steady_size;
-    return !steady_size || size == steady_size;
+    steps->no_kernel_since_workspace = steady_size && size != steady_size;
+    return !steps->no_kernel_since_workspace && !follows_workspace;
+}
+
+void steps_note_kernels(struct steps *steps)
+{
+    steps->no_kernel_since_workspace = false;
 }
 
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)

@@ -53,7 +53,7 @@ struct steps {
     uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
     uint64_t optimizer_runs_left;
-    bool step_done;
+    bool step_done, no_kernel_since_workspace, follows_segment;
     uint64_t step, pass; /* both 0 during start-up, except that if steps are marked, start-up is part of step 1 */
 };
 
@@ -66,6 +66,7 @@ void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, con
 void steps_finish_survey(struct steps *steps);
 /* `detail` is the pass in which the same executable was last launched, or the size of a tensor; or 0. */
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
+void steps_note_kernels(struct steps *steps);
 void steps_advance_by_range(struct steps *steps);
 
 /* False if steps are merely passes. */
