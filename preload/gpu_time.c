@@ -146,7 +146,7 @@ static void *keep_flushing(void *unused)
     inside_cupti = true;
     relax_capture_mode();
     const char *problem = NULL;
-    for (unsigned tick = 1; !problem && request != STOP && recorder_is_on(); tick++) {
+    for (unsigned tick = 1; !problem && !is_taken && request != STOP && recorder_is_on(); tick++) {
         sleep_one_tick();
         if (request == FLUSH) {
             cupti.cuptiActivityFlushAll(CUPTI_FORCED);
