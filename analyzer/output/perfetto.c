@@ -4,7 +4,7 @@
 #include "model/nccl_names.h"
 #include "model/watch.h"
 #include "outcome.h"
-#include "perfetto_packets.h"
+#include "perfetto_ranges.h"
 #include "rules/loops.h"
 #include "timeline/incidents.h"
 #include "timeline/memory_course.h"
@@ -23,6 +23,12 @@ struct name {
     UT_hash_handle hh;
 };
 
+/* CUPTI numbers launches in order, and reports them a little later. */
+enum { LAUNCHES_IN_FLIGHT = 1 << 16 };
+struct timed_launch {
+    uint64_t correlation, recording;
+};
+
 struct exporter {
     struct perfetto *trace;
     const struct process *process;
@@ -33,6 +39,10 @@ struct exporter {
     struct step_clock clock;
     struct incidents incidents;
     course_list memory;
+    struct range_tracks ranges;
+    struct perfetto_rows on_gpu;
+    uint64_t last_launched;
+    struct timed_launch *timed;
     struct name *sites, *groups;
 };
 
@@ -62,11 +72,28 @@ static void write_step(struct exporter *exporter, struct step_clock step)
     perfetto_end_slice(exporter->trace, exporter->tracks.steps, exporter->start + step.ended);
 }
 
-static void write_replay(struct exporter *exporter, uint64_t time, uint64_t id)
+static const char *graph_name(struct exporter *exporter, uint64_t id)
 {
     const struct recording *recording = history_find(&exporter->process->history, id);
+    return recording ? group_name(exporter, recording->group) : "unknown graph";
+}
+
+static void write_gpu_run(struct exporter *exporter, const struct record_gpu_run *run)
+{
+    const struct timed_launch *launch = &exporter->timed[run->correlation % LAUNCHES_IN_FLIGHT];
+    uint64_t id = launch->correlation == run->correlation ? launch->recording : 0;
+    uint64_t begin = exporter->start + run->start / 1000, length = run->nanoseconds / 1000;
+    uint64_t track = perfetto_row(exporter->trace, &exporter->on_gpu, begin, length);
+    perfetto_open(exporter->trace, track, EVENT_SLICE_BEGIN, begin, graph_name(exporter, id));
+    perfetto_close(exporter->trace);
+    perfetto_end_slice(exporter->trace, track, begin + length);
+}
+
+static void write_replay(struct exporter *exporter, uint64_t time, uint64_t id)
+{
+    exporter->last_launched = id;
     perfetto_open(exporter->trace, exporter->tracks.replays, EVENT_INSTANT, exporter->start + time,
-                  recording ? group_name(exporter, recording->group) : "unknown graph");
+                  graph_name(exporter, id));
     perfetto_number(exporter->trace, "recording", id);
     perfetto_close(exporter->trace);
 }
@@ -94,10 +121,16 @@ static void after_record(void *state, const struct replay *replay, const struct 
     write_step(exporter, step_clock_follow(&exporter->clock, replay));
     courses_follow(&exporter->memory, replay, record);
     incidents_follow(&exporter->incidents, replay);
+    range_tracks_follow(&exporter->ranges, replay, record);
     if (record->tag == TAG_launch)
         write_replay(exporter, replay->time, record->launch.recording);
     else if (record->tag == TAG_collective)
         write_collective(exporter, replay, &record->collective);
+    else if (record->tag == TAG_gpu_launch)
+        exporter->timed[record->gpu_launch.correlation % LAUNCHES_IN_FLIGHT] =
+            (struct timed_launch){record->gpu_launch.correlation, exporter->last_launched};
+    else if (record->tag == TAG_gpu_run)
+        write_gpu_run(exporter, &record->gpu_run);
 }
 
 static void write_recording(struct exporter *exporter, uint64_t track, const struct recording *recording)
@@ -117,24 +150,14 @@ static void write_recording(struct exporter *exporter, uint64_t track, const str
     perfetto_end_slice(trace, track, exporter->start + recording->time + recording->cost);
 }
 
-/* Slices on a track must nest, and captures of several threads need not. Perfetto shows tracks of one name as one. */
 static void write_recordings(struct exporter *exporter)
 {
-    struct row {
-        uint64_t track, busy_until;
-    };
-    VECTOR(struct row) rows = {0};
+    struct perfetto_rows rows = {.parent = exporter->tracks.activity, .name = "recordings"};
     FOR_EACH(entry, &exporter->process->history.recordings) {
         const struct recording *recording = *entry;
-        size_t at = 0;
-        while (at < rows.count && rows.items[at].busy_until > recording->time)
-            at++;
-        if (at == rows.count)
-            PUSH(&rows, (struct row){perfetto_track(exporter->trace, exporter->tracks.activity, "recordings"), 0});
-        rows.items[at].busy_until = recording->time + recording->cost;
-        write_recording(exporter, rows.items[at].track, recording);
+        write_recording(exporter, perfetto_row(exporter->trace, &rows, recording->time, recording->cost), recording);
     }
-    RELEASE(&rows);
+    RELEASE(&rows.list);
 }
 
 static void write_incidents(struct exporter *exporter)
@@ -174,7 +197,10 @@ static void write_process(struct exporter *exporter)
     write_recordings(exporter);
     exporter->tracks.replays = perfetto_track(trace, activity, "replays");
     exporter->tracks.collectives = perfetto_track(trace, activity, "collectives");
+    exporter->on_gpu = (struct perfetto_rows){.parent = activity, .name = "graphs on the GPU"};
+    exporter->ranges = (struct range_tracks){.trace = trace, .parent = activity, .start = exporter->start};
     process_watch(process, (struct watcher){.after = after_record, .state = exporter});
+    range_tracks_finish(&exporter->ranges, process->duration);
     write_step(exporter, exporter->clock);
     incidents_finish(&exporter->incidents, process);
     write_incidents(exporter);
@@ -183,6 +209,7 @@ static void write_process(struct exporter *exporter)
     }
     courses_release(&exporter->memory);
     RELEASE(&exporter->incidents.list);
+    RELEASE(&exporter->on_gpu.list);
     HASH_CLEAR(hh, exporter->sites);
     HASH_CLEAR(hh, exporter->groups);
 }
@@ -215,6 +242,7 @@ void write_perfetto(FILE *file, const process_list *processes, const struct outc
 {
     struct perfetto trace = {.out.file = file};
     size_t levels = MAX(MIN(MEMORY_LEVELS_IN_ALL / processes->count, MOST_MEMORY_LEVELS), LEAST_MEMORY_LEVELS);
+    struct timed_launch *timed = keep(LAUNCHES_IN_FLIGHT * sizeof *timed);
     uint64_t origin = UINT64_MAX, end = 0;
     FOR_EACH(process, processes) {
         origin = MIN(origin, (*process)->trace.header.start_us);
@@ -228,6 +256,7 @@ void write_perfetto(FILE *file, const process_list *processes, const struct outc
             .start = process->trace.header.start_us - origin,
             .tracks.process = perfetto_process(&trace, pid_for(processes, at),
                                                format("%s%s%s", process_name(process), host ? " on " : "", host ?: "")),
+            .timed = timed,
             .incidents = incidents_for(process, outcome),
             .memory = courses_for(process, levels)};
         write_process(&exporter);

@@ -69,6 +69,17 @@ uint64_t perfetto_byte_counter(struct perfetto *trace, uint64_t parent, const ch
     return track;
 }
 
+uint64_t perfetto_row(struct perfetto *trace, struct perfetto_rows *rows, uint64_t begin, uint64_t length)
+{
+    size_t at = 0;
+    while (at < rows->list.count && rows->list.items[at].busy_until > begin)
+        at++;
+    if (at == rows->list.count)
+        PUSH(&rows->list, (struct perfetto_row){perfetto_track(trace, rows->parent, rows->name), 0});
+    rows->list.items[at].busy_until = begin + length;
+    return rows->list.items[at].track;
+}
+
 void perfetto_open(struct perfetto *trace, uint64_t track, enum event_type type, uint64_t microseconds,
                    const char *name)
 {

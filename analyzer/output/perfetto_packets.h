@@ -10,10 +10,23 @@ struct perfetto {
     uint64_t tracks;
 };
 
+/* Slices on a track must nest. Those that may overlap go on several tracks of one name, which Perfetto shows as one. */
+struct perfetto_row {
+    uint64_t track, busy_until;
+};
+
+struct perfetto_rows {
+    uint64_t parent;
+    const char *name;
+    VECTOR(struct perfetto_row) list;
+};
+
 /* These return the new track. Tracks with one parent are shown in the order in which they were added. */
 uint64_t perfetto_process(struct perfetto *trace, uint32_t pid, const char *name);
 uint64_t perfetto_track(struct perfetto *trace, uint64_t parent, const char *name);
 uint64_t perfetto_byte_counter(struct perfetto *trace, uint64_t parent, const char *name);
+/* One of the rows that is free for a slice of this length. */
+uint64_t perfetto_row(struct perfetto *trace, struct perfetto_rows *rows, uint64_t begin, uint64_t length);
 
 /* An event is opened, given its arguments, and closed. Events may come in any order of time. */
 void perfetto_open(struct perfetto *trace, uint64_t track, enum event_type type, uint64_t microseconds,
