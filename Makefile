@@ -63,6 +63,19 @@ uninstall:
 	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/graphwatch $(SHIM_FOLDER)/libgraphwatch.so $(MAN_PAGE) $(BASH_COMPLETION) \
 	    $(ZSH_COMPLETION) $(FISH_COMPLETION) && { rmdir $(SHIM_FOLDER) 2>/dev/null || true; }
 
+# The HTML report holds its own scripts, and dygraphs with its licence. Without those it has no timeline.
+CHART_LIBRARY ?= /usr/share/javascript/dygraphs/dygraph.min.js
+CHART_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
+CHART_FILES := $(wildcard $(CHART_LIBRARY) $(CHART_LICENCE))
+CHART_FLAGS = $(if $(word 2,$(CHART_FILES)),-DCHART_LIBRARY='"$(CHART_LIBRARY)"' -DCHART_LICENCE='"$(CHART_LICENCE)"',\
+    $(warning no $(filter-out $(CHART_FILES),$(CHART_LIBRARY) $(CHART_LICENCE)): reports will lack their timeline. Install libjs-dygraphs))
+# A package's files are older than the build, so it takes a stamp to notice that they have come.
+CHART_STAMP := $(BUILD)/obj/chart-files-$(words $(CHART_FILES))
+$(BUILD)/obj/analyzer/html/report.c.o: private ANALYZER_CFLAGS += $(CHART_FLAGS)
+$(BUILD)/obj/analyzer/html/report.c.o: $(wildcard $(addprefix analyzer/html/*.,css html js)) $(CHART_FILES) $(CHART_STAMP)
+$(CHART_STAMP):
+	@mkdir -p $(@D) && rm -f $(@D)/chart-files-* && touch $@
+
 clean:
 	rm -rf $(BUILD)
 

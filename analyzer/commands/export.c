@@ -1,9 +1,9 @@
 #include "choose.h"
+#include "verdict.h"
 
+#include "output/perfetto.h"
 #include "output/torch_snapshot.h"
 #include "support/words.h"
-
-#include <errno.h>
 
 /* Between this many and twice as many are kept: PyTorch's viewer slows to a halt on millions. */
 enum { EVENTS_KEPT = 50000 };
@@ -17,14 +17,8 @@ static const struct device *fullest_device(const struct process *process)
     return fullest;
 }
 
-int command_export(const struct options *options)
+static void export_snapshot(const struct job *job, const struct options *options, const char *path)
 {
-    if (!options->torch_snapshot)
-        fatal("export needs a format: --torch-snapshot");
-    const char *path = options->output ? options->output : "graphwatch-snapshot.pickle";
-    if (ends_with(path, TRACE_SUFFIX))
-        fatal("%s: will not write a snapshot over a trace", path);
-    const struct job *job = job_load(&options->operands, options->run);
     process_list chosen = choose_processes(job, options, false, peak_memory_of);
     const struct process *process = chosen.items[0];
     if (!process->has_tensors || !fullest_device(process))
@@ -34,16 +28,40 @@ int command_export(const struct options *options)
     moment.events_wanted = EVENTS_KEPT;
     const struct inventory *inventory = process_inventory(process, moment);
 
-    FILE *file = fopen(path, "wbe");
-    if (!file)
-        fatal("cannot write %s: %s", path, strerror(errno));
+    FILE *file = open_report(path, "wbe");
     write_torch_snapshot(file, inventory);
-    if (ferror(file) | fclose(file))
-        fatal("cannot write %s: %s", path, strerror(errno));
-    printf("%s: %s of %s, and the %s before. Open it at https://pytorch.org/memory_viz\n", path,
-           counted(inventory->segments.count, "segment"), process_name(process),
+    close_report(file, path);
+    printf("%s: %s of %s, and the %s before. Open it at https://pytorch.org/memory_viz\n",
+           printable(path, strlen(path)), counted(inventory->segments.count, "segment"), process_name(process),
            counted(inventory->events.count, "event"));
     print_left_out(job, &chosen);
     RELEASE(&chosen);
+}
+
+static void export_perfetto(const struct job *job, const struct options *options, const char *path)
+{
+    process_list chosen = choose_processes(job, options, true, peak_memory_of);
+    const struct outcome *outcome = judge(job, &options->policy);
+    FILE *file = open_report(path, "wbe");
+    write_perfetto(file, &chosen, outcome);
+    close_report(file, path);
+    printf("%s: the timeline of %s. Open it at https://ui.perfetto.dev\n", printable(path, strlen(path)),
+           name_processes(&chosen));
+    print_left_out(job, &chosen);
+    RELEASE(&chosen);
+}
+
+int command_export(const struct options *options)
+{
+    if (options->torch_snapshot == options->perfetto)
+        fatal("export needs %s format: --perfetto or --torch-snapshot", options->perfetto ? "just one" : "a");
+    if (options->perfetto && options->at != WHEN_UNSAID)
+        fatal("--at is for --torch-snapshot; --perfetto takes the whole run");
+    const char *path = options->output ?: options->perfetto ? "graphwatch.pftrace" : "graphwatch-snapshot.pickle";
+    if (ends_with(path, TRACE_SUFFIX))
+        fatal("%s: will not write an export over a trace", path);
+    protect_from("output", path);
+    const struct job *job = job_load(&options->operands, options->run);
+    (options->perfetto ? export_perfetto : export_snapshot)(job, options, path);
     return STATUS_PASS;
 }

@@ -1,5 +1,6 @@
 #include "verdict.h"
 
+#include "html/report.h"
 #include "output/github.h"
 #include "output/json.h"
 #include "output/junit.h"
@@ -7,7 +8,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-static FILE *open_report(const char *path, const char *mode)
+FILE *open_report(const char *path, const char *mode)
 {
     char *folder = format("%s", path);
     for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -20,7 +21,7 @@ static FILE *open_report(const char *path, const char *mode)
     return file;
 }
 
-static void close_report(FILE *file, const char *path)
+void close_report(FILE *file, const char *path)
 {
     if (ferror(file) | fclose(file))
         fatal("cannot write %s: %s", path, strerror(errno));
@@ -37,14 +38,27 @@ static bool holds_other_data(const char *path)
     return first == '{' || first == (uint8_t)TRACE_MAGIC[0];
 }
 
+void protect_from(const char *option, const char *path)
+{
+    if (holds_other_data(path))
+        fatal("--%s %s: will not write over a trace or a baseline", option, path);
+}
+
+static void prepare_report(const char *option, const char *path)
+{
+    protect_from(option, path);
+    /* Emptied, so that an earlier run's results do not stand for this one's if it gets no further. */
+    close_report(open_report(path, "we"), path);
+}
+
 void prepare_reports(const struct options *options)
 {
-    if (!options->junit)
-        return;
-    if (holds_other_data(options->junit))
-        fatal("--junit %s: will not write over a trace or a baseline", options->junit);
-    /* Emptied, so that an earlier run's results do not stand for this one's if it gets no further. */
-    close_report(open_report(options->junit, "we"), options->junit);
+    if (options->rank != NO_LIMIT && !options->html)
+        fatal("--rank needs --html");
+    if (options->junit)
+        prepare_report("junit", options->junit);
+    if (options->html)
+        prepare_report("html", options->html);
 }
 
 void write_reports(const struct job *job, const struct outcome *outcome, const struct options *options)
@@ -54,6 +68,11 @@ void write_reports(const struct job *job, const struct outcome *outcome, const s
         FILE *file = open_report(options->junit, "we");
         write_junit(file, job, outcome);
         close_report(file, options->junit);
+    }
+    if (options->html) {
+        FILE *file = open_report(options->html, "we");
+        write_html_report(file, job, outcome, options->rank);
+        close_report(file, options->html);
     }
     if (!options->github)
         return;
