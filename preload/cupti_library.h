@@ -9,4 +9,4 @@
 const char *cupti_open(struct cupti_functions *functions);
 /* The shim's export of a call with which a profiler takes CUPTI; NULL for any other name. Neither locks nor allocates.
  */
-void *cupti_claim_named(const char *name);
+void *cupti_claim_named(const char *wanted);

@@ -22,9 +22,13 @@ static Buffer *buffers;
 static size_t buffer_count;
 static uint64_t launches, last_end;
 
-#define MAY_FAIL() \
-    if (getenv("SIM_CUPTI_FAIL") && !strcmp(getenv("SIM_CUPTI_FAIL"), __func__)) \
-    return CUPTI_ERROR_UNKNOWN
+static CUptiResult failure_of(const char *call)
+{
+    const char *failing = getenv("SIM_CUPTI_FAIL");
+    return failing && !strcmp(failing, call) ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the declarations are NVIDIA's. */
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 {
@@ -72,7 +76,7 @@ static void observe(const ObservedLaunch *launch)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *data)
 {
-    MAY_FAIL();
+    TRY(failure_of(__func__));
     HOLD(&lock);
     if (handler)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -103,7 +107,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc source,
                                            CUpti_BuffersCallbackCompleteFunc sink)
 {
-    MAY_FAIL();
+    TRY(failure_of(__func__));
     HOLD(&lock);
     request = source;
     complete = sink;
@@ -112,7 +116,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc sour
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-    MAY_FAIL();
+    TRY(failure_of(__func__));
     HOLD(&lock);
     traces |= kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
     return CUPTI_SUCCESS;
@@ -128,7 +132,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 /* Unless it is forced, a flush keeps the buffers that hold an unfinished record. */
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
-    MAY_FAIL();
+    TRY(failure_of(__func__));
     HOLD(&lock);
     size_t kept = 0;
     for (size_t i = 0; i < buffer_count; i++) {
@@ -149,3 +153,4 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activ
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
