@@ -124,10 +124,10 @@ def test_stray_work_is_bounded_in_each_capture(mishaps):
     assert trace.fields("uncaptured_work", "capture") == [first] * 32 + [second] * 32
 
 
-def test_each_node_tells_where_it_was_captured(mishaps):
+def test_each_node_tells_where_it_was_captured_or_updated(mishaps):
     _, trace = mishaps("patched_nodes")
-    assert trace.fields("node_origin", "node") == [0, 2, 3]
-    assert len(set(trace.fields("node_origin", "stack")) - {0}) == 3
+    assert trace.fields("node_origin", "node") == [0, 2, 3] * 2
+    assert len(set(trace.fields("node_origin", "stack")) - {0}) == 6
 
 
 def test_a_node_update_follows_its_new_addresses(mishaps):

@@ -285,7 +285,7 @@ static void add_tensor(struct replay *replay, const struct record_tensor_site *s
 static void on_tensor(struct replay *replay, uint32_t site_id, uint64_t address, enum activity activity)
 {
     const struct record_tensor_site *site = site_of(replay->symbols, site_id);
-    replay_advance(replay, site->stack, activity, 0);
+    replay_advance(replay, site->stack, activity, site->size);
     replay->process->tensor_events++;
     replay->process->shortage.allocations_since += activity == ACTIVITY_ALLOCATE;
     if (activity == ACTIVITY_ALLOCATE)

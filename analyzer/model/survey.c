@@ -22,7 +22,7 @@ static long number_property(const struct process *process, const char *key, long
     return number >= 0 && number <= INT32_MAX ? number : -1;
 }
 
-static void note_activity(struct process *process, uint32_t stack_id, enum activity activity, uint64_t recording)
+static void note_activity(struct process *process, uint32_t stack_id, enum activity activity, uint64_t detail)
 {
     const struct frame *stack = frame_of(&process->symbols, stack_id);
     uint64_t position = process->ledger.now.position;
@@ -33,7 +33,7 @@ static void note_activity(struct process *process, uint32_t stack_id, enum activ
     /* What Python frees as it shuts down has no Python frames. */
     if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
         process->last_event = position;
-    steps_survey(&process->steps, stack, activity, recording);
+    steps_survey(&process->steps, stack, activity, detail);
 }
 
 static void survey_record(struct process *process, const struct record *record)
@@ -56,7 +56,8 @@ static void survey_record(struct process *process, const struct record *record)
         break;
     case TAG_tensor_alloc:
         process->has_tensors = process->steps.sees_tensors = true;
-        note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE, 0);
+        note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE,
+                      site_of(symbols, record->tensor_alloc.site)->size);
         break;
     case TAG_tensor_free:
         note_activity(process, site_of(symbols, record->tensor_free.site)->stack, ACTIVITY_FREE, 0);
@@ -88,9 +89,12 @@ static void survey_record(struct process *process, const struct record *record)
     case TAG_collective:
         process->used_device = true;
         break;
+    case TAG_node_update:
+    case TAG_node_enabled:
+        process->holds.by_node = true;
+        break;
     case TAG_capture_end:
     case TAG_update:
-    case TAG_node_update:
     case TAG_executable_destroy:
     case TAG_graph_destroy:
         break;

@@ -66,12 +66,14 @@ static void tell_suspects(struct finding *finding, const struct process *process
     SORT(&suspects, by_suspicion);
     for (size_t i = 0; i < MIN(suspects.count, MOST_SUSPECTS); i++) {
         const struct story *story = &suspects.items[i]->story;
-        finding_line(finding, i ? "" : "leads", "%zu. in recording %s, %s is a struct that points to memory which %s",
-                     i + 1, as_number(story->recording->id), describe_holder(story),
+        finding_line(finding, i ? "" : "leads", "%zu. in recording %s, %s %s points to memory which %s", i + 1,
+                     as_number(story->recording->id), describe_holder(story),
+                     story->may_not_run ? "in a conditional node" : "is a struct that",
                      describe_staleness(suspects.items[i]));
         finding_line(finding, "", "   %s; allocated at %s",
-                     story->trust == TRUST_LIKELY ? "the kernel may well use it"
-                                                  : "it may be rubbish in an unused slot",
+                     story->may_not_run             ? "its branch may not have run"
+                     : story->trust == TRUST_LIKELY ? "the kernel may well use it"
+                                                    : "it may be rubbish in an unused slot",
                      place_name(place_of_site(again, story->allocated)));
         finding_line(finding, "", "   freed at %s",
                      finding_cite(finding, "freed", again, place_of_site(again, story->freed)));

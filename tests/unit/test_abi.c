@@ -39,6 +39,14 @@ TEST(structures_that_the_driver_fills_are_whole)
     assert_int_equal(sizeof(cu_address), sizeof(CUdeviceptr));
 }
 
+TEST(nodes_that_hold_graphs)
+{
+    assert_int_equal(CU_NODE_CONDITIONAL, CU_GRAPH_NODE_TYPE_CONDITIONAL);
+    SAME_FIELD(cu_any_node, child, CUgraphNodeParams, graph.graph);
+    SAME_FIELD(cu_any_node, conditional.body_count, CUgraphNodeParams, conditional.size);
+    SAME_FIELD(cu_any_node, conditional.bodies, CUgraphNodeParams, conditional.phGraph_out);
+}
+
 TEST(launches)
 {
     SAME_SHAPE(cu_launch_config, CUlaunchConfig);
@@ -123,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(structures_that_the_driver_fills_are_whole),
+        cmocka_unit_test(nodes_that_hold_graphs),
         cmocka_unit_test(launches),
         cmocka_unit_test(copies),
         cmocka_unit_test(memsets_and_physical_memory),
