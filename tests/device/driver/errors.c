@@ -1,6 +1,7 @@
 /* The names and descriptions of errors, and the driver's log. */
 #include "driver.h"
 
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -81,7 +82,7 @@ void log_error(const char *reason)
     clock_gettime(CLOCK_REALTIME, &now);
     gmtime_r(&now.tv_sec, &clock);
     snprintf(lines[lines_written++ % LOG_LINES], LINE_SIZE, "[%02d:%02d:%02d.%03ld][%d][CUDA][E] %.190s\n",
-             clock.tm_hour, clock.tm_min, clock.tm_sec, now.tv_nsec / 1000000, (int)gettid(), reason);
+             clock.tm_hour, clock.tm_min, clock.tm_sec, now.tv_nsec / 1000000, (int)syscall(SYS_gettid), reason);
     snprintf(message, sizeof message, "%s", reason);
     for (size_t i = 0; i < MOST_LISTENERS; i++)
         if (listeners[i].function)
