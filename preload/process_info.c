@@ -2,6 +2,7 @@
 
 #include "definitions.h"
 #include "driver.h"
+#include "package_version.h"
 #include "python_stack.h"
 #include "recorder.h"
 #include "redact.h"
@@ -115,6 +116,10 @@ void describe_libraries(void)
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         snprintf(text, sizeof text, "%spath", notable_libraries[i]);
         lock_and_put(text, paths[i]);
+        char version[32];
+        snprintf(text, sizeof text, "%sversion", notable_libraries[i]);
+        if (paths[i] && package_version(paths[i], version, sizeof version))
+            lock_and_put(text, version);
         free(paths[i]);
     }
     int version = 0;
