@@ -1,0 +1,32 @@
+# `make test-matrix`: other clients and the other architecture (docs/compatibility.md). It is not part of CI.
+
+.PHONY: test-matrix test-clients test-aarch64 aarch64
+
+PYTEST = $(TOOLS)/python -m pytest -q -rfEs
+ARM := build/aarch64
+ARM_ROOT = $(shell scripts/setup-components system-aarch64)/system-aarch64
+ARM_RUNTIME = $(shell scripts/setup-components runtime-aarch64)/runtime-aarch64/nvidia/cu13/lib
+
+# Each half runs even if the other fails.
+test-matrix:
+	@status=0; for half in clients aarch64; do $(MAKE) --no-print-directory test-$$half || status=1; done; exit $$status
+
+test-clients:
+	@scripts/setup-system build device test
+	@scripts/setup-components >/dev/null
+	@scripts/setup-components torch-2.8 torch-2.16 cupy-14 cuda-bindings nvcc >/dev/null
+	@$(SUBMAKE) -s all programs
+	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) tests/matrix/pytorch_releases.py tests/matrix/other_clients.py tests/test_shim_stacks.py
+
+# The sanitizers cannot run under qemu-user, so the unit tests are built without them.
+aarch64:
+	@scripts/setup-system build device test matrix
+	@scripts/setup-components system-aarch64 runtime-aarch64 >/dev/null
+	@$(SUBMAKE) -s BUILD=$(ARM) DEVICE=$(ARM)/device OUT=../../$(ARM)/device CUDA_LIBRARIES=$(ARM_RUNTIME) SANITIZE='-O1 -g' \
+	    CC='aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)' CXX='aarch64-linux-gnu-g++ --sysroot=$(ARM_ROOT)' \
+	    all programs unit-tests
+
+test-aarch64: aarch64
+	@$(SUBMAKE) -s all
+	@GRAPHWATCH_TEST_BUILD=$(ARM) QEMU_LD_PREFIX=$(ARM_ROOT) PYTHONPATH=tests:tests/matrix \
+	    $(PYTEST) -p emulation -m "not toolchain" tests tests/matrix/on_aarch64.py
