@@ -52,5 +52,6 @@ class Popen(subprocess.Popen):
         super().__init__(command, *arguments, env=variables, **options)
 
 
+os.environ["SIM_ADDRESSES_GIB"] = "4"  # qemu takes memory for each page that is reserved
 subprocess.Popen = Popen
 shim_harness.STAND_IN = DEVICE

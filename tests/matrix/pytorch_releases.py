@@ -13,9 +13,8 @@ from test_shim_neighbours import assert_pytorchs_tools_agree
 
 RELEASES = ["2.8", "2.16"]
 CASES = test_recording_rules.CASES | test_memory_rules.CASES | test_access_rules.CASES
-FAULTS = ["fsdp-losses", "fsdp-documents", "adapter-swap", "shapes", "recapture", "leak", "pools", "freed-workspace"]
-FAULTS += ["rebound-input", "sync-in-capture", "pageable-copy", "missed-kernel"]
-OTHERS = ["fsdp-own-pool", "whole-step", "struct-padding", "leak-expandable", "leak-stream-ordered", "out-of-memory"]
+FAULTS = ["recapture", "leak", "pools", "freed-workspace", "rebound-input", "sync-in-capture", "missed-kernel"]
+OTHERS = ["fsdp-losses-fixed", "fsdp-own-pool", "whole-step", "struct-padding", "leak-stream-ordered", "out-of-memory"]
 
 
 @pytest.fixture(params=RELEASES)

@@ -4,7 +4,6 @@
 
 #include <sys/mman.h>
 
-#define LARGEST_ARENA (16384 * GIB)
 #define LARGEST_SMALL_ALLOCATION MIB
 
 RegionSet backed, reserved;
@@ -21,7 +20,9 @@ static size_t minor_part_size(void)
 /* Takes less where address space is short, as under a sanitizer or valgrind. */
 static CUresult map_arena(void)
 {
-    for (size_t size = LARGEST_ARENA; !arena && size >= GIB; size /= 2) {
+    if (arena)
+        return CUDA_SUCCESS;
+    for (size_t size = setting("SIM_ADDRESSES_GIB", 16384) * GIB; !arena && size >= GIB; size /= 2) {
         void *memory =
             mmap(NULL, size + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (memory == MAP_FAILED)
