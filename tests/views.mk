@@ -1,0 +1,7 @@
+$(BUILD)/programs/steady: private PROGRAM_LIBS += -l:libnccl.so.2
+
+.PHONY: bench-report
+bench-report:
+	@scripts/setup-system build device test
+	@$(SUBMAKE) -s all programs
+	@$(TOOLS)/python scripts/bench_report.py $(BUILD)
