@@ -15,6 +15,13 @@
 
 enum { MAX_BUILD_ID = 32 };
 
+/* On aarch64 libunwind gives addresses that are a byte short of glibc's, within the same instruction. */
+#ifdef __aarch64__
+enum { INSTRUCTION_ALIGNMENT = 4 };
+#else
+enum { INSTRUCTION_ALIGNMENT = 1 };
+#endif
+
 /* glibc's unwinder is some forty times slower than libunwind's, but it is always there. */
 static int (*unwind)(void **, int) = backtrace;
 
@@ -105,6 +112,7 @@ uint32_t native_stack_intern(const struct native_stack *stack, uint32_t caller)
             snprintf(build_id + 2 * byte, 3, "%02x", module->build_id[byte]);
         /* One byte back from the return address is inside the call, and so on its line. */
         uint64_t offset = (uintptr_t)stack->addresses[i] - 1 - module->bias;
+        offset -= offset % INSTRUCTION_ALIGNMENT;
         caller = intern_native_frame(caller, intern_path(module->path), intern_string(build_id), offset);
     }
     return caller;

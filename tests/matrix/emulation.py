@@ -9,9 +9,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import harness
 import pytest
-import shim_harness
+
+pytest.register_assert_rewrite("harness", "shim_harness")
+import harness  # noqa: E402
+import shim_harness  # noqa: E402
 
 AARCH64 = 183
 NATIVE_DEVICE, DEVICE = shim_harness.STAND_IN, harness.BUILD / "device"

@@ -27,6 +27,7 @@ def test_python_stacks(tmp_path):
 
 def test_a_trace_is_whole_with_the_64_kib_pages_of_a_grace_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("QEMU_PAGESIZE", "65536")
+    monkeypatch.setenv("QEMU_CPU", "neoverse-n1")  # qemu checks SVE loads against pages of 4 KiB whatever it is told
     code = "import mmap; print(mmap.PAGESIZE)"
     assert subprocess.check_output([SYSTEM / "usr/bin/python3", "-c", code]) == b"65536\n"
     job = run(tmp_path, "life", "work", "churn", "launch")
