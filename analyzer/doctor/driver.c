@@ -8,7 +8,7 @@
 #include <link.h>
 #include <stdio.h>
 
-enum { OLDEST_DRIVER = 12000, DRIVER_WITH_ARGUMENTS = 12040 };
+enum { OLDEST_DRIVER = 12000 };
 
 static bool is_in_shim(const void *function)
 {
@@ -53,6 +53,7 @@ static void ask_driver(json_t *facts, void *driver)
     }
     json_object_set_new(facts, "version", json_integer(version));
     json_object_set_new(facts, "hooked", json_boolean(is_in_shim(dlsym(driver, "cuGraphLaunch"))));
+    json_object_set_new(facts, "gives_arguments", json_boolean(dlsym(driver, "cuFuncGetParamInfo")));
     set_text(facts, "devices", format("%s, the first %s", counted(devices, "device"), name));
 }
 
@@ -91,7 +92,7 @@ static void judge_driver(observation_list *list, const struct probe *probe, bool
         observe(list, "driver", HEALTH_OK, "%s; %s", driver, fact(facts, "devices"));
     if (version && version < OLDEST_DRIVER)
         observe(list, "driver", HEALTH_WARNING, "graphwatch is made for CUDA 12 and later");
-    if (version && version < DRIVER_WITH_ARGUMENTS)
+    if (version && !is_so(facts, "gives_arguments"))
         observe(list, "unseen", HEALTH_WARNING,
                 "kernels' arguments, and so moved inputs and most stale addresses: they need a driver for CUDA 12.4");
     if (under_shim && version && !is_so(facts, "hooked"))
