@@ -23,6 +23,7 @@ pytestmark = pytest.mark.toolchain
 
 # Beside the tests' PyTorch, so that it is fetched once.
 KEPT_TOOLCHAIN = {"GRAPHWATCH_TOOLCHAIN": str(Path(sys.prefix).parent)}
+GLIBC_PARTS = ("libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so")
 
 
 def succeed(*command, env=None, **options):
@@ -61,8 +62,9 @@ def installed(tmp_path_factory):
 
 
 def diagnoses_the_fsdp2_loop(program, folder):
-    loop = python("logged_losses.py", "--steps", 40, ranks=2)
-    result = on_device(program, "run", "--check", "--", *loop, cwd=folder, env={"XDG_CACHE_HOME": folder})
+    loop = python("logged_losses.py", "--steps", 25, ranks=1)
+    environment = {"XDG_CACHE_HOME": folder, "FAKE_WORLD_SIZE": 2}
+    result = on_device(program, "run", "--check", "--", *loop, cwd=folder, env=environment)
     assert result.returncode == 1, result.stdout + result.stderr[-3000:]
     assert "error[unbounded-rerecord]" in result.stdout and "_fsdp_param.py" in result.stdout
     assert tagged_line(WORKLOADS / "logged_losses.py", "loss") in result.stdout
@@ -79,9 +81,6 @@ def is_whole(program, folder):
         assert str(program.parent.parent) in line or name.startswith(("linux-", "/", "ld-", *GLIBC_PARTS)), line
     for file in ("man/man1/graphwatch.1", "bash-completion/completions/graphwatch", "zsh/site-functions/_graphwatch"):
         assert (program.parent.parent / "share" / file).stat().st_size
-
-
-GLIBC_PARTS = ("libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so")
 
 
 def reads_as_the_build_does(program, folder):

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from gate_harness import ADJUSTABLE, at_a_terminal, device_environment, on_device, read_until, recorded, start
-from harness import ANALYZER, PROGRAMS, TIMEOUT, graphwatch, record
+from harness import ANALYZER, PROGRAMS, TIMEOUT, check, graphwatch, record
 
 JOB = shlex.quote(str(ADJUSTABLE))
 CATCHER = """
@@ -59,6 +59,14 @@ def test_only_this_run_is_checked(tmp_path, pattern):
     assert status(ADJUSTABLE, "again=1") == 1
     next(tmp_path.rglob("*.gwt")).with_name("rubbish.gwt").write_text("not a trace")
     assert [status(ADJUSTABLE), status("true")] == [0, 3]
+
+
+def test_ranks_that_each_have_their_own_graphwatch_are_one_run(tmp_path):
+    for rank, settings, status in [(0, "again=1", 1), (1, "again=0", 0)]:
+        task = {"SLURM_PROCID": rank, "SLURM_STEP_NUM_TASKS": 2}
+        assert run_check(tmp_path, ADJUSTABLE, settings, env=task).returncode == status
+    whole = check(tmp_path).json
+    assert (len(whole["runs"]), len(whole["processes"]), whole["doubts"]) == (1, 2, [])
 
 
 @pytest.mark.parametrize(

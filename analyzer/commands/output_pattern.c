@@ -91,7 +91,7 @@ static bool belongs_to(const char *path, const char *run)
     for (struct record record; !belongs && cursor_next(&cursor, &record) && cursor.next_chunk == 1;) {
         symbols_define(&symbols, &record);
         belongs = record.tag == TAG_property &&
-                  !strcmp(string_of(&symbols, record.property.key), "env.GRAPHWATCH_RUN") &&
+                  !strcmp(string_of(&symbols, record.property.key), "env." CHECK_VARIABLE) &&
                   !strcmp(string_of(&symbols, record.property.value), run);
     }
     cursor_close(&cursor);

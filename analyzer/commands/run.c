@@ -14,11 +14,20 @@ static const char *name_run(void)
     return format("%ld.%09ld-%d", (long)now.tv_sec, now.tv_nsec, getpid());
 }
 
-/* If a launcher started this graphwatch, or torchrun says that it has only some of the ranks, others check the rest. */
+/* As in `srun graphwatch run -- python train.py`, where every rank has a graphwatch of its own. */
+static bool is_one_of_many(void)
+{
+    static const char *const sizes[] = {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (strtol(getenv(sizes[i]) ?: "", NULL, 10) > 1)
+            return true;
+    return false;
+}
+
+/* Then the ranks that are missing here are for another graphwatch to check, or were not to be recorded. */
 static bool is_part_of_job(const struct job *job)
 {
-    bool part =
-        getenv("RANK") || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_NUM_TASKS");
+    bool part = is_one_of_many();
     FOR_EACH(process, &job->processes) {
         const char *local = process_property(*process, "env.LOCAL_WORLD_SIZE");
         part |= process_property(*process, "env.GRAPHWATCH_RANKS") ||
@@ -51,7 +60,9 @@ int command_run(const struct options *options)
     const char *pattern = output_pattern(options->output), *run = name_run();
     preload_shim(shim_path());
     setenv("GRAPHWATCH_OUTPUT", pattern, true);
-    setenv("GRAPHWATCH_RUN", run, true);
+    /* A name for each would make a run of each rank. */
+    if (!is_one_of_many())
+        setenv("GRAPHWATCH_RUN", run, true);
     if (options->ranks)
         setenv("GRAPHWATCH_RANKS", options->ranks, true);
     if (options->gpu_time)
@@ -59,6 +70,7 @@ int command_run(const struct options *options)
     if (!options->check)
         return become(&options->operands);
     prepare_reports(options);
+    setenv(CHECK_VARIABLE, run, true);
     int ending = supervise(&options->operands);
     int verdict = check_run(options, pattern, run);
     return ending ? end_likewise(ending) : verdict;

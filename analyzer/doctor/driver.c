@@ -96,7 +96,8 @@ static void judge_driver(observation_list *list, const struct probe *probe, bool
         observe(list, "unseen", HEALTH_WARNING,
                 "kernels' arguments, and so moved inputs and most stale addresses: they need a driver for CUDA 12.4");
     if (under_shim && version && !is_so(facts, "hooked"))
-        observe(list, "shim", HEALTH_PROBLEM, "it loads, but the driver's calls pass it by; another tool may take them");
+        observe(list, "shim", HEALTH_PROBLEM,
+                "it loads, but the driver's calls pass it by; another tool may take them");
 }
 
 const char *examine_shim_and_driver(observation_list *list)
