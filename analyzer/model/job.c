@@ -3,6 +3,9 @@
 #include "read/inputs.h"
 #include "runs.h"
 #include "step_range.h"
+#include "summary/summary.h"
+#include "support/parallel.h"
+#include "support/progress.h"
 #include "support/words.h"
 
 #include <time.h>
@@ -35,11 +38,23 @@ static const char *summarize_run(const process_list *run)
     return format("%s, %s", date, name_processes(run));
 }
 
-static int by_rank(const void *a, const void *b)
+int process_order(const void *a, const void *b)
 {
     const struct process *left = *(struct process *const *)a, *right = *(struct process *const *)b;
     return ORDER((unsigned long)left->rank, (unsigned long)right->rank)
-               ?: ORDER(left->trace.header.start_us, right->trace.header.start_us);
+               ?: ORDER(left->trace.header.start_us, right->trace.header.start_us)
+                  ?: ORDER(left->trace.header.pid, right->trace.header.pid) ?: ORDER(left, right);
+}
+
+void order_processes(process_list *processes)
+{
+    SORT(processes, process_order);
+    size_t count = 0;
+    FOR_EACH(process, processes) {
+        if (!count || processes->items[count - 1] != *process)
+            processes->items[count++] = *process;
+    }
+    processes->count = count;
 }
 
 static void find_missing_ranks(struct job *job)
@@ -58,57 +73,159 @@ static void find_missing_ranks(struct job *job)
     }
 }
 
-/* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
-static process_list survey_all(const struct inputs *inputs)
+static void find_restarted_ranks(struct job *job)
 {
-    process_list all = {0}, relevant = {0};
-    bool any_used_device = false;
+    for (size_t i = 1; job->run && i < job->processes.count; i++) {
+        const struct process *before = job->processes.items[i - 1], *after = job->processes.items[i];
+        if (after->rank >= 0 && after->rank == before->rank && before->nccl.identities.count &&
+            after->nccl.identities.count && !before->trace.running)
+            PUSH(&job->restarted_ranks, after->rank);
+    }
+    make_set(&job->restarted_ranks);
+}
+
+static void survey_one(void *processes, size_t index)
+{
+    process_survey(((process_list *)processes)->items[index]);
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static uint64_t steady_bytes_of(const struct device *device)
+{
+    const struct timeline *timeline = device->by_step.count > 2 ? &device->by_step : &device->by_time;
+    uint64_t in_use[TIMELINE_POINTS] = {0};
+    for (size_t i = 0; i < timeline->count; i++)
+        in_use[i] = timeline->points[i].in_use;
+    qsort(in_use, timeline->count, sizeof *in_use, by_number);
+    return in_use[timeline->count / 2];
+}
+
+static void replay_one(void *processes, size_t index)
+{
+    struct process *process = ((process_list *)processes)->items[index];
+    if (process->is_summary)
+        return;
+    process_replay(process);
+    process->digest.kernels = count_kernels(&process->bodies);
+    process->digest.steps_from = steps_source(&process->steps);
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        process->digest.steady_bytes += steady_bytes_of(device);
+    }
+}
+
+struct known_process {
+    uint64_t key;
+    bool taken;
+    UT_hash_handle hh;
+};
+
+/* A folder may hold a process's trace and its summary, or two summaries. The first to be offered is taken. */
+static void take_once(process_list *processes, struct known_process **known, struct process *process)
+{
+    uint64_t host = hash_string(process_property(process, "host") ?: "");
+    struct known_process *entry =
+        TABLE_ENSURE(*known, mix(mix(host, process->trace.header.start_us), process->trace.header.pid));
+    if (!entry->taken || !process->is_summary)
+        PUSH(processes, process);
+    entry->taken = true;
+}
+
+/* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
+static process_list survey_all(struct job *job, const struct inputs *inputs)
+{
+    process_list traced = {0}, all = {0}, relevant = {0};
+    struct known_process *known = NULL;
     FOR_EACH(trace, &inputs->traces) {
-        struct process *process = keep(sizeof *process);
-        process->trace = *trace;
-        process_survey(process);
-        any_used_device |= process->used_device;
-        PUSH(&all, process);
+        PUSH(&traced, keep(sizeof(struct process)));
+        LAST(&traced)->trace = *trace;
+    }
+    in_parallel(traced.count, survey_one, &traced);
+    FOR_EACH(process, &traced) {
+        take_once(&all, &known, *process);
+    }
+    FOR_EACH(summary, &job->summaries) {
+        FOR_EACH(process, &(*summary)->processes) {
+            take_once(&all, &known, *process);
+        }
+    }
+    bool any_used_device = false;
+    FOR_EACH(process, &all) {
+        any_used_device |= (*process)->used_device;
     }
     FOR_EACH(entry, &all) {
         const struct process *process = *entry;
         if (process->used_device || !any_used_device || process->trace.damage || process->failed_call)
             PUSH(&relevant, *entry);
     }
+    HASH_CLEAR(hh, known);
+    RELEASE(&traced);
     RELEASE(&all);
     return relevant;
 }
 
-struct job *job_load(const string_list *paths, long run)
+static void choose_run(struct job *job, process_list *processes, long run)
 {
-    struct job *job = keep(sizeof *job);
-    struct inputs inputs = inputs_open(paths);
-    process_list processes = survey_all(&inputs);
-    run_list runs = split_into_runs(&processes);
+    run_list runs = split_into_runs(processes);
     job->runs = runs.count;
     job->run = run == RUN_LATEST ? runs.count : run == RUN_ALL ? 0 : (size_t)run;
-    job->ranks_were_chosen = !inputs.has_folder;
     if (job->run > job->runs)
         fatal("--run %ld: the traces hold only %s", run, counted(job->runs, "run"));
     for (size_t i = 0; i < runs.count; i++) {
         PUSH(&job->run_summaries, summarize_run(&runs.items[i]));
         FOR_EACH(process, &runs.items[i]) {
-            if (!job->run || job->run == i + 1)
+            (*process)->run = !job->run || job->run == i + 1 ? i + 1 : 0;
+            if ((*process)->run)
                 PUSH(&job->processes, *process);
         }
         RELEASE(&runs.items[i]);
     }
     RELEASE(&runs);
+    SORT(&job->processes, process_order);
+}
+
+static struct job *load(const string_list *paths, long run, bool takes_summaries)
+{
+    struct job *job = keep(sizeof *job);
+    struct inputs inputs = takes_summaries ? inputs_open_with_summaries(paths) : inputs_open(paths);
+    uint64_t bytes = 0;
+    FOR_EACH(trace, &inputs.traces) {
+        bytes += trace->size;
+    }
+    FOR_EACH(path, &inputs.summaries) {
+        PUSH(&job->summaries, summary_read(*path));
+    }
+    progress_begin(2 * bytes);
+    process_list processes = survey_all(job, &inputs);
+    job->ranks_were_chosen = !inputs.has_folder;
+    choose_run(job, &processes, run);
     RELEASE(&processes);
     RELEASE(&inputs.traces);
+    RELEASE(&inputs.summaries);
+    if (!job->summaries.count)
+        require_step_range(&job->processes);
+    in_parallel(job->processes.count, replay_one, &job->processes);
+    progress_end();
 
-    SORT(&job->processes, by_rank);
-    require_step_range(&job->processes);
     FOR_EACH(process, &job->processes) {
-        process_replay(*process);
         if ((*process)->trace.damage)
             complain("%s: %s", (*process)->trace.name, (*process)->trace.damage);
     }
     find_missing_ranks(job);
+    find_restarted_ranks(job);
+    job->communicators = match_communicators(job->processes.items, job->processes.count);
     return job;
+}
+
+struct job *job_load(const string_list *paths, long run)
+{
+    return load(paths, run, false);
+}
+
+struct job *job_load_or_merge(const string_list *paths, long run)
+{
+    return load(paths, run, true);
 }

@@ -64,13 +64,21 @@ static struct shown_frame frame_to_show(const struct process *process, uint32_t 
     return (struct shown_frame){id, place_of_frame(process, id)};
 }
 
+static struct summarized_site summarized_site(const struct process *process, uint32_t number)
+{
+    return number && number <= process->summarized_sites.count ? process->summarized_sites.items[number - 1]
+                                                               : (struct summarized_site){{"", 0, ""}, NULL};
+}
+
 struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
 {
-    return frame_to_show(process, stack, context).place;
+    return process->is_summary ? summarized_site(process, stack).place : frame_to_show(process, stack, context).place;
 }
 
 const char *own_callers(const struct process *process, uint32_t stack, uint32_t context)
 {
+    if (process->is_summary)
+        return summarized_site(process, stack).callers;
     const struct symbols *symbols = &process->symbols;
     const char *text = NULL;
     uint32_t id = frame_to_show(process, stack, context).id;
@@ -96,6 +104,11 @@ const char *place_name(struct place place)
 bool same_place(struct place a, struct place b)
 {
     return a.line == b.line && !strcmp(a.file, b.file) && (a.line || !strcmp(a.function, b.function));
+}
+
+uint64_t place_key(struct place place)
+{
+    return mix(hash_string(place.file), place.line ?: hash_string(place.function));
 }
 
 /* A trace may come from a stranger, so it cannot have just any file printed. */

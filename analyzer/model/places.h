@@ -3,12 +3,6 @@
 
 #include "process.h"
 
-struct place {
-    const char *file; /* for native code without line numbers, its module; empty if nothing is known */
-    uint64_t line;    /* 0 if unknown */
-    const char *function;
-};
-
 struct place place_of_frame(const struct process *process, uint32_t frame);
 /* The user's own frame, or else that of `context`, or else the innermost one. */
 struct place own_place(const struct process *process, uint32_t stack, uint32_t context);
@@ -22,5 +16,7 @@ const char *own_callers(const struct process *process, uint32_t stack, uint32_t 
 /* train.py:60 */
 const char *place_name(struct place place);
 bool same_place(struct place a, struct place b);
+/* Equal for places that are the same. */
+uint64_t place_key(struct place place);
 /* The text of the line, or NULL if the file is not at hand. */
 const char *source_line(const struct process *process, struct place place);

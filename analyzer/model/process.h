@@ -5,9 +5,21 @@
 #include "growth.h"
 #include "history.h"
 #include "inventory.h"
+#include "nccl.h"
 
 struct property {
     const char *key, *value;
+};
+
+struct place {
+    const char *file; /* for native code without line numbers, its module; empty if nothing is known */
+    uint64_t line;    /* 0 if unknown */
+    const char *function;
+};
+
+struct summarized_site {
+    struct place place;
+    const char *callers;
 };
 
 struct kernel_counts {
@@ -31,6 +43,7 @@ struct shortage {
 };
 
 struct process {
+    size_t run; /* counted from 1; 0 if its run is not being read */
     struct trace trace;
     struct symbols symbols;
 
@@ -60,6 +73,19 @@ struct process {
     struct kernel_counts kernels;
     uint64_t launches, last_launch_time, updates, tensor_events, collectives;
     uint64_t peak_allocated, peak_reserved, peak_held;
+    struct nccl nccl;
+
+    /* Worked out once the trace has been read */
+    struct {
+        uint64_t steady_bytes; /* the most that is in use during a usual step */
+        struct kernel_census kernels;
+        const char *steps_from;
+    } digest;
+
+    /* One that was read from a summary has totals and NCCL calls, but no symbols, recordings or ledger. */
+    bool is_summary;
+    VECTOR(struct summarized_site) summarized_sites; /* a site's `stack` counts these from 1 */
+    VECTOR(struct property) remarks;                 /* those that needed the trace */
 };
 
 /* Reads who the process is and where its loops are. */
@@ -81,6 +107,12 @@ static inline bool process_died(const struct process *process)
 {
     const struct trace *trace = &process->trace;
     return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0 : !trace->running;
+}
+
+/* How long it is known to have lived. */
+static inline uint64_t process_lifetime(const struct process *process)
+{
+    return MAX(process->duration, process->trace.header.alive_us);
 }
 
 /* NULL if the trace does not say. */

@@ -5,6 +5,7 @@
 #include "process.h"
 
 struct replay {
+    struct nccl_reading *nccl; /* NULL if the process has no peers */
     struct process *process;
     const struct symbols *symbols;
     struct blocks blocks;
@@ -66,3 +67,8 @@ void replay_charge_executable(struct replay *replay, const struct recording *rec
 void replay_forget_memory(struct replay *replay);
 /* Frees the reading's own tables, and leaves the process's figures as they are. */
 void replay_release_memory(struct replay *replay);
+
+/* Sees every record, after the rest of the model has. */
+void replay_nccl_begin(struct replay *replay);
+void replay_nccl_record(struct replay *replay, const struct record *record);
+void replay_nccl_end(struct replay *replay);

@@ -9,6 +9,16 @@ static const char *const identifying_properties[] = {
     "env.TORCHELASTIC_RESTART_COUNT",
 };
 
+struct numbered {
+    uint64_t key, number;
+    UT_hash_handle hh;
+};
+
+struct sorting {
+    run_list runs;
+    struct numbered *run_by_communicator, *latest_by_run_and_rank;
+};
+
 static bool agree_on(const struct process *a, const struct process *b, const char *key)
 {
     const char *left = process_property(a, key), *right = process_property(b, key);
@@ -27,23 +37,65 @@ static bool same_launch(const struct process *a, const struct process *b)
            (a->world_size == b->world_size && agree_on(a, b, "env.MASTER_ADDR") && agree_on(a, b, "env.MASTER_PORT"));
 }
 
-/* Ranks make one run until a rank comes again. Other processes do if they lived at the same time, or if one
- * `graphwatch run` started them. */
-static bool continues(const struct process *process, const process_list *run)
+static bool is_alive_at_start_of(const struct process *member, const struct process *process)
 {
+    return member->trace.running ||
+           member->trace.header.start_us + process_lifetime(member) >= process->trace.header.start_us;
+}
+
+/* Whether a process of the run, by a clock that can be trusted, lived through most of this one's life. */
+static bool is_outlived(const struct process *process, const process_list *run)
+{
+    FOR_EACH(member, run) {
+        uint64_t end = (*member)->trace.header.start_us + process_lifetime(*member);
+        if (end > process->trace.header.start_us + process_lifetime(process) / 2 && agree_on(*member, process, "host"))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t *latest_of_rank(struct sorting *sorting, size_t run, long rank)
+{
+    return &TABLE_ENSURE(sorting->latest_by_run_and_rank, mix(mix(0, run), rank))->number;
+}
+
+/* Ranks make one run until a rank comes again, unless it alone was restarted while the rest ran on. Other processes
+ * make one if they lived at the same time, or if one `graphwatch run` started them. */
+static bool continues(struct sorting *sorting, const struct process *process, size_t number)
+{
+    const process_list *run = &sorting->runs.items[number - 1];
     if (!process->properties.count || !run->items[0]->properties.count)
         return true;
-    bool overlaps = false, rank_repeats = false;
-    FOR_EACH(entry, run) {
-        const struct process *member = *entry;
-        bool alive =
-            member->trace.running || member->trace.header.start_us + member->duration >= process->trace.header.start_us;
-        overlaps |= alive;
-        rank_repeats |= member->rank == process->rank && !alive;
+    if (process->rank >= 0 && run->items[0]->rank >= 0) {
+        uint64_t earlier = *latest_of_rank(sorting, number, process->rank);
+        return !earlier || is_alive_at_start_of(run->items[earlier - 1], process) || is_outlived(process, run);
     }
-    if (process->rank >= 0 && run->items[0]->rank >= 0)
-        return !rank_repeats;
+    bool overlaps = false;
+    FOR_EACH(member, run) {
+        overlaps |= is_alive_at_start_of(*member, process);
+    }
     return overlaps || (process_property(process, "env.GRAPHWATCH_RUN") && agree_on(process, run->items[0], "host"));
+}
+
+/* Processes that share a communicator are of one run, whatever their clocks say. NCCL_COMM_ID gives every run the same
+ * identities, though. */
+static bool has_own_identities(const struct process *process)
+{
+    return !process_property(process, "env.NCCL_COMM_ID");
+}
+
+static size_t run_of(struct sorting *sorting, const struct process *process)
+{
+    for (size_t i = 0; has_own_identities(process) && i < process->nccl.identities.count; i++) {
+        const struct numbered *known = TABLE_FIND(sorting->run_by_communicator, process->nccl.identities.items[i]);
+        if (known)
+            return known->number;
+    }
+    size_t run = sorting->runs.count;
+    /* Only the latest run of a launch can still be joined. */
+    while (run && !same_launch(process, sorting->runs.items[run - 1].items[0]))
+        run--;
+    return run && continues(sorting, process, run) ? run : 0;
 }
 
 static int by_start(const void *a, const void *b)
@@ -54,18 +106,20 @@ static int by_start(const void *a, const void *b)
 
 run_list split_into_runs(process_list *processes)
 {
-    run_list runs = {0};
+    struct sorting sorting = {0};
     SORT(processes, by_start);
     FOR_EACH(process, processes) {
-        size_t run = runs.count;
-        /* Only the latest run of a launch can still be joined. */
-        while (run && !same_launch(*process, runs.items[run - 1].items[0]))
-            run--;
-        if (!run || !continues(*process, &runs.items[run - 1])) {
-            EXTEND(&runs, runs.count + 1);
-            run = runs.count;
+        size_t run = run_of(&sorting, *process);
+        if (!run)
+            EXTEND(&sorting.runs, run = sorting.runs.count + 1);
+        PUSH(&sorting.runs.items[run - 1], *process);
+        *latest_of_rank(&sorting, run, (*process)->rank) = sorting.runs.items[run - 1].count;
+        FOR_EACH(identity, &(*process)->nccl.identities) {
+            struct numbered *known = TABLE_ENSURE(sorting.run_by_communicator, *identity);
+            known->number = known->number ?: run;
         }
-        PUSH(&runs.items[run - 1], *process);
     }
-    return runs;
+    HASH_CLEAR(hh, sorting.run_by_communicator);
+    HASH_CLEAR(hh, sorting.latest_by_run_and_rank);
+    return sorting.runs;
 }

@@ -36,6 +36,15 @@ static void note_activity(struct process *process, uint32_t stack_id, enum activ
     steps_survey(&process->steps, stack, activity, detail);
 }
 
+static void note_communicator(struct process *process, uint64_t identity, uint64_t rank, uint64_t size)
+{
+    process->nccl.is_used = true;
+    if (size > 1)
+        PUSH(&process->nccl.identities, identity);
+    /* With no launcher to say so, the first communicator is the whole job's. */
+    process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
+}
+
 static void survey_record(struct process *process, const struct record *record)
 {
     struct symbols *symbols = &process->symbols;
@@ -77,9 +86,12 @@ static void survey_record(struct process *process, const struct record *record)
     case TAG_launch:
         note_activity(process, record->launch.stack, ACTIVITY_LAUNCH, record->launch.recording);
         break;
+    case TAG_join_begin:
+        process->used_device = true;
+        note_communicator(process, record->join_begin.identity, record->join_begin.rank, record->join_begin.size);
+        break;
     case TAG_communicator:
-        /* With no launcher to say so, the first communicator is the whole job's. */
-        process->rank = process->rank < 0 ? (long)(record->communicator.rank & INT32_MAX) : process->rank;
+        note_communicator(process, record->communicator.identity, record->communicator.rank, record->communicator.size);
         break;
     case TAG_eager_kernels:
         steps_survey_kernels(&process->steps, record->eager_kernels.count);
@@ -93,6 +105,9 @@ static void survey_record(struct process *process, const struct record *record)
     case TAG_node_enabled:
         process->holds.by_node = true;
         break;
+    case TAG_wait_begin:
+    case TAG_wait_end:
+    case TAG_group:
     case TAG_capture_end:
     case TAG_update:
     case TAG_executable_destroy:

@@ -62,13 +62,13 @@ static json_t *process_json(const struct process *process, bool with_setup)
 {
     const struct trace_header *header = &process->trace.header;
     json_t *object = identity_json(process);
-    SET_TEXT(object, "steps_from", steps_source(&process->steps));
+    SET_TEXT(object, "steps_from", process->digest.steps_from);
     SET_NUMBER(object, "updates", process->updates);
     const struct gpu_time *gpu = &process->history.gpu;
     SET(object, "gpu", gpu_json(process, gpu->timed_launches, gpu->nanoseconds, gpu->idle_nanoseconds));
     SET_NUMBER(object, "graph_kernels", process->kernels.in_graphs);
     SET_NUMBER(object, "eager_kernels", process->kernels.eager);
-    SET_NUMBER(object, "uncheckable_kernels", count_kernels(&process->bodies).uncheckable);
+    SET_NUMBER(object, "uncheckable_kernels", process->digest.kernels.uncheckable);
     SET_NUMBER(object, "collectives", process->collectives);
     SET_NUMBER(object, "peak_allocated_bytes", process->peak_allocated);
     SET_NUMBER(object, "peak_reserved_bytes", process->peak_reserved);

@@ -46,18 +46,13 @@ field_list describe_setup(const struct process *process)
     add_field(&fields, "device", devices);
     add_field(&fields, "settings", settings);
     if (describe_gpu_time(process))
-        print_field("GPU time", format("%s: %s", process_name(process), describe_gpu_time(process)));
-    struct kernel_census census = count_kernels(&process->bodies);
+        add_field(&fields, "GPU time", format("%s: %s", process_name(process), describe_gpu_time(process)));
+    struct kernel_census census = process->digest.kernels;
     if (census.uncheckable)
         add_field(&fields, "unseen",
                   format("%s of the %s in graphs cannot be checked for stale addresses", as_number(census.uncheckable),
                          counted(census.all, "different kernel")));
     return fields;
-}
-
-static const char *ending_of(const struct trace *trace)
-{
-    return trace->header.ending == ENDING_EXIT ? format("exit %u", trace->header.exit_status) : trace_ending(trace);
 }
 
 static const char *coverage_of(const struct kernel_counts *kernels)
@@ -83,7 +78,7 @@ void print_summary(const struct job *job)
         ADD_ROW(&table, process_name(process), as_duration(process->duration), as_number(process->steps.step),
                 as_number(process->history.recordings.count), as_number(process->launches),
                 coverage_of(&process->kernels), as_number(process->collectives), as_bytes(process->peak_allocated),
-                as_bytes(process->peak_reserved), ending_of(&process->trace));
+                as_bytes(process->peak_reserved), name_ending(&process->trace));
     }
     if (job->processes.count > MOST_PROCESSES)
         ADD_ROW(&table, format("... and %zu more, which --json lists", job->processes.count - MOST_PROCESSES));

@@ -15,7 +15,7 @@ struct seen_file {
 struct search {
     struct inputs inputs;
     struct seen_file *seen;
-    bool failed;
+    bool takes_summaries, failed;
 };
 
 static void add_file(struct search *search, const char *path, const struct stat *status)
@@ -24,6 +24,10 @@ static void add_file(struct search *search, const char *path, const struct stat 
     if (seen->opened)
         return;
     seen->opened = true;
+    if (ends_with(path, SUMMARY_SUFFIX)) {
+        PUSH(&search->inputs.summaries, format("%s", path));
+        return;
+    }
     struct trace trace;
     const char *problem = trace_open(&trace, format("%s", path));
     if (problem) {
@@ -45,23 +49,30 @@ static void add_path(struct search *search, const char *path)
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     if (!walk)
         fatal("'%s': %s", path, strerror(errno));
-    bool found = false;
+    bool found = false, passed_summary = false;
     for (FTSENT *entry; (entry = fts_read(walk));) {
         bool named = entry->fts_level == FTS_ROOTLEVEL;
         /* macOS adds a ._NAME file beside each one that it copies. */
-        bool wanted = named || (ends_with(entry->fts_name, TRACE_SUFFIX) && !starts_with(entry->fts_name, "._"));
+        bool is_summary = ends_with(entry->fts_name, SUMMARY_SUFFIX) && entry->fts_info == FTS_F;
+        bool wanted =
+            named || ((is_summary || ends_with(entry->fts_name, TRACE_SUFFIX)) && !starts_with(entry->fts_name, "._"));
         if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP || entry->fts_info == FTS_DC) {
             search->inputs.has_folder |= named;
         } else if (entry->fts_info == FTS_DNR || (wanted && (entry->fts_errno || entry->fts_info == FTS_SLNONE))) {
             complain("%s: %s", entry->fts_path, strerror(entry->fts_errno ? entry->fts_errno : ENOENT));
             found = search->failed = true;
+        } else if (is_summary && !search->takes_summaries) {
+            passed_summary = true;
         } else if (wanted) {
             add_file(search, entry->fts_path, entry->fts_statp);
             found = true;
         }
     }
     fts_close(walk);
-    if (!found) {
+    if (!found && passed_summary) {
+        complain("%s: this command needs the traces themselves; only check, report and ranks read summaries", path);
+        search->failed = true;
+    } else if (!found) {
         complain("%s: the folder holds no " TRACE_SUFFIX " traces. A process writes one when it first uses a GPU under "
                  "the shim: graphwatch run -- COMMAND",
                  path);
@@ -69,9 +80,9 @@ static void add_path(struct search *search, const char *path)
     }
 }
 
-struct inputs inputs_open(const string_list *paths)
+static struct inputs open_all(const string_list *paths, bool takes_summaries)
 {
-    struct search search = {0};
+    struct search search = {.takes_summaries = takes_summaries};
     FOR_EACH(path, paths) {
         add_path(&search, *path);
     }
@@ -79,4 +90,14 @@ struct inputs inputs_open(const string_list *paths)
     if (search.failed)
         exit(STATUS_USAGE);
     return search.inputs;
+}
+
+struct inputs inputs_open(const string_list *paths)
+{
+    return open_all(paths, false);
+}
+
+struct inputs inputs_open_with_summaries(const string_list *paths)
+{
+    return open_all(paths, true);
 }

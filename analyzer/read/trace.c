@@ -22,6 +22,11 @@ const char *trace_ending(const struct trace *trace)
     return trace->header.ending == ENDING_EXIT ? "exit" : trace->running ? "running" : "killed";
 }
 
+const char *name_ending(const struct trace *trace)
+{
+    return trace->header.ending == ENDING_EXIT ? format("exit %u", trace->header.exit_status) : trace_ending(trace);
+}
+
 static const char *read_header(struct trace *trace, int descriptor)
 {
     struct trace_header *header = &trace->header;

@@ -24,5 +24,7 @@ struct trace {
 const char *trace_open(struct trace *trace, const char *path);
 /* Keeps the first complaint. */
 void trace_note_damage(struct trace *trace, const char *damage);
+/* "exit 0", "killed" or "running" */
+const char *name_ending(const struct trace *trace);
 /* "exit", "killed" or "running" */
 const char *trace_ending(const struct trace *trace);

@@ -1,6 +1,7 @@
 #include "gate.h"
 
 #include "gpu_remarks.h"
+#include "split_buffers.h"
 #include "stories.h"
 #include "support/words.h"
 
@@ -54,6 +55,7 @@ static int by_suspicion(const void *a, const void *b)
 /* Words in structs prove nothing alone, but after a real fault a stale one in an unfinished graph is a lead. */
 static void tell_suspects(struct finding *finding, const struct process *process, const struct fault *fault)
 {
+    size_t told = tell_split_buffer_lead(finding, process);
     number_list focus = {0};
     for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_IN_FOCUS); i++)
         PUSH(&focus, fault->unfinished.items[i]->id);
@@ -66,8 +68,8 @@ static void tell_suspects(struct finding *finding, const struct process *process
     SORT(&suspects, by_suspicion);
     for (size_t i = 0; i < MIN(suspects.count, MOST_SUSPECTS); i++) {
         const struct story *story = &suspects.items[i]->story;
-        finding_line(finding, i ? "" : "leads", "%zu. in recording %s, %s %s points to memory which %s", i + 1,
-                     as_number(story->recording->id), describe_holder(story),
+        finding_line(finding, told + i ? "" : "leads", "%zu. in recording %s, %s %s points to memory which %s",
+                     told + i + 1, as_number(story->recording->id), describe_holder(story),
                      story->may_not_run ? "in a conditional node" : "is a struct that",
                      describe_staleness(suspects.items[i]));
         finding_line(finding, "", "   %s; allocated at %s",
@@ -78,7 +80,7 @@ static void tell_suspects(struct finding *finding, const struct process *process
         finding_line(finding, "", "   freed at %s",
                      finding_cite(finding, "freed", again, place_of_site(again, story->freed)));
     }
-    if (!suspects.count)
+    if (!told && !suspects.count)
         finding_line(finding, "leads", "%s; suspect an index out of range in the latest work above",
                      fault->unfinished.count ? "no address that those graphs hold is stale" : "no graph was running");
     RELEASE(&suspects);

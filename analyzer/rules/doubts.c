@@ -1,5 +1,6 @@
 #include "doubts.h"
 
+#include "endings.h"
 #include "gpu_remarks.h"
 #include "leaks.h"
 #include "loops.h"
@@ -96,6 +97,58 @@ static const char *on_gpu_time(const struct process *process, const struct polic
     return describe_missing_gpu_time(process);
 }
 
+static const char *on_nccl(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    if (process->nccl.is_hidden)
+        return "NCCL's kernels ran, but none of its calls was seen: it is probably linked statically, so hangs and "
+               "mismatches cannot be checked";
+    if (process->nccl.blind_since && process->nccl.identities.count)
+        return format("its later NCCL calls cannot be compared, because %s", process->nccl.blind_since);
+    return NULL;
+}
+
+static const char *on_nccl_error(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    uint64_t error = nccl_error_of(process);
+    return !error ? NULL
+                  : format("NCCL reported error %lu%s", error,
+                           error == NCCL_REMOTE_ERROR ? ": a peer had gone, or the network failed" : "");
+}
+
+/* These need the trace, so a summary holds what they said. */
+static const struct {
+    const char *name;
+    remark *say;
+} kept_remarks[] = {{"stuck_launches", on_stuck_launches},
+                    {"settling", on_settling},
+                    {"blind_spots", on_blind_spots},
+                    {"gpu_time", on_gpu_time}};
+
+void keep_remarks(struct process *process)
+{
+    for (size_t i = 0; i < COUNT_OF(kept_remarks); i++) {
+        const char *text = kept_remarks[i].say(process, NULL);
+        if (text)
+            PUSH(&process->remarks, (struct property){kept_remarks[i].name, text});
+    }
+}
+
+static const char *say_of(const struct process *process, const struct policy *policy, remark *remark_on)
+{
+    for (size_t i = 0; process->is_summary && i < COUNT_OF(kept_remarks); i++) {
+        if (kept_remarks[i].say != remark_on)
+            continue;
+        FOR_EACH(kept, &process->remarks) {
+            if (!strcmp(kept->key, kept_remarks[i].name))
+                return kept->value;
+        }
+        return NULL;
+    }
+    return remark_on(process, policy);
+}
+
 /* Processes of which the same is said share one line. */
 static void collect(string_list *lines, const struct job *job, const struct policy *policy, remark *remark_on)
 {
@@ -106,7 +159,7 @@ static void collect(string_list *lines, const struct job *job, const struct poli
     } said[MOST_LINES] = {0};
     uint64_t unsaid = 0;
     FOR_EACH(process, &job->processes) {
-        const char *text = remark_on(*process, policy);
+        const char *text = say_of(*process, policy, remark_on);
         size_t at = 0;
         while (text && at < MOST_LINES && said[at].text && strcmp(said[at].text, text) != 0)
             at++;
@@ -154,8 +207,40 @@ const char *notice_of_runs(const struct job *job)
                   job->runs, job->run, job->run_summaries.items[job->run - 1]);
 }
 
+static const char *on_missing_ranks(const struct job *job)
+{
+    return job->missing_ranks.count ? format("there is no trace of %s", as_ranges("rank", &job->missing_ranks, 6))
+                                    : NULL;
+}
+
+static void add_notices_on_ranks(string_list *notices, const struct job *job)
+{
+    if (job->restarted_ranks.count)
+        PUSH(notices,
+             format("%s %s restarted while the rest of the job ran on", as_ranges("rank", &job->restarted_ranks, 6),
+                    job->restarted_ranks.count > 1 ? "were" : "was"));
+    if (notice_of_runs(job))
+        PUSH(notices, notice_of_runs(job));
+    collect(notices, job, NULL, on_nccl);
+    collect(notices, job, NULL, on_nccl_error);
+}
+
+string_list notices_on_ranks(const struct job *job)
+{
+    string_list notices = {0};
+    const char *lines[] = {describe_deaths(job, &(finding_list){0}), on_missing_ranks(job)};
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        if (lines[i])
+            PUSH(&notices, lines[i]);
+    add_notices_on_ranks(&notices, job);
+    return notices;
+}
+
 void list_doubts(const struct job *job, const struct policy *policy, struct outcome *outcome)
 {
+    const char *deaths = describe_deaths(job, &outcome->findings);
+    if (deaths)
+        PUSH(&outcome->doubts, deaths);
     remark *const doubts[] = {on_evidence, on_ending, on_stuck_launches, on_settling, on_budget, on_growth_budget};
     for (size_t i = 0; i < COUNT_OF(doubts); i++)
         collect(&outcome->doubts, job, policy, doubts[i]);
@@ -163,10 +248,9 @@ void list_doubts(const struct job *job, const struct policy *policy, struct outc
     if (no_graphs && outcome->status != STATUS_FAIL)
         PUSH(&outcome->doubts, no_graphs);
     string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->doubts;
-    if (job->missing_ranks.count)
-        PUSH(lines, format("there is no trace of %s", as_ranges("rank", &job->missing_ranks, 6)));
-    if (notice_of_runs(job))
-        PUSH(&outcome->notices, notice_of_runs(job));
+    if (on_missing_ranks(job))
+        PUSH(lines, on_missing_ranks(job));
+    add_notices_on_ranks(&outcome->notices, job);
     collect(&outcome->notices, job, policy, on_blind_spots);
     collect(&outcome->notices, job, policy, on_gpu_time);
 }

@@ -1,5 +1,7 @@
 #include "finding.h"
 
+#include "support/words.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -32,6 +34,20 @@ struct finding *finding_add(finding_list *findings, enum rule_id rule, const cha
     return finding;
 }
 
+bool has_finding(const finding_list *findings, enum rule_id rule)
+{
+    FOR_EACH(finding, findings) {
+        if ((*finding)->rule == rule)
+            return true;
+    }
+    return false;
+}
+
+const char *name_steps(const number_list *steps)
+{
+    return as_ranges("step", steps, 6);
+}
+
 void finding_include(struct finding *finding, struct process *process)
 {
     if (!finding->processes.count || LAST(&finding->processes) != process)
@@ -48,6 +64,7 @@ void finding_at(finding_list *findings, enum rule_id rule, struct process *proce
     if (!finding) {
         finding = finding_add(findings, rule, NULL);
         finding->place = place;
+        finding->key = place_key(place);
         finding->subject = subject;
     }
     finding_include(finding, process);

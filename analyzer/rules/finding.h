@@ -53,6 +53,8 @@ struct finding {
     const void *subject;
     uint64_t count;
     number_list steps; /* those in which any of the processes did what is reported */
+    /* Findings of a rule that have the same key are one. When summaries are merged, the weightiest speaks for all. */
+    uint64_t key, weight[2], serial;
     /* Set by the gate, and not by rules. */
     enum standing standing;
     bool fails;
@@ -61,6 +63,9 @@ struct finding {
 typedef VECTOR(struct finding *) finding_list;
 
 struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause);
+bool has_finding(const finding_list *findings, enum rule_id rule);
+/* "steps 2-5, 51-53" */
+const char *name_steps(const number_list *steps);
 /* Adds the process to this rule's finding about this place, which is made if there is none. */
 void finding_at(finding_list *findings, enum rule_id rule, struct process *process, struct place place,
                 const void *subject);

@@ -2,6 +2,7 @@
 
 #include "baseline.h"
 #include "doubts.h"
+#include "merge.h"
 
 #include <fnmatch.h>
 
@@ -44,12 +45,43 @@ static bool fails_the_gate(const struct finding *finding, const struct policy *p
     return finding->severity >= least && finding->standing != STANDING_KNOWN;
 }
 
+finding_list findings_within_processes(const struct job *job, const struct policy *policy)
+{
+    struct job traced = *job;
+    finding_list found = {0};
+    traced.processes = (process_list){0};
+    FOR_EACH(process, &job->processes) {
+        if (!(*process)->is_summary)
+            PUSH(&traced.processes, *process);
+    }
+#define RULE(id, name, severity, summary) check_##id(&traced, policy, &found);
+#define JOB_RULE(...)
+#include "rules.def"
+    RELEASE(&traced.processes);
+    return found;
+}
+
+static finding_list find_all(const struct job *job, const struct policy *policy)
+{
+    finding_list found = findings_within_processes(job, policy), in_order = {0};
+    merge_summarized_findings(job, policy, &found);
+    drop_superseded(&found);
+#define RULE(...)
+#define JOB_RULE(id, name, severity, summary) check_##id(job, policy, &found);
+#include "rules.def"
+    for (enum rule_id rule = 0; rule < RULE_COUNT; rule++)
+        FOR_EACH(finding, &found) {
+            if ((*finding)->rule == rule)
+                PUSH(&in_order, *finding);
+        }
+    RELEASE(&found);
+    return in_order;
+}
+
 struct outcome *judge(const struct job *job, const struct policy *policy)
 {
     struct outcome *outcome = keep(sizeof *outcome);
-    finding_list found = {0};
-#define RULE(id, name, severity, summary) check_##id(job, policy, &found);
-#include "rules.def"
+    finding_list found = find_all(job, policy);
     if (policy->baseline)
         compare_with_baseline(job, policy, &found, outcome);
     bool failed = false;

@@ -14,6 +14,7 @@ enum fail_on { FAIL_ON_UNSAID, FAIL_ON_ERROR, FAIL_ON_WARNING, FAIL_ON_NOTE };
 
 struct policy {
     uint64_t max_recordings, no_recordings_after, max_memory, max_growth;
+    uint64_t stall_after; /* in microseconds; 0 if it is to be judged from the run */
     bool allow_no_graphs;
     VECTOR(struct ignore) ignores;
     enum fail_on fail_on;
@@ -30,6 +31,8 @@ struct outcome {
     string_list gone;    /* the baseline's findings that this run lacks */
 };
 
+/* Of the rules that look at one process at a time, for the processes whose traces are at hand. */
+finding_list findings_within_processes(const struct job *job, const struct policy *policy);
 struct outcome *judge(const struct job *job, const struct policy *policy);
 const char *verdict_name(enum exit_status status);
 

@@ -39,6 +39,8 @@ static struct excess find_excess(const struct job *job, finding_list *findings, 
         }
     }
     if (worst.finding) {
+        worst.finding->key = hash_string(cause);
+        worst.finding->weight[0] = worst.value;
         finding_figure(worst.finding, "limit", limit);
         finding_figure(worst.finding, "excess", worst.value - limit);
         finding_line(worst.finding, "in", "%s: device %lu is over by %s", name_processes(&worst.finding->processes),

@@ -25,6 +25,8 @@ static void report(struct finding *finding, const struct leak *leak)
     finding_line(finding, "in", "%s: over %s on device %lu, of %s; at this pace that is %s from the end of the trace",
                  name_processes(&finding->processes), counted(process->steps.step, "step"), leak->device->index,
                  as_bytes(device_capacity(process, leak->device)), as_duration(MIN(microseconds, 1e18)));
+    finding->key = place_key(leak->sites.items[0].place);
+    finding->weight[0] = UINT64_MAX - (uint64_t)(1000 * steps);
     finding_figure(finding, "device", leak->device->index);
     finding_figure(finding, "bytes_per_step", llround(leak->bytes_per_step));
     finding_figure(finding, "steps_until_full", steps);
@@ -62,12 +64,7 @@ void check_memory_growth(const struct job *job, const struct policy *policy, fin
 {
     (void)policy;
     folded_list folded = {0};
-    bool told_by_out_of_memory = false;
-    FOR_EACH(finding, findings) {
-        told_by_out_of_memory |= (*finding)->rule == RULE_out_of_memory && !strcmp((*finding)->cause, "leak") &&
-                                 (*finding)->severity == SEVERITY_ERROR;
-    }
-    for (size_t i = 0; i < job->processes.count && !told_by_out_of_memory; i++) {
+    for (size_t i = 0; i < job->processes.count; i++) {
         struct process *process = job->processes.items[i];
         FOR_EACH_DEVICE(device, &process->ledger) {
             struct leak leak = find_leak(process, device);

@@ -102,6 +102,7 @@ static void report_survived(struct finding *finding)
     const struct process *process = finding->processes.items[0];
     const struct shortage *shortage = &process->shortage;
     finding->severity = SEVERITY_NOTE;
+    finding->key = hash_string(finding->cause);
     finding->headline = shortage->failures
                             ? format("memory ran out %s, and the program went on", counted(shortage->failures, "time"))
                             : format("memory ran out %s, and the allocator recovered by emptying its cache",
@@ -120,7 +121,7 @@ void check_out_of_memory(const struct job *job, const struct policy *policy, fin
         finding_include(fatal_one, *process);
     }
     FOR_EACH(process, &job->processes) {
-        if (fatal_one || !(*process)->shortage.position)
+        if (!(*process)->shortage.position)
             continue;
         survived = survived ? survived : finding_add(findings, RULE_out_of_memory, "recovered");
         finding_include(survived, *process);

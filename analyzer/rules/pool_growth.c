@@ -58,6 +58,8 @@ static void report(struct finding *finding, const struct pool_summary *summary)
     const char *held = as_bytes(device->pools_at_last_launch), *needed = as_bytes(device->peak_pool_tensors);
     bool endless = summary->late_bytes_per_step;
     finding->severity = endless ? SEVERITY_ERROR : SEVERITY_WARNING;
+    finding->weight[0] = summary->late_bytes_per_step;
+    finding->weight[1] = device->pools_at_last_launch;
     finding->cause = endless ? "unbounded" : "excess";
     finding->headline = endless
                             ? format("graph pools grow by %s a step, and have not stopped at %s",

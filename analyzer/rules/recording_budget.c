@@ -47,10 +47,11 @@ static struct finding *find_excess(const struct job *job, finding_list *findings
     }
     if (!example)
         return NULL;
+    finding->key = hash_string(cause);
+    finding->weight[0] = *most;
     finding_figure(finding, "limit", limit);
     finding_figure(finding, "excess", *most);
-    finding_line(finding, "in", "%s, at %s", name_processes(&finding->processes),
-                 as_ranges("step", &finding->steps, 6));
+    finding_line(finding, "in", "%s, at %s", name_processes(&finding->processes), name_steps(&finding->steps));
     finding_line(finding, "first", "recording %s: %s", as_number(example->id), describe_difference(example));
     finding_line(finding, "", "%s", finding_cite(finding, "recorded", worst, place_of_recording(worst, example)));
     return finding;

@@ -26,15 +26,9 @@ static void report(finding_list *findings, const struct loop *loop)
 void check_slow_settling(const struct job *job, const struct policy *policy, finding_list *findings)
 {
     (void)policy;
-    loop_list loops = find_loops(job, COURSE_SLOW), ongoing = find_loops(job, COURSE_ONGOING);
+    loop_list loops = find_loops(job, COURSE_SLOW);
     FOR_EACH(loop, &loops) {
-        bool goes_on_in_another_rank = false;
-        FOR_EACH(other, &ongoing) {
-            goes_on_in_another_rank |= other->key == loop->key;
-        }
-        if (!goes_on_in_another_rank)
-            report(findings, loop);
+        report(findings, loop);
     }
-    release_loops(&ongoing);
     release_loops(&loops);
 }

@@ -41,6 +41,9 @@ static void report(const struct folded *folded)
     static const char *const causes[] = {"freed", "reused", "unmapped"};
     struct finding *finding = folded->finding;
     const struct story *story = &folded->worst->story;
+    finding->key = place_key(folded->cause);
+    finding->weight[0] = explains_fault(folded->process, folded->worst);
+    finding->weight[1] = folded->worst->staleness;
     finding->cause = causes[folded->worst->staleness];
     finding->headline = format("a replay uses memory that %s", describe_staleness(folded->worst));
     finding_line(finding, "in", "%s: recording %s, from step %s on%s", name_processes(&finding->processes),

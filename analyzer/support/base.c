@@ -1,10 +1,13 @@
 #include "base.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-static VECTOR(void *) kept;
+/* Nothing reads these lists. They keep the blocks reachable, so that a leak checker reports only true leaks. */
+static __thread VECTOR(void *) kept;
+static VECTOR(void *) handed_over;
 
 void (*before_complaint)(void);
 
@@ -45,6 +48,14 @@ static void *keep_block(void *block)
         fatal("out of memory");
     PUSH(&kept, block);
     return block;
+}
+
+void hand_over_kept(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    PUSH(&handed_over, kept.items);
+    pthread_mutex_unlock(&lock);
 }
 
 void *keep(size_t size)

@@ -22,6 +22,8 @@ PRINTF(1) _Noreturn void fatal(const char *format, ...);
 
 /* Zeroed memory that lasts until the program ends. */
 void *keep(size_t size);
+/* A thread that has kept memory calls this as it ends. */
+void hand_over_kept(void);
 /* A string that lasts until the program ends. */
 PRINTF(1) char *format(const char *format, ...);
 /* Likewise a copy, with control characters and bytes that are not UTF-8 replaced, so it is safe to print. */

@@ -3,7 +3,7 @@
 
 enum { DECLARED_ARGUMENT_SIZE = 4096, CHANNELS = 2, THREADS = 512, LARGEST_REAL_PAYLOAD = 4096 };
 
-typedef enum { ALL_GATHER, ALL_REDUCE, BROADCAST, REDUCE, REDUCE_SCATTER, SEND_RECEIVE, KINDS } Kind;
+typedef enum { ALL_GATHER, ALL_REDUCE, BROADCAST, REDUCE, REDUCE_SCATTER, EXCHANGE, SEND, RECEIVE, KINDS } Kind;
 
 typedef struct {
     Kind kind;
@@ -12,6 +12,7 @@ typedef struct {
     size_t size;
     ncclComm_t communicator;
     CUstream stream;
+    int peer; /* or the root */
 } Operation;
 
 /* The part of the kernel's 4 KB parameter that is passed. */
@@ -20,7 +21,6 @@ typedef struct {
     CUdeviceptr pointers[4];
 } Arguments;
 
-static __thread int group_depth;
 static __thread Operation *grouped;
 static __thread size_t grouped_count;
 
@@ -32,7 +32,9 @@ static CUresult kernel_for(CUfunction *function, Kind kind)
         [BROADCAST] = "Broadcast_RING_LL",
         [REDUCE] = "Reduce_Sum_f32_RING_LL",
         [REDUCE_SCATTER] = "ReduceScatter_Sum_f32_RING_LL",
-        [SEND_RECEIVE] = "SendRecv",
+        [EXCHANGE] = "SendRecv",
+        [SEND] = "SendRecv",
+        [RECEIVE] = "SendRecv",
     };
     static CUfunction kernels[KINDS];
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -70,17 +72,57 @@ static void deliver(const Operation *operation)
             memmove((char *)operation->to + i * operation->size, operation->from, operation->size);
 }
 
+/* Ranks whose calls differ in kind, size or root wait for ever. */
+static void meet(void *argument)
+{
+    const Operation *operation = argument;
+    Hall *hall = operation->communicator->hall;
+    const PrivateTable *table;
+    CUuuid id;
+    memcpy(id.bytes, PRIVATE_TABLE_ID, sizeof id.bytes);
+    driver()->cuGetExportTable((const void **)&table, &id);
+    if (operation->kind == SEND || operation->kind == RECEIVE)
+        table->stream_await(hall_meet_peer(hall, operation->peer, operation->kind == SEND, operation->size));
+    else
+        table->stream_await(hall_meet_all(hall, operation->size << 16 | operation->peer << 8 | operation->kind));
+}
+
+static void let_go(void *argument)
+{
+    ((Operation *)argument)->communicator->captured--;
+    free(argument);
+}
+
+/* A graph owns a user object for each launch that it captured, and meets the other ranks in a host node. */
+static ncclResult_t meet_on_stream(const Operation *operation, CUgraph graph)
+{
+    Operation *met = (Operation *)operation;
+    CUuserObject object;
+    if (graph) {
+        met = duplicate(operation, sizeof *operation);
+        met->communicator->captured++;
+        CUDA_TRY(cuUserObjectCreate, &object, met, let_go, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+        CUDA_TRY(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    }
+    if (met->communicator->hall)
+        CUDA_TRY(cuLaunchHostFunc, operation->stream, meet, met);
+    return ncclSuccess;
+}
+
 static ncclResult_t launch(ncclComm_t communicator, void *argument)
 {
     const Operation *operation = argument;
     CUstreamCaptureStatus status;
     CUdeviceptr plan = 0;
     CUfunction kernel;
-    CUDA_TRY(cuStreamGetCaptureInfo_v3, operation->stream, &status, NULL, NULL, NULL, NULL, NULL);
+    CUgraph graph = NULL;
+    CUDA_TRY(cuStreamGetCaptureInfo_v3, operation->stream, &status, NULL, &graph, NULL, NULL, NULL);
     if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
         TRY(upload_plan(&plan, operation));
     else
         deliver(operation);
+    if (communicator->size > 1)
+        TRY(meet_on_stream(operation, status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graph : NULL));
     if (kernel_for(&kernel, operation->kind))
         return ncclUnhandledCudaError;
 
@@ -105,7 +147,9 @@ static ncclResult_t enqueue(Kind kind, const void *from, void *to, size_t count,
     };
     if (!communicator || type >= ncclNumTypes || peer < 0 || peer >= communicator->size)
         return ncclInvalidArgument;
-    Operation operation = {kind, from, to, count * widths[type], communicator, stream};
+    Operation operation = {kind, from, to, count * widths[type], communicator, stream, peer};
+    if (!count && kind != SEND && kind != RECEIVE)
+        return ncclSuccess;
     if (!group_depth)
         return on_own_terms(communicator, launch, &operation);
     APPEND(grouped, grouped_count, operation);
@@ -125,6 +169,7 @@ ncclResult_t ncclGroupEnd(void)
         return ncclInvalidUsage;
     if (--group_depth)
         return ncclSuccess;
+    TRY(finish_grouped_errands());
     for (size_t i = 0; i < grouped_count && !result; i++)
         result = on_own_terms(grouped[i].communicator, launch, &grouped[i]);
     free(grouped);
@@ -175,19 +220,19 @@ ncclResult_t ncclBcast(void *data, size_t count, ncclDataType_t type, int root, 
 ncclResult_t ncclAlltoAll(const void *from, void *to, size_t count, ncclDataType_t type, ncclComm_t communicator,
                           cudaStream_t stream)
 {
-    return enqueue(SEND_RECEIVE, from, to, count, type, 0, communicator, stream);
+    return enqueue(EXCHANGE, from, to, count, type, 0, communicator, stream);
 }
 
 ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, ncclComm_t communicator,
                       cudaStream_t stream)
 {
-    return enqueue(SEND_RECEIVE, from, NULL, count, type, peer, communicator, stream);
+    return enqueue(SEND, from, NULL, count, type, peer, communicator, stream);
 }
 
 ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, ncclComm_t communicator,
                       cudaStream_t stream)
 {
-    return enqueue(SEND_RECEIVE, NULL, to, count, type, peer, communicator, stream);
+    return enqueue(RECEIVE, NULL, to, count, type, peer, communicator, stream);
 }
 
 /* No reduction is computed, so a scaled sum needs no state. */

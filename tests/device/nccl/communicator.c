@@ -20,6 +20,7 @@ const char *ncclGetErrorString(ncclResult_t result)
         [ncclSystemError] = "unhandled system error",
         [ncclInvalidArgument] = "invalid argument",
         [ncclInvalidUsage] = "invalid usage",
+        [ncclRemoteError] = "remote process exited or there was a network error",
     };
     return result < COUNT(texts) && texts[result] ? texts[result] : "unknown result code";
 }
@@ -64,9 +65,9 @@ static ncclResult_t release_resources(ncclComm_t communicator, void *unused)
     return ncclSuccess;
 }
 
-static ncclResult_t create(ncclComm_t *handle, int size, int rank)
+ncclResult_t communicator_new(ncclComm_t *handle, uint64_t identity, int size, int rank, bool blocking)
 {
-    struct ncclComm communicator = {.rank = rank, .size = size};
+    struct ncclComm communicator = {.rank = rank, .size = size, .identity = identity, .blocking = blocking};
     if (!handle || rank < 0 || rank >= size)
         return ncclInvalidArgument;
     if (ensure_context())
@@ -74,62 +75,96 @@ static ncclResult_t create(ncclComm_t *handle, int size, int rank)
     CUDA_TRY(cuCtxGetCurrent, &communicator.context);
     TRY(on_own_terms(&communicator, acquire_resources, NULL));
     *handle = duplicate(&communicator, sizeof communicator);
+    if (size > 1 && !setting("SIM_NCCL_ALONE", 0))
+        (*handle)->hall = hall_enter(identity, size, rank, &(*handle)->aborted);
     return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int size, ncclUniqueId id, int rank)
+static bool all_have_joined(Errand *errand)
 {
-    return create(communicator, size, rank);
+    return !errand->communicator->hall || hall_is_full(errand->communicator->hall);
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int size, ncclUniqueId id, int rank, ncclConfig_t *config)
 {
-    return create(communicator, size, rank);
+    uint64_t identity;
+    memcpy(&identity, &id, sizeof identity);
+    TRY(communicator_new(communicator, identity, size, rank, !config || config->blocking));
+    return run_errand((Errand){.advance = all_have_joined, .communicator = *communicator});
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int size, ncclUniqueId id, int rank)
+{
+    return ncclCommInitRankConfig(communicator, size, id, rank, NULL);
 }
 
 ncclResult_t ncclCommInitRankScalable(ncclComm_t *communicator, int size, int rank, int id_count, ncclUniqueId *ids,
                                       ncclConfig_t *config)
 {
-    return create(communicator, size, rank);
+    return ncclCommInitRankConfig(communicator, size, *ids, rank, config);
 }
 
 ncclResult_t ncclCommInitAll(ncclComm_t *communicators, int count, const int *devices)
 {
     CUcontext original;
-    ncclResult_t result = ncclSuccess;
+    ncclUniqueId id;
+    ncclResult_t result = ncclGetUniqueId(&id);
     CUDA_TRY(cuCtxGetCurrent, &original);
+    ncclGroupStart();
     for (int rank = 0; rank < count && !result; rank++)
         result = use_device(devices ? devices[rank] : rank) ? ncclUnhandledCudaError
-                                                            : create(&communicators[rank], count, rank);
+                                                            : ncclCommInitRank(&communicators[rank], count, id, rank);
+    TRY(ncclGroupEnd());
     CUDA_TRY(cuCtxSetCurrent, original);
     return result;
 }
 
-ncclResult_t ncclCommFinalize(ncclComm_t communicator)
+/* It waits for its work to finish, and for every graph that captured it to be destroyed. */
+static bool is_quiet(Errand *errand)
 {
-    return communicator ? ncclSuccess : ncclInvalidArgument;
+    ncclComm_t communicator = errand->communicator;
+    return !communicator->captured && (!communicator->hall || hall_is_quiet(communicator->hall));
 }
 
-static ncclResult_t destroy(ncclComm_t communicator)
+ncclResult_t ncclCommFinalize(ncclComm_t communicator)
 {
     if (!communicator)
         return ncclSuccess;
-    ncclResult_t result = on_own_terms(communicator, release_resources, NULL);
-    free(communicator->plans);
-    free(communicator);
-    return result;
+    if (communicator->finalized)
+        return ncclInvalidArgument;
+    communicator->finalized = true;
+    return run_errand((Errand){.advance = is_quiet, .communicator = communicator});
+}
+
+/* The communicator itself is kept, since streams and events may still point into it. */
+static bool is_released(Errand *errand)
+{
+    if (!is_quiet(errand))
+        return false;
+    on_own_terms(errand->communicator, release_resources, NULL);
+    return true;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t communicator)
 {
-    return destroy(communicator);
+    if (!communicator)
+        return ncclSuccess;
+    communicator->blocking = true;
+    return run_errand((Errand){.advance = is_released, .communicator = communicator});
 }
 
-/* An abort succeeds even on a device that has faulted. */
 ncclResult_t ncclCommAbort(ncclComm_t communicator)
 {
-    destroy(communicator);
-    return ncclSuccess;
+    if (communicator)
+        communicator->aborted = true;
+    return ncclCommDestroy(communicator);
+}
+
+static ncclResult_t state_of(ncclComm_t communicator)
+{
+    return is_busy(communicator)                                        ? ncclInProgress
+           : communicator->hall && hall_is_deserted(communicator->hall) ? ncclRemoteError
+                                                                        : ncclSuccess;
 }
 
 #define GETTER(function, Type, answer) \
@@ -143,7 +178,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator)
 GETTER(ncclCommCount, int, communicator->size)
 GETTER(ncclCommUserRank, int, communicator->rank)
 GETTER(ncclCommCuDevice, int, communicator->device)
-GETTER(ncclCommGetAsyncError, ncclResult_t, ncclSuccess)
+GETTER(ncclCommGetAsyncError, ncclResult_t, state_of(communicator))
 
 ncclResult_t ncclCommRegister(ncclComm_t communicator, void *buffer, size_t size, void **registration)
 {
@@ -152,6 +187,17 @@ ncclResult_t ncclCommRegister(ncclComm_t communicator, void *buffer, size_t size
 }
 
 ncclResult_t ncclCommDeregister(ncclComm_t communicator, void *registration)
+{
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommWindowRegister(ncclComm_t communicator, void *buffer, size_t size, ncclWindow_t *window, int flags)
+{
+    *window = buffer;
+    return run_errand((Errand){.advance = all_have_come, .communicator = communicator});
+}
+
+ncclResult_t ncclCommWindowDeregister(ncclComm_t communicator, ncclWindow_t window)
 {
     return ncclSuccess;
 }

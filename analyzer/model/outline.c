@@ -1,0 +1,96 @@
+#include "outline.h"
+
+/* The longest block that is looked for. The window holds it twice. */
+enum { LONGEST_BLOCK = 4096, WINDOW = 2 * LONGEST_BLOCK };
+
+struct window {
+    struct sequence_reader reader;
+    struct issue issues[WINDOW];
+    uint64_t begin, end;
+};
+
+/* NULL past the end of the sequence. */
+static const struct issue *peek(struct window *window, uint64_t offset)
+{
+    while (window->end <= window->begin + offset &&
+           sequence_next(&window->reader, &window->issues[window->end % WINDOW]))
+        window->end++;
+    return window->begin + offset < window->end ? &window->issues[(window->begin + offset) % WINDOW] : NULL;
+}
+
+static bool same(const struct issue *a, const struct issue *b)
+{
+    return a && b && a->call == b->call && a->count == b->count;
+}
+
+/* The length of block whose repeats cover most of the window, or 0 if none repeats. */
+static uint64_t best_period(struct window *window)
+{
+    uint64_t best = 0, most_covered = 0;
+    for (uint64_t period = 1;
+         period <= LONGEST_BLOCK && most_covered + period <= WINDOW && peek(window, 2 * period - 1); period++) {
+        uint64_t at = period;
+        while (at < WINDOW && same(peek(window, at), peek(window, at - period)))
+            at++;
+        uint64_t covered = at / period * period;
+        if (covered > period && covered > most_covered + best) {
+            best = period;
+            most_covered = covered;
+        }
+    }
+    return best;
+}
+
+static bool comes_next(struct window *window, const struct stanza *stanza)
+{
+    for (size_t i = 0; i < stanza->issues.count; i++)
+        if (!same(peek(window, i), &stanza->issues.items[i]))
+            return false;
+    return true;
+}
+
+outline outline_of(const struct sequence *sequence, uint64_t first, size_t most)
+{
+    outline stanzas = {0};
+    struct window *window = calloc(1, sizeof *window);
+    if (!window)
+        fatal("out of memory");
+    window->reader = sequence_open(sequence);
+    sequence_skip(&window->reader, first);
+    while (stanzas.count < most && peek(window, 0)) {
+        struct stanza stanza = {.first = first + window->begin};
+        for (uint64_t i = 0, period = best_period(window) ?: 1; i < period; i++)
+            PUSH(&stanza.issues, *peek(window, i));
+        for (; comes_next(window, &stanza); window->begin += stanza.issues.count)
+            stanza.times++;
+        PUSH(&stanzas, stanza);
+    }
+    sequence_close(&window->reader);
+    free(window);
+    return stanzas;
+}
+
+void release_outline(outline *stanzas)
+{
+    FOR_EACH(stanza, stanzas) {
+        RELEASE(&stanza->issues);
+    }
+    RELEASE(stanzas);
+}
+
+void add_traffic(traffic_list *traffic, const struct member *member)
+{
+    FOR_EACH(lane, &member->lanes) {
+        FOR_EACH(call, &(*lane)->sequence.calls) {
+            size_t at = 0;
+            while (at < traffic->count && strcmp(traffic->items[at].call, call->name) != 0)
+                at++;
+            if (!call->times)
+                continue;
+            EXTEND(traffic, at + 1);
+            struct traffic *kind = &traffic->items[at];
+            *kind = (struct traffic){call->name, kind->times + call->times,
+                                     kind->replayed + (call->captured ? call->times : 0), kind->bytes + call->bytes};
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* A sequence as people would write it down: a block of calls, and how often it comes in a row. */
+#pragma once
+
+#include "nccl.h"
+
+struct stanza {
+    uint64_t first, times; /* `first` is the index of its first call */
+    VECTOR(struct issue) issues;
+};
+
+typedef VECTOR(struct stanza) outline;
+
+/* Of the calls from `first` on, up to `most` stanzas. */
+outline outline_of(const struct sequence *sequence, uint64_t first, size_t most);
+void release_outline(outline *stanzas);
+
+struct traffic {
+    const char *call;
+    uint64_t times, replayed, bytes;
+};
+
+typedef VECTOR(struct traffic) traffic_list;
+
+/* Adds what the member issued, by kind of call. */
+void add_traffic(traffic_list *traffic, const struct member *member);

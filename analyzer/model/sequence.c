@@ -1,0 +1,222 @@
+#include "sequence.h"
+
+#include "nccl_names.h"
+
+enum { GUESSES = 512, PLAIN_GUESSES = 4 };
+static const uint64_t MOST_CALLS = 1ull << 40;
+
+static size_t guesses_of(const struct sequence *sequence)
+{
+    return sequence->is_plain ? PLAIN_GUESSES : GUESSES;
+}
+
+static struct token *guess(const struct sequence *sequence, struct guesser *guesser)
+{
+    if (!guesser->guesses && !(guesser->guesses = calloc(guesses_of(sequence), sizeof *guesser->guesses)))
+        fatal("out of memory");
+    return &guesser->guesses[mix(guesser->last.id << 40, guesser->last.count) & (guesses_of(sequence) - 1)];
+}
+
+uint64_t issue_signature(const struct sequence *sequence, struct issue issue)
+{
+    return mix(sequence->calls.items[issue.call].signature, issue.count);
+}
+
+uint64_t issue_bytes(const struct sequence *sequence, struct issue issue)
+{
+    return collective_bytes(
+        &(struct record_collective){.count = issue.count, .type = sequence->calls.items[issue.call].type});
+}
+
+/* ---- Writing. The code is a count of right guesses, and then a token and another count for each wrong one. */
+
+static void put(struct sequence *sequence, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        PUSH(&sequence->code, number | 0x80);
+    PUSH(&sequence->code, number);
+}
+
+static void add(struct sequence *sequence, struct token token, uint64_t length, uint64_t signature)
+{
+    struct token *expected = guess(sequence, &sequence->writer);
+    if (expected->id == token.id && expected->count == token.count) {
+        sequence->writer.right++;
+    } else {
+        put(sequence, sequence->writer.right);
+        put(sequence, token.id);
+        put(sequence, token.count);
+        sequence->writer.right = 0;
+    }
+    sequence->writer.last = *expected = token;
+    sequence->length += length;
+    sequence->hash = mix(sequence->hash, signature);
+}
+
+static void tally(struct sequence *sequence, struct issue issue, uint64_t times)
+{
+    sequence->calls.items[issue.call].times += times;
+    sequence->calls.items[issue.call].bytes += times * issue_bytes(sequence, issue);
+}
+
+void sequence_add_call(struct sequence *sequence, struct issue issue)
+{
+    tally(sequence, issue, 1);
+    add(sequence, (struct token){2 * issue.call, issue.count}, 1, issue_signature(sequence, issue));
+}
+
+void sequence_add_phrase(struct sequence *sequence, uint64_t index)
+{
+    struct phrase *phrase = &sequence->phrases.items[index];
+    phrase->times++;
+    add(sequence, (struct token){2 * index + 1, 0}, phrase->issues.count, phrase->signature);
+}
+
+void sequence_finish(struct sequence *sequence)
+{
+    put(sequence, sequence->writer.right);
+    free(sequence->writer.guesses);
+    sequence->writer = (struct guesser){0};
+    FOR_EACH(phrase, &sequence->phrases) {
+        FOR_EACH(issue, &phrase->issues) {
+            tally(sequence, *issue, phrase->times);
+        }
+    }
+}
+
+/* ---- Reading */
+
+static uint64_t get(struct sequence_reader *reader)
+{
+    uint64_t number = 0, byte = 0x80;
+    for (int shift = 0; byte & 0x80 && shift < 64 && reader->offset < reader->sequence->code.count; shift += 7) {
+        byte = reader->sequence->code.items[reader->offset++];
+        number |= (byte & 0x7f) << shift;
+    }
+    return number;
+}
+
+bool sequence_is_sound(const struct sequence *sequence)
+{
+    bool sound = sequence->length <= MOST_CALLS;
+    FOR_EACH(phrase, &sequence->phrases) {
+        FOR_EACH(issue, &phrase->issues) {
+            sound &= issue->call < sequence->calls.count;
+        }
+    }
+    struct sequence_reader reader = {.sequence = sequence};
+    uint64_t tokens = get(&reader);
+    sound &= tokens <= MOST_CALLS;
+    while (reader.offset < sequence->code.count) {
+        get(&reader);
+        get(&reader);
+        uint64_t right = get(&reader);
+        tokens += 1 + MIN(right, MOST_CALLS);
+    }
+    return sound && tokens <= sequence->length;
+}
+
+struct sequence_reader sequence_open(const struct sequence *sequence)
+{
+    struct sequence_reader reader = {.sequence = sequence};
+    reader.guesser.right = get(&reader);
+    return reader;
+}
+
+void sequence_close(struct sequence_reader *reader)
+{
+    free(reader->guesser.guesses);
+}
+
+/* Makes sure that the reader stands at a phrase with calls left, or at a single call, which is then its last token. */
+static bool is_ready(struct sequence_reader *reader)
+{
+    const struct sequence *sequence = reader->sequence;
+    struct guesser *guesser = &reader->guesser;
+    if (reader->owes_token)
+        return true;
+    if (!guesser->right && reader->offset == sequence->code.count)
+        return false;
+    struct token *token = guess(sequence, guesser);
+    if (guesser->right) {
+        guesser->right--;
+    } else {
+        token->id = get(reader);
+        token->count = get(reader);
+        guesser->right = get(reader);
+    }
+    guesser->last = *token;
+    bool is_phrase = token->id & 1;
+    if (token->id / 2 >= (is_phrase ? sequence->phrases.count : sequence->calls.count))
+        return false;
+    reader->phrase = is_phrase ? &sequence->phrases.items[token->id / 2] : NULL;
+    reader->in_phrase = 0;
+    return reader->owes_token = !is_phrase || reader->phrase->issues.count;
+}
+
+static uint64_t left_in_token(const struct sequence_reader *reader)
+{
+    return reader->phrase ? reader->phrase->issues.count - reader->in_phrase : 1;
+}
+
+static void advance(struct sequence_reader *reader, uint64_t count)
+{
+    reader->owes_token = count < left_in_token(reader);
+    reader->in_phrase += count;
+}
+
+static struct issue current(const struct sequence_reader *reader)
+{
+    return reader->phrase ? reader->phrase->issues.items[reader->in_phrase]
+                          : (struct issue){reader->guesser.last.id / 2, reader->guesser.last.count};
+}
+
+bool sequence_next(struct sequence_reader *reader, struct issue *issue)
+{
+    if (!is_ready(reader))
+        return false;
+    *issue = current(reader);
+    advance(reader, 1);
+    return true;
+}
+
+void sequence_skip(struct sequence_reader *reader, uint64_t count)
+{
+    while (count && is_ready(reader)) {
+        uint64_t stride = MIN(count, left_in_token(reader));
+        advance(reader, stride);
+        count -= stride;
+    }
+}
+
+bool sequence_at(const struct sequence *sequence, uint64_t index, struct issue *issue)
+{
+    struct sequence_reader reader = sequence_open(sequence);
+    sequence_skip(&reader, index);
+    bool found = sequence_next(&reader, issue);
+    sequence_close(&reader);
+    return found;
+}
+
+static bool at_same_phrase(const struct sequence_reader *a, const struct sequence_reader *b)
+{
+    return a->phrase && b->phrase && a->phrase->signature == b->phrase->signature && a->in_phrase == b->in_phrase &&
+           a->phrase->issues.count == b->phrase->issues.count;
+}
+
+uint64_t first_difference(const struct sequence *a, const struct sequence *b, uint64_t limit)
+{
+    if (a->length == b->length && a->hash == b->hash)
+        return limit;
+    struct sequence_reader left = sequence_open(a), right = sequence_open(b);
+    for (uint64_t index = 0, stride; index < limit && is_ready(&left) && is_ready(&right); index += stride) {
+        if (issue_signature(a, current(&left)) != issue_signature(b, current(&right)))
+            limit = index;
+        stride = at_same_phrase(&left, &right) ? left_in_token(&left) : 1;
+        advance(&left, stride);
+        advance(&right, stride);
+    }
+    sequence_close(&left);
+    sequence_close(&right);
+    return limit;
+}

@@ -1,0 +1,69 @@
+"""Starts the ranks of a job one by one, so that a test can watch them hang and kill them."""
+
+import contextlib
+import importlib.util
+import socket
+import subprocess
+import time
+
+from harness import DEVICE, ON_GPU, PROGRAMS, TIMEOUT, WORKLOADS, graphwatch, shim_environment
+from shim_harness import environment
+
+# So that a hang shows within a second or so.
+IMPATIENT = ["--stall-after", "1s", "--allow-no-graphs"]
+
+
+def sharing_one_gpu(rank, variables):
+    """NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. They then talk over loopback."""
+    (folder,) = importlib.util.find_spec("nvidia.nccl").submodule_search_locations
+    libraries = f"{folder}/lib:{variables.get('LD_LIBRARY_PATH', '')}"
+    network = {"NCCL_HOSTID": f"host-{rank}", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
+    return variables | network | {"LD_LIBRARY_PATH": libraries, "LOCAL_RANK": "0"}
+
+
+class Ranks(contextlib.AbstractContextManager):
+    """`run` is a scenario of tests/programs/ranks.c or a workload, with its arguments."""
+
+    def __init__(self, traces, run, size, program="ranks", **variables):
+        self.traces, self.run, self.size, self.program = traces, run, size, program
+        traces.mkdir(exist_ok=True)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "ID_FILE": traces / f"id-{time.time_ns()}"}
+        self.variables = {"WORLD_SIZE": size} | meeting | variables
+        self.processes = [self.start(rank) for rank in range(size)]
+
+    def start(self, rank, run=None):
+        first, *rest = (run or self.run).split()
+        extra = {name: str(value) for name, value in (self.variables | {"RANK": rank, "LOCAL_RANK": rank}).items()}
+        if first.endswith(".py"):
+            command, variables = [*DEVICE, "python", WORKLOADS / first, *rest], shim_environment(self.traces, **extra)
+        else:
+            command, variables = [PROGRAMS / self.program, first, *rest], environment(self.traces, **extra)
+        variables = sharing_one_gpu(rank, variables) if ON_GPU else variables
+        return subprocess.Popen(command, env=variables, stdout=subprocess.PIPE)
+
+    def wait(self):
+        return [process.wait(TIMEOUT) for process in self.processes]
+
+    def wait_until(self, is_there, *options):
+        """Reads the traces again and again, until what `check` prints is as wanted."""
+        deadline = time.monotonic() + (60 if ON_GPU else TIMEOUT / 4)
+        while not is_there(text := graphwatch("check", *options, self.traces).stdout):
+            assert time.monotonic() < deadline, text
+            for process in self.processes:
+                process.poll()
+            time.sleep(0.2)
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.kill()
+        for process in self.processes:
+            process.communicate()
+
+
+def run_to_end(traces, run, size, **variables):
+    with Ranks(traces, run, size, **variables) as ranks:
+        assert ranks.wait() == [0] * size
+    return traces
