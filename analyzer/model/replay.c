@@ -351,6 +351,7 @@ static void read_all(struct replay *replay, struct watcher watcher)
     *now = (struct clock){.step = process->steps.step};
     const char *registers = process_property(process, "env.NCCL_GRAPH_REGISTER");
     process->holds.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
+    replay_nccl_begin(replay);
     struct cursor cursor = cursor_open(&process->trace);
     for (struct record record; cursor_next(&cursor, &record);) {
         if (watcher.before)
@@ -360,6 +361,8 @@ static void read_all(struct replay *replay, struct watcher watcher)
         now->position++;
         now->time = replay->time = MAX(replay->time, record.time);
         replay_record(replay, &record);
+        if (replay->nccl)
+            replay_nccl_record(replay, &record);
         if (watcher.after)
             watcher.after(watcher.state, replay, &record);
         if (now->position == process->last_work)
@@ -371,6 +374,7 @@ static void read_all(struct replay *replay, struct watcher watcher)
     }
     cursor_close(&cursor);
     replay_note_open_captures(replay);
+    replay_nccl_end(replay);
     replay_finish_gpu(replay);
     take_inventory_if_past(replay, replay->moment.kind, UINT64_MAX);
 }

@@ -3,7 +3,7 @@
 #include "causes.h"
 #include "support/words.h"
 
-enum { MOST_PLACES = 3, MOST_STEP_RANGES = 6 };
+enum { MOST_PLACES = 3 };
 
 struct place place_of_recording(const struct process *process, const struct recording *recording)
 {
@@ -108,6 +108,8 @@ struct finding *report_loop(finding_list *findings, enum rule_id rule, const str
         }
         make_set(&finding->steps);
     }
+    finding->key = loop->key;
+    finding->weight[0] = loop->worst->recordings.count;
     finding_figure(finding, "recordings", loop->worst->recordings.count);
     return finding;
 }
@@ -142,7 +144,7 @@ static void tell_cost(struct finding *finding, const struct loop *loop)
     finding_figure(finding, "stall_microseconds", stall);
     finding_figure(finding, "capture_microseconds", cost);
     finding_figure(finding, "executables_alive", alive);
-    const char *steps = as_ranges("step", &finding->steps, MOST_STEP_RANGES);
+    const char *steps = name_steps(&finding->steps);
     if (loop->parts.count > 1 || part->process->world_size > 1)
         finding_line(finding, "when", "%s, on any rank; one rank that records stalls the rest", steps);
     else

@@ -58,7 +58,8 @@ void check_unbounded_rerecord(const struct job *job, const struct policy *policy
         struct tempo tempo = tempo_of(loop->worst);
         finding->headline = headline_for(&tempo);
         finding_line(finding, "in", "%s: %s%s in %s, %s", name_processes(&finding->processes),
-                     loop->parts.count > 1 ? "up to " : "", counted(loop->worst->recordings.count, "recording"),
+                     loop->parts.count > 1 || loop->worst->process->world_size > 1 ? "up to " : "",
+                     counted(loop->worst->recordings.count, "recording"),
                      counted(loop->worst->process->steps.step, "step"), trend_of(&tempo));
         tell_loop(finding, loop);
         tell_growing_cache(finding, loop);
