@@ -10,7 +10,7 @@
 #define IN_ALL (~0u)
 #define IN_JUDGES (IN(check) | IN(report) | IN(run))
 #define IN_VIEWS (IN(graphs) | IN(memory))
-#define IN_MODELS (IN(check) | IN(report) | IN_VIEWS)
+#define IN_MODELS (IN(check) | IN(report) | IN(ranks) | IN_VIEWS)
 
 enum { FIRST_LONG_CODE = 256 };
 

@@ -24,7 +24,7 @@ int command_report(const struct options *options)
     prepare_reports(options);
     if (options->follow)
         return follow(options, report);
-    const struct job *job = job_load(&options->operands, options->run);
+    const struct job *job = job_load_or_merge(&options->operands, options->run);
     report(job, judge(job, &options->policy), options, STAGE_LAST);
     return STATUS_PASS;
 }
