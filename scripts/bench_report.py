@@ -38,14 +38,18 @@ JOBS: dict[str, Callable[[Path], object]] = {
 }
 
 
-def seconds_to_open(browser: Browser, report: Path) -> float:
+def seconds_to_open(browser: Browser, report: Path) -> tuple[float, float]:
+    """By the clock, and in CPU time of the page's process."""
     page = browser.new_page()
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
     page.goto(report.as_uri())
     milliseconds = float(page.evaluate(FIRST_FRAME))
+    metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
     if not page.locator("#chart canvas").count():
         sys.exit("bench: the report has no chart")
     page.close()
-    return milliseconds / 1000
+    return milliseconds / 1000, metrics["ProcessTime"]
 
 
 def measure(browser: Browser, title: str, folder: Path) -> None:
@@ -54,14 +58,14 @@ def measure(browser: Browser, title: str, folder: Path) -> None:
     before = children_cpu_seconds()
     subprocess.run([ANALYZER, "report", "--html", report, folder / "traces"], check=True, stdout=subprocess.DEVNULL)
     writing, size = children_cpu_seconds() - before, report.stat().st_size
-    opening = median(seconds_to_open(browser, report) for _ in range(ROUNDS))
+    opening, cpu = map(median, zip(*(seconds_to_open(browser, report) for _ in range(ROUNDS)), strict=True))
     traces = sum(trace.stat().st_size for trace in (folder / "traces").iterdir())
     met = "met" if size < TARGET_BYTES and opening < TARGET_SECONDS else "MISSED"
-    print(f"{title:34}{traces / 1e6:8.1f}{size / 1e6:9.2f}{writing:9.1f}{opening:8.2f}   {met}", flush=True)
+    print(f"{title:34}{traces / 1e6:8.1f}{size / 1e6:9.2f}{writing:9.1f}{opening:8.2f}{cpu:8.2f}   {met}", flush=True)
 
 
 def main() -> None:
-    print(f"{'report --html':34}{'trace MB':>8}{'page MB':>9}{'write s':>9}{'open s':>8}")
+    print(f"{'report --html':34}{'trace MB':>8}{'page MB':>9}{'write s':>9}{'open s':>8}{'CPU s':>8}")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
         for title in JOBS:

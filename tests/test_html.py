@@ -29,8 +29,10 @@ COLOURS_DRAWN = """() => {
     const names = ["moved", "reshaped", "replay", "collective", "error", "part-0", "part-2"];
     return names.filter((name) => seen.has(pixelOf(colour(name))));
 }"""
-COUNTS = """() => Object.fromEntries(view.rows.map((row) =>
-    [row.note ? "lane" : row.name, row.layers.map((layer) => layer.marks.reduce((sum, mark) => sum + mark.count, 0))]))"""
+COUNTS = """() => {
+    const total = (layer) => layer.marks.reduce((sum, mark) => sum + mark.count, 0);
+    return Object.fromEntries(view.rows.map((row) => [row.note ? "lane" : row.name, row.layers.map(total)]));
+}"""
 
 
 @pytest.fixture(scope="module")

@@ -6,24 +6,25 @@
 
 #include <inttypes.h>
 
-enum { MOST_ROWS = 512, ROWS_IN_SIGHT = 16, PEERS_FOR_A_NORM = 3 };
+enum { MOST_ROWS = 200, ROWS_IN_SIGHT = 16, PEERS_FOR_A_NORM = 3 };
 
-/* COLUMN(heading, value, spelling, the share by which it may differ from the median) */
+/* COLUMN(heading, value, spelling, the share and the amount by which it may differ from the median) */
 #define COLUMNS(COLUMN) \
-    COLUMN("time", process->duration, as_duration, 0.25) \
-    COLUMN("steps", process->steps.step, as_number, 0) \
-    COLUMN("step time", (uint64_t)growth_microseconds_per_step(&process->growth), as_duration, 0.25) \
-    COLUMN("recordings", process->history.recordings.count, as_number, 0.1) \
-    COLUMN("replays", process->launches, as_number, 0) \
-    COLUMN("collectives", process->collectives, as_number, 0) \
-    COLUMN("peak allocated", process->peak_allocated, as_bytes, 0.1) \
-    COLUMN("peak reserved", process->peak_reserved, as_bytes, 0.1)
+    COLUMN("time", process->duration, as_duration, 0.25, 5000000) \
+    COLUMN("steps", process->steps.step, as_number, 0, 0) \
+    COLUMN("step time", (uint64_t)growth_microseconds_per_step(&process->growth), as_duration, 0.25, 1000) \
+    COLUMN("recordings", process->history.recordings.count, as_number, 0.1, 0) \
+    COLUMN("replays", process->launches, as_number, 0, 0) \
+    COLUMN("collectives", process->collectives, as_number, 0, 0) \
+    COLUMN("peak allocated", process->peak_allocated, as_bytes, 0.1, ALLOCATOR_SLACK) \
+    COLUMN("peak reserved", process->peak_reserved, as_bytes, 0.1, ALLOCATOR_SLACK)
 
 static const struct column {
     const char *heading, *(*spell)(uint64_t);
     double tolerance;
+    uint64_t slack;
 } columns[] = {
-#define COLUMN_ROW(heading, value, spell, tolerance) {heading, spell, tolerance},
+#define COLUMN_ROW(heading, value, ...) {heading, __VA_ARGS__},
     COLUMNS(COLUMN_ROW)};
 enum { COLUMN_COUNT = COUNT_OF(columns) };
 
@@ -47,7 +48,8 @@ static void measure_column(struct overview *overview, size_t column)
     FOR_EACH(row, &overview->rows) {
         PUSH(&values, row->values[column]);
     }
-    struct amount median = exactly(amount_of(values.items, values.count).usual);
+    double middle = amount_of(values.items, values.count).usual, slack = (double)columns[column].slack;
+    struct amount median = {middle - slack, middle, middle + slack};
     overview->least[column] = values.items[0];
     overview->median[column] = values.items[values.count / 2];
     overview->most[column] = LAST(&values);
@@ -98,11 +100,11 @@ static struct overview overview_of(const struct job *job, const struct outcome *
     struct overview overview = {0};
     FOR_EACH(entry, &job->processes) {
         struct process *process = *entry;
-#define COLUMN_VALUE(heading, value, spell, tolerance) value,
+#define COLUMN_VALUE(heading, value, ...) value,
         PUSH(&overview.rows, (struct row){.process = process,
                                           .place = entry - job->processes.items,
                                           .values = {COLUMNS(COLUMN_VALUE)},
-                                          .interest = process_died(process)});
+                                          .interest = process_died(process) ? COLUMN_COUNT : 0});
     }
     for (size_t column = 0; column < COLUMN_COUNT && overview.rows.count; column++)
         measure_column(&overview, column);
