@@ -6,11 +6,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from toolchain import COMPILER, GLIBC, TRIPLE, Toolchain
+from toolchain import GLIBC, TRIPLE, Toolchain
 
 OPENED_BY_SHIM = ["libunwind.so.8"]
-# libiberty comes with the compiler, and xxhash is used as a header.
-LINKED_IN = {COMPILER, "xxhash"}
+USED_AS_HEADERS = {"xxhash"}
 
 
 def read_elf(tools: Toolchain, file: Path, option: str) -> str:
@@ -48,4 +47,4 @@ def bundle(tools: Toolchain, analyzer: Path, folder: Path) -> dict[str, Path]:
         set_search_path(tools, shim, "$ORIGIN")
     for file in [analyzer, *folder.iterdir()]:
         require_old_glibc(tools, file)
-    return tools.licences({f"lib/{file.name}" for file in folder.iterdir()}, LINKED_IN)
+    return tools.licences({f"lib/{file.name}" for file in folder.iterdir()}, USED_AS_HEADERS)

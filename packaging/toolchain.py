@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 GLIBC = "2.28"
 SUBDIR = {"x86_64": "linux-64"}.get(platform.machine(), f"linux-{platform.machine()}")
 TRIPLE = f"{platform.machine()}-conda-linux-gnu"
-COMPILER = f"gcc_impl_{SUBDIR}"
-TOOLS = [f"{COMPILER}=13.4", f"sysroot_{SUBDIR}={GLIBC}", "make=4.4", "patchelf=0.17"]
+# The compiler brings libiberty too.
+TOOLS = [f"gcc_impl_{SUBDIR}=13.4", f"sysroot_{SUBDIR}={GLIBC}", "make=4.4", "patchelf=0.17"]
 # Whatever the Makefile links, or the shim opens, must be here.
 LIBRARIES = ["elfutils=0.194", "jansson=2.15", "libunwind=1.8.3", "xxhash=0.8.3", "zlib=1.3", "zstd=1.5.7"]
 

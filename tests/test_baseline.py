@@ -105,6 +105,14 @@ def test_a_finding_is_known_by_its_file_and_function(run, baseline_of, change, s
     assert check("--baseline", path, run("again=1")).alarms[0]["baseline"] == standing
 
 
+def test_summaries_are_compared_as_their_traces_are(run, baseline_of, tmp_path):
+    traces, baseline = run("again=2 mib=200"), baseline_of("again=1")
+    assert graphwatch("summarize", "-o", tmp_path / "summaries", traces).returncode == 0
+    expected = [(LOOP, "worse", True), ("regression", "new", True)]
+    for source in (traces, tmp_path / "summaries"):
+        assert standings(check("--baseline", baseline, source)) == expected
+
+
 def test_a_baseline_waives_no_doubt(run, baseline_of):
     assert check("--baseline", baseline_of("graphs=0 eager=1"), run("graphs=0 eager=1")).status == 3
     leaking = "graphs=0 eager=1 leak=2"

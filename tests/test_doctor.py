@@ -131,7 +131,8 @@ def test_the_shim_is_not_linked_from_a_folder_that_others_can_write(tmp_path):
 CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b31m\r\x08"
 
 
-def test_control_characters_never_reach_the_terminal(tmp_path):
+def test_control_characters_never_reach_the_terminal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder = tmp_path / f"folder{CONTROLS}"
     folder.mkdir()
     job = shutil.copy(ADJUSTABLE, folder / f"job{CONTROLS}")
@@ -143,9 +144,10 @@ def test_control_characters_never_reach_the_terminal(tmp_path):
     readers = [
         line.split()[0] for line in graphwatch("--help").stdout.splitlines() if line.startswith("  ") and line.strip()
     ]
-    readers = [name for name in readers if "TRACE..." in graphwatch("help", name).stdout and name != "summarize"]
+    readers = [name for name in readers if "TRACE..." in graphwatch("help", name).stdout]
     lines = [[name, folder] for name in readers] + [["diff", folder, tmp_path / "other"], ["doctor", "-o", folder]]
     lines += [["report", "--github", "--baseline", tmp_path / "baseline.json", folder], ["check", f"--{CONTROLS}"]]
+    lines += [["export", "--perfetto", "-o", folder / "out", folder], ["summarize", "-o", folder / "to", folder]]
     output = b"".join(at_a_terminal(*line, **NO_PYTHON) for line in lines)
     (folder / f"rubbish{CONTROLS}.gwt").symlink_to("nowhere")
     output += at_a_terminal("check", folder)

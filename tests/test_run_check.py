@@ -130,7 +130,7 @@ def go_on(job):
 
 def test_follow_waits_for_a_job_and_tells_its_news_until_it_ends(tmp_path):
     traces = tmp_path / "traces"
-    with start(ANALYZER, "report", "--follow", "--interval=0.05", traces) as follower:
+    with start(ANALYZER, "report", "--follow", "--interval=0.05", "--junit", tmp_path / "out.xml", traces) as follower:
         output = follower.stdout.fileno()
         read_until(follower.stderr.fileno(), b"waiting for traces in")
         with start(ANALYZER, "run", "-o", traces, ADJUSTABLE, "steps=120", "pause=40", "calm=40", "again=1") as job:
@@ -140,6 +140,7 @@ def test_follow_waits_for_a_job_and_tells_its_news_until_it_ends(tmp_path):
             go_on(job)
             read_until(output, b"error[unbounded-rerecord]")
             read_until(output, b"41 recordings, peak")
+            assert "<failure" in (tmp_path / "out.xml").read_text()
             go_on(job)
             read_until(output, b"81 recordings, peak")
             job.stdin.write(b"\n")
@@ -174,13 +175,15 @@ def test_follow_keeps_to_one_line_on_a_terminal(tmp_path):
 def test_follow_of_a_finished_job_is_a_report(tmp_path):
     traces = recorded(tmp_path, "again=1")
     assert graphwatch("report", "--follow", traces).stdout == graphwatch("report", traces).stdout
+    assert graphwatch("summarize", "-o", tmp_path / "summaries", traces).returncode == 0
+    assert "error[unbounded-rerecord]" in graphwatch("report", "--follow", tmp_path / "summaries").stdout
     (tmp_path / "notes.txt").write_text("not a trace")
     assert graphwatch("report", "--follow", tmp_path / "notes.txt").returncode == 2
 
 
 def test_a_long_read_has_a_progress_bar_on_a_terminal_only(tmp_path):
-    job = record(tmp_path / "long", [PROGRAMS / "loops", *3 * ["long_run"]])
-    assert job.files[0].stat().st_size > 32 << 20
+    job = record(tmp_path / "long", [PROGRAMS / "loops", "long_run", "long_run"])
+    assert job.files[0].stat().st_size > 16 << 20  # and it is read twice
     before, _, after = at_a_terminal("check", job.traces).rpartition(b"\r\x1b[K")
     assert b"\rreading [" in before and b"\n" not in before
     piped = graphwatch("check", job.traces)

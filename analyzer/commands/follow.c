@@ -1,6 +1,7 @@
 #include "follow.h"
 
 #include "child.h"
+#include "read/inputs.h"
 #include "rules/baseline.h"
 #include "rules/blame.h"
 #include "support/progress.h"
@@ -52,7 +53,8 @@ static bool is_ready(const char *path)
     for (FTSENT *entry; walk && (entry = fts_read(walk));) {
         bool named = entry->fts_level == FTS_ROOTLEVEL, is_trace = ends_with(entry->fts_name, TRACE_SUFFIX);
         bool is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
-        found |= (named || is_trace) && !is_folder && entry->fts_errno != ENOENT;
+        found |= (named || is_trace || ends_with(entry->fts_name, SUMMARY_SUFFIX)) && !is_folder &&
+                 entry->fts_errno != ENOENT;
         settled &= !(is_trace && entry->fts_info == FTS_F && is_being_created(entry));
     }
     if (walk)
@@ -76,6 +78,8 @@ static bool is_running(const struct job *job)
     bool running = false;
     FOR_EACH(entry, &job->processes) {
         struct trace *trace = &(*entry)->trace;
+        if ((*entry)->is_summary)
+            continue;
         trace->running |= may_run_elsewhere(*entry);
         running |= trace->running && trace->header.ending != ENDING_EXIT;
     }
@@ -136,7 +140,7 @@ static void read_once(const struct options *options, reporter *report, struct me
     }
     if (memo->reported)
         progress_allow(false);
-    const struct job *job = job_load(&options->operands, options->run);
+    const struct job *job = job_load_or_merge(&options->operands, options->run);
     memo->ended = !is_running(job);
     const struct outcome *outcome = judge(job, &options->policy);
     uint64_t findings = hash_findings(job, outcome);

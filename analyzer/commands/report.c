@@ -15,6 +15,8 @@ static void report(const struct job *job, const struct outcome *outcome, const s
     }
     if (stage == STAGE_LAST)
         write_reports(job, outcome, options);
+    else
+        write_report_files(job, outcome, options);
 }
 
 int command_report(const struct options *options)

@@ -4,6 +4,7 @@
 #include "output/github.h"
 #include "output/json.h"
 #include "output/junit.h"
+#include "read/inputs.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -35,7 +36,7 @@ static bool holds_other_data(const char *path)
     int first = file ? fgetc(file) : EOF;
     if (file)
         fclose(file);
-    return first == '{' || first == (uint8_t)TRACE_MAGIC[0];
+    return first == '{' || first == (uint8_t)TRACE_MAGIC[0] || (first != EOF && ends_with(path, SUMMARY_SUFFIX));
 }
 
 void protect_from(const char *option, const char *path)
@@ -61,7 +62,7 @@ void prepare_reports(const struct options *options)
         prepare_report("html", options->html);
 }
 
-void write_reports(const struct job *job, const struct outcome *outcome, const struct options *options)
+void write_report_files(const struct job *job, const struct outcome *outcome, const struct options *options)
 {
     fflush(stdout);
     if (options->junit) {
@@ -74,6 +75,11 @@ void write_reports(const struct job *job, const struct outcome *outcome, const s
         write_html_report(file, job, outcome, options->rank);
         close_report(file, options->html);
     }
+}
+
+void write_reports(const struct job *job, const struct outcome *outcome, const struct options *options)
+{
+    write_report_files(job, outcome, options);
     if (!options->github)
         return;
     write_annotations(options->json ? stderr : stdout, outcome);

@@ -13,7 +13,9 @@ void close_report(FILE *file, const char *path);
 
 /* Fails now, and not after a long job or a long read, if those files cannot be written. */
 void prepare_reports(const struct options *options);
-/* Writes what --html, --junit and --github ask for. */
+/* Writes what --html and --junit ask for, over what was there. */
+void write_report_files(const struct job *job, const struct outcome *outcome, const struct options *options);
+/* Also adds what --github asks for, which cannot be taken back. */
 void write_reports(const struct job *job, const struct outcome *outcome, const struct options *options);
 /* Prints the outcome as check does, writes the reports, and gives check's exit status. */
 int give_verdict(const struct job *job, const struct outcome *outcome, const struct options *options);
