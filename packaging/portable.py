@@ -42,7 +42,9 @@ def bundle(tools: Toolchain, analyzer: Path, folder: Path) -> dict[str, Path]:
             shutil.copy(tools.libraries / copy.name, copy)
             wanted += needed_beside_glibc(tools, copy)
     # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, where a job's environment may have older libraries.
-    set_search_path(tools, analyzer, f"$ORIGIN/{os.path.relpath(folder, analyzer.parent)}", "--force-rpath")
+    # The second place is where they lie inside the wheel, which is where auditwheel looks.
+    inside = os.path.relpath(folder, analyzer.parent.parent)
+    set_search_path(tools, analyzer, f"$ORIGIN/../{inside}:$ORIGIN/../data/{inside}", "--force-rpath")
     for shim in own[1:]:
         set_search_path(tools, shim, "$ORIGIN")
     for file in [analyzer, *folder.iterdir()]:

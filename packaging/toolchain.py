@@ -45,7 +45,11 @@ class Toolchain:
 
     @property
     def link_flags(self) -> list[str]:
-        return [f"-L{self.libraries}", f"-Wl,-rpath,{self.libraries}", "-Wl,--as-needed,--build-id"]
+        return [
+            f"-L{self.libraries}",
+            f"-Wl,-rpath,{self.libraries},-rpath-link,{self.libraries}",
+            "-Wl,--as-needed,--build-id",
+        ]
 
     def licences(self, files: set[str], packages: set[str]) -> dict[str, Path]:
         """Those of the named packages, and of the ones that hold the files."""
