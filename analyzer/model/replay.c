@@ -354,8 +354,6 @@ static void read_all(struct replay *replay, struct watcher watcher)
     replay_nccl_begin(replay);
     struct cursor cursor = cursor_open(&process->trace);
     for (struct record record; cursor_next(&cursor, &record);) {
-        if (watcher.before)
-            watcher.before(watcher.state, replay, &record);
         take_inventory_if_past(replay, AT_POSITION, now->position + 1);
         take_inventory_if_past(replay, AT_TIME, record.time);
         now->position++;

@@ -3,9 +3,8 @@
 
 #include "replay.h"
 
-/* `before` and `after` see the model as it stands on either side of each record. Either may be NULL. */
+/* `after` sees each record, and the model that has just taken it. */
 struct watcher {
-    void (*before)(void *state, const struct replay *replay, const struct record *record);
     void (*after)(void *state, const struct replay *replay, const struct record *record);
     void *state;
 };
