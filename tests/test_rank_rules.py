@@ -53,8 +53,7 @@ HANGS = {
     "keeps_executable": Fault(OUTLIVES, None, ["ranks 0-1", "ncclCommDestroy", "@close", "@captured"], 2),
     "keeps_graph_and_aborts": Fault(OUTLIVES, None, ["ranks 0-1", "ncclCommAbort", "@close", "@captured"], 2),
     "keeps_executable_and_polls": Fault(OUTLIVES, None, ["ranks 0-1", "ncclCommFinalize", "@close", "@captured"], 2),
-    "distributed.py uneven": Fault(STALL, "left", ["rank 1 never got to", "@backward", "@destroy"], 2, 1),
-    "distributed.py ragged": Fault(MISMATCH, "size", ["@ragged"], 2),
+    "distributed.py uneven": Fault(STALL, "left", ["rank 1 never got to", "@backward"], 2, 1),
     "distributed.py kept_graph": Fault(OUTLIVES, None, ["ranks 0-1", "@captured", "@destroy", "del graph"], 2),
 }
 # The stand-in's ranks meet in the order of their hosts' calls, so only a real device deadlocks here.

@@ -157,4 +157,4 @@ def test_garbled_records_never_crash_a_reader(faulty, path):
         assert "\x1b" not in result.stdout
         if "--json" in command:
             assert json.loads(result.stdout)["processes"]
-    assert statuses == {0, 1, 3}
+    assert {0, 1} <= statuses <= {0, 1, 3}

@@ -32,7 +32,7 @@ static process_list choose_charted(const struct job *job, const struct outcome *
         if (rank != NO_LIMIT && (uint64_t)MAX((*process)->rank, 0) != rank)
             continue;
         has_rank = true;
-        if (*html_chart_library && charted.count < MOST_CHARTED)
+        if (*html_chart_library && !(*process)->is_summary && charted.count < MOST_CHARTED)
             PUSH(&charted, *process);
     }
     RELEASE(&all);

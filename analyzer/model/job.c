@@ -94,14 +94,18 @@ static int by_number(const void *a, const void *b)
     return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static uint64_t steady_bytes_of(const struct device *device)
+/* With no steps to go by, it is what was in use as the process did its last work. */
+static uint64_t steady_bytes_of(const struct process *process, const struct device *device)
 {
-    const struct timeline *timeline = device->by_step.count > 2 ? &device->by_step : &device->by_time;
-    uint64_t in_use[TIMELINE_POINTS] = {0};
-    for (size_t i = 0; i < timeline->count; i++)
-        in_use[i] = timeline->points[i].in_use;
-    qsort(in_use, timeline->count, sizeof *in_use, by_number);
-    return in_use[timeline->count / 2];
+    const struct timeline *steps = &device->by_step, *times = &device->by_time;
+    if (steps->count <= 2)
+        return times->count ? times->points[MIN(process->nccl.last_work.time / times->stride, times->count - 1)].in_use
+                            : 0;
+    uint64_t in_use[TIMELINE_POINTS];
+    for (size_t i = 0; i < steps->count; i++)
+        in_use[i] = steps->points[i].in_use;
+    qsort(in_use, steps->count, sizeof *in_use, by_number);
+    return in_use[steps->count / 2];
 }
 
 static void replay_one(void *processes, size_t index)
@@ -113,7 +117,7 @@ static void replay_one(void *processes, size_t index)
     process->digest.kernels = count_kernels(&process->bodies);
     process->digest.steps_from = steps_source(&process->steps);
     FOR_EACH_DEVICE(device, &process->ledger) {
-        process->digest.steady_bytes += steady_bytes_of(device);
+        process->digest.steady_bytes += steady_bytes_of(process, device);
     }
 }
 

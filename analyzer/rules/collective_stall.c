@@ -35,7 +35,7 @@ static bool may_yet_come(const struct shortfall *shortfall)
     return busy;
 }
 
-static void tell_help(struct finding *finding)
+static void tell_help(struct finding *finding, const struct process *absent)
 {
     if (!strcmp(finding->cause, "left"))
         finding_line(finding, "help", "have every rank make the same number of calls; uneven data is the usual cause");
@@ -43,8 +43,11 @@ static void tell_help(struct finding *finding)
         finding_line(finding, "next", "read that rank's own output, and its host's log for the out-of-memory killer");
     else if (!strcmp(finding->cause, "deadlock"))
         finding_line(finding, "help", "have all ranks use their communicators in the same order");
+    else if (!absent)
+        finding_line(finding, "next", "read the output of the ranks that are not listed above");
     else
-        finding_line(finding, "next", "py-spy dump --pid PID, on the absent rank's host, shows where it is");
+        finding_line(finding, "next", "while it hangs, `%s %u` on that host shows where it is",
+                     process_property(absent, "python") ? "py-spy dump --pid" : "gdb -p", absent->trace.header.pid);
 }
 
 static void tell_others(struct finding *finding, const struct hang *hang)
@@ -91,7 +94,7 @@ static void report_shortfall(finding_list *findings, const struct job *job, cons
     tell_waiters(finding, root);
     tell_absent(finding, root);
     tell_others(finding, hang);
-    tell_help(finding);
+    tell_help(finding, root->absent.count ? root->absent.items[0] : NULL);
 }
 
 /* ---- Hosts run ahead, so ranks can hang though every one of them has issued every call */
@@ -158,12 +161,12 @@ static void report_stuck(finding_list *findings, const process_list *stuck, cons
     finding_line(finding, "", "after %s", describe_last_work(first));
     if (dead) {
         tell_absent(finding, &(struct shortfall){.absent = {.items = (struct process **)&dead, .count = 1}});
-        return tell_help(finding);
+        return tell_help(finding, dead);
     }
     for (size_t i = 1; i < stuck->count; i++) {
         if (tell_inversion(finding, first, stuck->items[i])) {
             finding->cause = "deadlock";
-            return tell_help(finding);
+            return tell_help(finding, dead);
         }
     }
     finding_line(finding, "next",

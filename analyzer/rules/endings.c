@@ -146,8 +146,21 @@ const struct process *first_to_die(const struct job *job, const finding_list *fi
     return first;
 }
 
+/* Ranks that hang are killed in the end, in no order that means anything. */
+static bool hung_while_alive(const finding_list *findings)
+{
+    FOR_EACH(finding, findings) {
+        if ((*finding)->rule == RULE_collective_mismatch || (*finding)->rule == RULE_graph_outlives_communicator ||
+            ((*finding)->rule == RULE_collective_stall && strcmp((*finding)->cause ?: "", "died") != 0))
+            return true;
+    }
+    return false;
+}
+
 const char *describe_deaths(const struct job *job, const finding_list *findings)
 {
+    if (hung_while_alive(findings))
+        return NULL;
     process_list dead = dead_of(job), followers = {0};
     const struct process *first = first_to_die(job, findings);
     const char *text = NULL;

@@ -89,7 +89,7 @@ void tell_absent(struct finding *finding, const struct shortfall *shortfall)
                                  place_of_site(shown[i], shown[i]->nccl.last_work.site));
         if (repeats)
             continue;
-        tell_one_absent(finding, process, count ? "" : "absent");
+        tell_one_absent(finding, process, count ? "" : "away");
         shown[count++] = process;
     }
 }

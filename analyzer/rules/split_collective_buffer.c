@@ -61,7 +61,7 @@ static void report(struct finding *finding)
     finding_line(finding, "in", "%s%s, captured at", name_processes(&finding->processes),
                  finding->count > 1 ? format(": %s like it", counted(finding->count, "call")) : "");
     finding_point_to(finding, "captured", process, split->call.site.stack, split->call.site.context);
-    finding_line(finding, "buffer", "allocated at");
+    finding_line(finding, "", "the buffer was allocated at");
     finding_point_to(finding, "buffer", process, split->allocated.stack, split->allocated.context);
     finding_figure(finding, "bytes", split->bytes);
     finding_figure(finding, "mappings", split->mappings);

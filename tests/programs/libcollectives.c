@@ -39,3 +39,17 @@ void use_allocator(void)
     REQUIRE(ncclMemAlloc(&memory, 3 * MIB));
     REQUIRE(ncclMemFree(memory));
 }
+
+/* The second round's call on device 1 is of another size. */
+void drive_three_devices(void)
+{
+    ncclComm_t communicators[3];
+    set_up();
+    REQUIRE(ncclCommInitAll(communicators, COUNT_OF(communicators), NULL));
+    for (int round = 0; round < 2; round++) {
+        REQUIRE(ncclGroupStart());
+        for (size_t rank = 0; rank < COUNT_OF(communicators); rank++)
+            REQUIRE(ncclAllReduce(NULL, NULL, 8 + (round && rank == 1), ncclInt8, ncclSum, communicators[rank], NULL));
+        REQUIRE(ncclGroupEnd());
+    }
+}

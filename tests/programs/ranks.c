@@ -131,8 +131,8 @@ ODD_ONE(killed, raise(SIGKILL))
 static void odd_operation(void)
 {
     join();
-    REQUIRE(
-        ncclAllReduce(input, output, 1, ncclInt32, rank || fixed ? ncclSum : ncclMax, world, fixture.stream)); /* @op */
+    ncclRedOp_t operation = rank || fixed ? ncclSum : ncclMax;
+    REQUIRE(ncclAllReduce(input, output, 1, ncclInt32, operation, world, fixture.stream)); /* @op */
     leave();
 }
 
@@ -472,7 +472,7 @@ int main(int count, char **arguments)
     size = (int)strtol(world_size, NULL, 10);
     fixed = count > 2;
     arguments[2] = NULL;
-    set_up(); /* @set_up */
+    set_up();
     input = (char *)fixture.buffer;
     output = input + 2 * (size_t)MIB;
     share_id();

@@ -1,6 +1,6 @@
 """usage: distributed.py LAYOUT [fixed]
 
-Ways to spread a model over ranks, and three ways to hang."""
+Ways to spread a model over ranks, and two ways to hang."""
 
 import os
 import sys
@@ -68,12 +68,6 @@ def pipeline():
 
 def uneven():
     train(nn.parallel.DistributedDataParallel(layers()), STEPS - (rank == 1 and not fixed))
-
-
-def ragged():
-    for step in range(STEPS):
-        length = 90 if step == 20 and rank == 1 and not fixed else 100
-        dist.all_reduce(torch.ones(length, device="cuda"))  # @ragged
 
 
 def kept_graph():
