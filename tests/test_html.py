@@ -140,6 +140,13 @@ def test_a_long_run_is_small_and_loses_no_count(report, tmp_path):
     assert recording >= 5997 and "stands for" not in details
 
 
+def test_the_least_active_groups_share_a_lane(report, tmp_path):
+    page = report(run(tmp_path / "job", "steady", "other_groups=19").traces)
+    lanes = page.locator("#labels .lane").all_inner_texts()
+    assert len(lanes) == 16 and lanes[-1] == "5 other groups" and lanes[-2].startswith("20 ")
+    assert page.evaluate(COUNTS)["lane"] == [5, 5]
+
+
 def test_long_names_cannot_make_it_large(report, tmp_path):
     settings = [f"rerecord=1 shapes=900 steps=900 nodes=3 inner={'k' * 1500}{rank}" for rank in range(2)]
     assert report(steady_ranks(tmp_path / "job", settings)).locator("#chart canvas").count()
@@ -158,6 +165,14 @@ def test_the_rank_that_stands_out_comes_first(report, tmp_path):
     page.click("#ranks th >> text=process")
     assert first.inner_text().startswith("rank 0")
     assert report("--rank", 19, job).evaluate("data.processes.map((process) => process.rank)") == [19]
+
+
+def test_summaries_give_findings_and_ranks(report, tmp_path):
+    job = steady_ranks(tmp_path / "job", ["", "rerecord=1"])
+    assert graphwatch("summarize", "-o", tmp_path / "summaries", job).returncode == 0
+    page = report(tmp_path / "summaries")
+    assert "unbounded-rerecord" in page.inner_text("#findings") and page.locator("#ranks tbody tr").count() == 2
+    assert "summaries hold no timeline" in page.inner_text("#timeline")
 
 
 def test_findings_and_ranks_need_no_scripts(report, tmp_path):

@@ -56,7 +56,8 @@ function differenceElement(recording, process) {
     column.append(element("h4", "", heading), ...lines.map((line) => element("div", "line", line)));
   if (!previous) add("What differs", "It is the first recording of its group.");
   else add(`Against recording ${previous}, the one before it`, ...recording.changes.map(text));
-  if (closest && closest !== previous) add(`Against recording ${closest}, the most like it`, text(recording.difference));
+  if (closest && closest !== previous)
+    add(`Against recording ${closest}, the most like it`, text(recording.difference));
   column.append(...recording.moved.map(movedElement));
   const rank = process.rank === null ? "" : ` --rank ${process.rank}`;
   const command = `graphwatch diff${rank} --recordings ${closest},${recording.first} TRACE`;
@@ -68,6 +69,7 @@ function recordingFacts(recording) {
   const facts = [
     `group ${recording.group}`,
     recording.step ? `step ${asNumber(recording.step)}` : "start-up",
+    recording.range && `in ${recording.range}`,
     recording.nodes !== null && counted(recording.nodes, "node"),
     `cost ${asDuration(recording.cost)}`,
     counted(recording.replays, "replay"),
@@ -87,7 +89,7 @@ function showDetails(mark, process, neighbours, select) {
   });
   const title = mark.isRecording ? `Recording ${mark.first}` : mark.name;
   const facts = element("span", "hint", mark.isRecording ? recordingFacts(mark) : mark.what);
-  const columns = mark.isRecording ? [differenceElement(mark, process), whereElement(mark)] : [mark.stack && whereElement(mark)];
+  const columns = [mark.isRecording && differenceElement(mark, process), mark.stack && whereElement(mark)];
   byId("details").replaceChildren(
     element("div", "title", element("h3", "", title), facts, element("span", "buttons", ...buttons)),
     element("div", "columns", ...columns),

@@ -21,17 +21,17 @@ const readSpan = ([begin, length, count, first]) => ({ begin, end: begin + lengt
 
 function readRecording(row) {
   const [group, step, nodes, replays, cost, stack, context, kind, ...rest] = row.slice(4);
-  const [closest, difference, moved, previous, changes] = rest;
+  const [closest, difference, moved, previous, changes, range] = rest;
   const facts = { group, step, nodes, replays, cost, stack, context, closest, difference, moved, previous, changes };
-  return { ...readSpan(row), ...facts, kind: text(kind), isRecording: true };
+  return { ...readSpan(row), ...facts, range: text(range), kind: text(kind), isRecording: true };
 }
 
 function readIncident([time, name, what, stack, context]) {
   return { begin: time, end: time, count: 1, name: text(name), what: text(what), stack, context };
 }
 
-const nameSteps = (span) =>
-  span.count > 1 ? `steps ${asNumber(span.first)}-${asNumber(span.first + span.count - 1)}` : `step ${asNumber(span.first)}`;
+const nameSteps = ({ first, count }) =>
+  count > 1 ? `steps ${asNumber(first)}-${asNumber(first + count - 1)}` : `step ${asNumber(first)}`;
 
 function describeRecording(span) {
   const more = span.count > 1 ? `, the first of ${asNumber(span.count)} here` : "";
@@ -43,13 +43,14 @@ function rowsOf(process) {
   const steps = {
     marks: process.steps.map(readSpan),
     draw: drawSteps,
-    describe: (span) => `${nameSteps(span)}: ${asDuration((span.end - span.begin) / span.count)}${span.count > 1 ? " each" : ""}`,
+    describe: (span) =>
+      `${nameSteps(span)}: ${asDuration((span.end - span.begin) / span.count)}${span.count > 1 ? " each" : ""}`,
   };
   const collectives = {
     marks: process.collectives.map(readSpan),
     colour: () => "collective",
     inset: 7,
-    describe: (span) => (span.count > 1 ? `${counted(span.count, "collective")}, from ${text(span.first)}` : text(span.first)),
+    describe: ({ count, first }) => text(first) + (count > 1 ? ` and ${counted(count - 1, "more call")}` : ""),
   };
   const faults = {
     marks: process.incidents.map(readIncident),

@@ -9,7 +9,8 @@ const LAST_STEPS = 3;
 
 const view = { chart: null, process: null, rows: [], memory: null, hidden: new Set(), selected: null, range: [0, 1] };
 
-const longestName = Math.max(...data.processes.flatMap((process) => process.lanes.map((lane) => text(lane.name).length)), 0);
+const allLanes = data.processes.flatMap((process) => process.lanes);
+const longestName = Math.max(...allLanes.map((lane) => text(lane.name).length), 0);
 const LABEL_WIDTH = Math.min(Math.max(7 * longestName, 70), 240, innerWidth / 4);
 
 const NO_MEMORY = { times: [], inUse: [], parts: [] };
@@ -89,7 +90,7 @@ function rangeFrom(step) {
 // Imports and compiling can take most of a short run, and would squeeze its steps into a corner.
 function firstRange() {
   const [training, whole] = [rangeFrom(1), wholeRun()];
-  const marks = view.rows.flatMap((row) => row.layers.filter((layer) => layer.selectable).flatMap((layer) => layer.marks));
+  const marks = view.rows.flatMap((row) => row.layers).flatMap((layer) => (layer.selectable ? layer.marks : []));
   const hidesMost = marks.filter((mark) => mark.end < training[0]).length > marks.length / 2;
   return !hidesMost && training[1] - training[0] < (whole[1] - whole[0]) * 0.6 ? training : whole;
 }
@@ -106,7 +107,7 @@ function scaleOf(chart) {
 function timeTicks(from, to, pixels) {
   const least = ((to - from) / pixels) * 100;
   const decimal = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least)));
-  const clock = [15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 43200, 86400].map((seconds) => seconds * 1e6);
+  const clock = [15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 43200, 86400].map((s) => s * 1e6);
   const step = [...(least > 1e7 ? clock : []), ...decimal].find((candidate) => candidate >= least);
   const first = Math.ceil(from / step);
   const times = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => (first + index) * step);
@@ -139,8 +140,8 @@ function tipAt({ x, y, time }) {
   }
   const step = view.process.steps.map(readSpan).find((span) => span.begin <= time && time <= span.end);
   const when = asTime(time, (view.range[1] - view.range[0]) / 1000) + (step ? `, ${nameSteps(step)}` : "");
-  const line = (part) =>
-    element("div", "", swatch(`part-${part.colour}`), text(part.name), element("b", "", asBytes(bytesAt(part, levelAt(time)))));
+  const size = (part) => element("b", "", asBytes(bytesAt(part, levelAt(time))));
+  const line = (part) => element("div", "", swatch(`part-${part.colour}`), text(part.name), size(part));
   return [when, ...shownParts().reverse().map(line)];
 }
 

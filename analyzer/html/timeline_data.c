@@ -168,7 +168,7 @@ static json_t *recording_row(struct tables *tables, const struct chronicle *chro
                   number(recording->compared_with ? recording->compared_with->id : 0),
                   string(tables, describe_difference(recording)), moved_json(tables, recording),
                   number(succession.previous ? succession.previous->id : 0),
-                  changes_json(tables, recording, succession));
+                  changes_json(tables, recording, succession), string(tables, recording->range ?: ""));
 }
 
 static json_t *lane_json(struct tables *tables, const struct chronicle *chronicle, const struct lane *lane)
@@ -191,6 +191,12 @@ static json_t *lane_json(struct tables *tables, const struct chronicle *chronicl
     return object;
 }
 
+/* The cache comes and goes, and would shake every part that lay on it. So it goes on top, under the rest. */
+static enum part stacked_at(enum part place)
+{
+    return place < PART_CACHED || place == PART_REST ? place : place == PART_REST - 1 ? PART_CACHED : place + 1;
+}
+
 static json_t *memory_json(struct tables *tables, const struct memory_course *course)
 {
     json_t *object = json_object(), *times = json_array(), *in_use = json_array(), *parts = json_array();
@@ -198,7 +204,8 @@ static json_t *memory_json(struct tables *tables, const struct memory_course *co
         APPEND(times, time_of(tables, level->time));
         APPEND(in_use, number(level->in_use / BYTES_PER_UNIT));
     }
-    for (enum part part = 0; part < PART_COUNT; part++) {
+    for (enum part place = 0; place < PART_COUNT; place++) {
+        enum part part = stacked_at(place);
         if (!course_has_part(course, part))
             continue;
         json_t *units = json_array();

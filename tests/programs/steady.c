@@ -53,6 +53,15 @@ static void reduce(long count)
 
 static CUgraphExec record(CUfunction inner, CUdeviceptr input, long blocks);
 
+/* Each depth is another stack, and so another group. */
+static void record_in_other_groups(CUfunction inner, long groups) /* NOLINT(misc-no-recursion) */
+{
+    if (!groups)
+        return;
+    REQUIRE(cuGraphLaunch(record(inner, fixture.buffer, 1), fixture.stream));
+    record_in_other_groups(inner, groups - 1);
+}
+
 static void *launch_on_thread(void *kernel)
 {
     REQUIRE(cuCtxSetCurrent(fixture.context));
@@ -91,6 +100,7 @@ int main(int count, char **arguments)
     }
     CUfunction inner = kernel_named(text("inner", "inner")), outer = kernel_named(text("outer", "outer"));
     launch(kernel_named("start_up"), number("start_up", 3), 1, fixture.buffer, 0);
+    record_in_other_groups(inner, number("other_groups", 0));
     CUgraphExec executable = NULL;
     for (long step = 0, steps = number("steps", 40); step < steps; step++) {
         if (!executable || number("rerecord", 0)) {
