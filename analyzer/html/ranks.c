@@ -48,6 +48,8 @@ static void measure_column(struct overview *overview, size_t column)
     FOR_EACH(row, &overview->rows) {
         PUSH(&values, row->values[column]);
     }
+    if (!values.count)
+        return;
     double middle = amount_of(values.items, values.count).usual, slack = (double)columns[column].slack;
     struct amount median = {middle - slack, middle, middle + slack};
     overview->least[column] = values.items[0];
@@ -106,9 +108,10 @@ static struct overview overview_of(const struct job *job, const struct outcome *
                                           .values = {COLUMNS(COLUMN_VALUE)},
                                           .interest = process_died(process) ? COLUMN_COUNT : 0});
     }
-    for (size_t column = 0; column < COLUMN_COUNT && overview.rows.count; column++)
+    for (size_t column = 0; column < COLUMN_COUNT; column++)
         measure_column(&overview, column);
-    note_findings(&overview, outcome);
+    if (overview.rows.count)
+        note_findings(&overview, outcome);
     SORT(&overview.rows, by_interest);
     return overview;
 }

@@ -14,7 +14,7 @@ static void print_row(const struct columns *table, const char *const *row, const
 {
     for (size_t column = 0; table->alignment[column]; column++) {
         bool left = table->alignment[column] == 'l', last = !table->alignment[column + 1];
-        if (last && !*row[column])
+        if (last && !*(row[column] ?: ""))
             break;
         int width = !left ? widths[column] : last ? 0 : -widths[column];
         if (heading)

@@ -11,9 +11,15 @@ struct succession_entry {
     UT_hash_handle hh;
 };
 
+struct lane_entry {
+    uint64_t key;
+    struct lane *lane;
+    UT_hash_handle hh;
+};
+
 struct chronicler {
     struct chronicle chronicle;
-    number_list lane_of_group; /* by the group's number */
+    struct lane_entry *lanes; /* by the group's number */
     struct step_clock clock;
 };
 
@@ -54,7 +60,8 @@ static void list_lanes(struct chronicle *chronicle, const struct process *proces
 /* Half of the points are shared evenly, and half by need. */
 static struct spans share_of(size_t points, size_t lanes, uint64_t part, uint64_t whole)
 {
-    return spans_with_limit(points / 2 / lanes + (size_t)((double)points / 2 * MIN(part, whole) / MAX(whole, 1)));
+    return spans_with_limit(points / 2 / MAX(lanes, 1) +
+                            (size_t)((double)points / 2 * MIN(part, whole) / MAX(whole, 1)));
 }
 
 static void lay_out_lanes(struct chronicler *chronicler, const struct process *process, size_t points)
@@ -63,11 +70,10 @@ static void lay_out_lanes(struct chronicler *chronicler, const struct process *p
     list_lanes(chronicle, process);
     size_t lanes = chronicle->lanes.count;
     FOR_EACH(group, &process->history.groups) {
-        EXTEND(&chronicler->lane_of_group, (*group)->number + 1);
         size_t at = 0;
         while (at + 1 < lanes && chronicle->lanes.items[at].group != *group)
             at++;
-        chronicler->lane_of_group.items[(*group)->number] = at;
+        TABLE_ENSURE(chronicler->lanes, (*group)->number)->lane = &chronicle->lanes.items[at];
     }
     FOR_EACH(lane, &chronicle->lanes) {
         lane->recordings = share_of(points, lanes, lane->recording_count, process->history.recordings.count);
@@ -75,9 +81,9 @@ static void lay_out_lanes(struct chronicler *chronicler, const struct process *p
     }
 }
 
-static struct lane *lane_of(const struct chronicler *chronicler, const struct recording *recording)
+static struct lane *lane_of(struct chronicler *chronicler, const struct recording *recording)
 {
-    return &chronicler->chronicle.lanes.items[chronicler->lane_of_group.items[recording->group->number]];
+    return TABLE_ENSURE(chronicler->lanes, recording->group->number)->lane;
 }
 
 static uint64_t count_other_addresses(const input_list *inputs, const input_list *earlier)
@@ -147,7 +153,7 @@ struct chronicle chronicle_of(const struct process *process, const struct outcom
     process_watch(process, (struct watcher){.after = after_record, .state = &chronicler});
     add_step(chronicle, chronicler.clock);
     incidents_finish(&chronicle->incidents, process);
-    RELEASE(&chronicler.lane_of_group);
+    HASH_CLEAR(hh, chronicler.lanes);
     return *chronicle;
 }
 
