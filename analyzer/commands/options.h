@@ -11,6 +11,7 @@ enum command_id {
     COMMAND_COUNT
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, and its order is that of --help */
 struct options {
     string_list operands;
     struct policy policy;

@@ -32,8 +32,9 @@ static const char *path_in_workspace(const char *workspace, const char *director
     if (relative && !contains_any(path, installed) && holds(workspace, relative))
         return relative;
     /* A bare name such as utils.py proves little, unless the job was started beside it. */
+    bool is_beside_job = !strchr(beneath(directory, path) ?: "/", '/');
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        bool telling = strchr(slash + 1, '/') || slash + 1 == beneath(directory, path);
+        bool telling = strchr(slash + 1, '/') || is_beside_job;
         if (telling && !contains_any(slash, installed) && holds(workspace, slash + 1))
             return slash + 1;
     }

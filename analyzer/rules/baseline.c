@@ -6,18 +6,18 @@
 /* The figure by which a known finding can get worse. Times are left out, since they differ from run to run. */
 static const struct measure {
     enum rule_id rule;
+    bool piles_up; /* while the finding is an error, so that runs of unlike length are compared per step */
     const char *figure, *meaning;
     const char *(*spell)(uint64_t value);
-    bool piles_up; /* while the finding is an error, so that runs of unlike length are compared per step */
 } measures[] = {
-    {RULE_unbounded_rerecord, "recordings", "recordings", as_number, true},
-    {RULE_slow_settling, "recordings", "recordings", as_number, false},
-    {RULE_memory_growth, "bytes_per_step", "growth per step", as_bytes, false},
-    {RULE_pool_growth, "pool_bytes", "graph pools", as_bytes, true},
-    {RULE_stale_address, "addresses", "stale addresses", as_number, false},
-    {RULE_low_graph_coverage, "eager_kernels_per_step", "kernels outside graphs per step", as_number, false},
-    {RULE_recording_budget, "excess", "recordings over the limit", as_number, false},
-    {RULE_memory_budget, "excess", "memory over the limit", as_bytes, false},
+    {RULE_unbounded_rerecord, true, "recordings", "recordings", as_number},
+    {RULE_slow_settling, false, "recordings", "recordings", as_number},
+    {RULE_memory_growth, false, "bytes_per_step", "growth per step", as_bytes},
+    {RULE_pool_growth, true, "pool_bytes", "graph pools", as_bytes},
+    {RULE_stale_address, false, "addresses", "stale addresses", as_number},
+    {RULE_low_graph_coverage, false, "eager_kernels_per_step", "kernels outside graphs per step", as_number},
+    {RULE_recording_budget, false, "excess", "recordings over the limit", as_number},
+    {RULE_memory_budget, false, "excess", "memory over the limit", as_bytes},
 };
 
 const char *standing_name(enum standing standing)
