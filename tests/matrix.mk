@@ -26,7 +26,10 @@ aarch64:
 	    CC='aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)' CXX='aarch64-linux-gnu-g++ --sysroot=$(ARM_ROOT)' \
 	    all programs unit-tests
 
+$(ARM)/emulate: tests/matrix/emulate.c
+	$(CC) $(PROJECT_CFLAGS) -static -DEMULATOR='"$(shell command -v qemu-aarch64)"' $< -o $@
+
 test-aarch64: aarch64
-	@$(SUBMAKE) -s all
+	@$(SUBMAKE) -s all $(ARM)/emulate
 	@GRAPHWATCH_TEST_BUILD=$(ARM) QEMU_LD_PREFIX=$(ARM_ROOT) PYTHONPATH=tests:tests/matrix \
 	    $(PYTEST) -p emulation -m "not toolchain" tests tests/matrix/on_aarch64.py

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SHIM, tagged_line
+from harness import PROGRAMS, SHIM, graphwatch, tagged_line
 from shim_harness import SOURCES, STAND_IN, Trace, run
 
 
@@ -39,11 +39,14 @@ def test_stacks_of_every_supported_python(tmp_path, components, version):
 
 
 @pytest.mark.toolchain
-def test_free_threaded_python_gets_native_stacks(tmp_path, components):
-    expected, trace = record_python(tmp_path, components / "python-3.14t/bin/python")
+@pytest.mark.parametrize("version", ["3.9", "3.14t"], ids=["unknown", "free_threaded"])
+def test_another_python_gets_native_stacks_and_the_report_says_so(tmp_path, components, version):
+    expected, trace = record_python(tmp_path, components / f"python-{version}/bin/python")
     assert trace.properties["python.stacks"] == "no"
     assert trace.of("python_frame") == []
     assert sorted(size for size, stack in trace.fields("allocate", "size", "stack") if stack) == sorted(expected)
+    for command in ("report", "check"):
+        assert "so stacks are native ones" in graphwatch(command, tmp_path).stdout
 
 
 def native_stack(traces, **settings):
