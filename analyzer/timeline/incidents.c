@@ -79,8 +79,20 @@ void incidents_follow(struct incidents *incidents, const struct replay *replay)
             fault->call.site);
 }
 
+static void add_waits(struct incidents *incidents, const struct process *process)
+{
+    enum rule_id rule =
+        incidents->reported[RULE_collective_mismatch] ? RULE_collective_mismatch : RULE_collective_stall;
+    for (size_t i = 0; incidents->reported[rule] && i < MIN(process->nccl.waits.count, MOST_OF_A_RULE); i++) {
+        const struct wait *wait = &process->nccl.waits.items[i];
+        PUSH(&incidents->list,
+             (struct incident){wait->since, rules[rule].name, format("%s never returned", wait->call), wait->site});
+    }
+}
+
 void incidents_finish(struct incidents *incidents, const struct process *process)
 {
+    add_waits(incidents, process);
     const struct trace_header *header = &process->trace.header;
     if (!process_died(process))
         return;

@@ -22,5 +22,5 @@ struct incidents {
 struct incidents incidents_for(const struct process *process, const struct outcome *outcome);
 /* Call it after each record. */
 void incidents_follow(struct incidents *incidents, const struct replay *replay);
-/* Adds the process's death, if it died. */
+/* Adds the calls that hung, and the process's death. */
 void incidents_finish(struct incidents *incidents, const struct process *process);
