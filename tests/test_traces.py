@@ -140,17 +140,21 @@ def test_dropped_epochs_keep_the_totals(long, path):
     assert (result.status, result.alarms, result.json["processes"][0]["launches"]) == (3, [], 3_000_000)
 
 
+def garble(whole, generator):
+    data = bytearray(whole)
+    for _ in range(generator.randint(1, 4)):
+        at = generator.randrange(HEADER_SIZE + CHUNK_HEADER_SIZE, len(data))
+        data[at] = generator.choice([0, 1, 0x7F, 0xFF, data[at] ^ 1, generator.randrange(256)])
+    return data
+
+
 def test_garbled_records_never_crash_a_reader(faulty, path):
     """The chunk is marked as unsealed, so that no checksum keeps the garbage from the model."""
     generator = random.Random(5)
     unsealed = patched(faulty, FIRST_CHUNK_FLAGS_AT, 2)
     statuses = set()
     for attempt in range(300):
-        data = bytearray(unsealed)
-        for _ in range(generator.randint(1, 4)):
-            at = generator.randrange(HEADER_SIZE + CHUNK_HEADER_SIZE, len(data))
-            data[at] = generator.choice([0, 1, 0x7F, 0xFF, data[at] ^ 1, generator.randrange(256)])
-        path.write_bytes(data)
+        path.write_bytes(garble(unsealed, generator))
         command = READERS[attempt % len(READERS)]
         result = read(*command, path)
         statuses.add(result.returncode)

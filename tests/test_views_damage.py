@@ -5,7 +5,7 @@ import random
 import re
 
 from shim_harness import run
-from test_traces import CHUNK_HEADER_SIZE, FIRST_CHUNK_FLAGS_AT, HEADER_SIZE, patched, read
+from test_traces import FIRST_CHUNK_FLAGS_AT, garble, patched, read
 
 
 def test_garbled_records_never_crash_a_view(tmp_path):
@@ -20,11 +20,7 @@ def test_garbled_records_never_crash_a_view(tmp_path):
     ]
     generator, verdicts = random.Random(6), set()
     for attempt in range(80):
-        data = bytearray(unsealed)
-        for _ in range(generator.randint(1, 4)):
-            at = generator.randrange(HEADER_SIZE + CHUNK_HEADER_SIZE, len(data))
-            data[at] = generator.choice([0, 1, 0x7F, 0xFF, data[at] ^ 1, generator.randrange(256)])
-        garbled.write_bytes(data)
+        garbled.write_bytes(garble(unsealed, generator))
         command = commands[attempt % len(commands)]
         result = read(*command, garbled)
         assert "\x1b" not in result.stdout
