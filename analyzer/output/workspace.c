@@ -15,7 +15,7 @@ static const char *resolved(const char *path)
 static const char *beneath(const char *folder, const char *path)
 {
     const char *prefix = format("%s%s", folder, ends_with(folder, "/") ? "" : "/");
-    return starts_with(path, prefix) ? path + strlen(prefix) : NULL;
+    return starts_with(path, prefix) ? format("%s", path + strlen(prefix)) : NULL;
 }
 
 static bool holds(const char *workspace, const char *relative)
@@ -32,7 +32,7 @@ static const char *path_in_workspace(const char *workspace, const char *director
     if (relative && !contains_any(path, installed) && holds(workspace, relative))
         return relative;
     /* A bare name such as utils.py proves little, unless the job was started beside it. */
-    bool is_beside_job = !strchr(beneath(directory, path) ?: "/", '/');
+    bool is_beside_job = !strcmp(path, format("%s/%s", directory, base_name(path)));
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         bool telling = strchr(slash + 1, '/') || is_beside_job;
         if (telling && !contains_any(slash, installed) && holds(workspace, slash + 1))
