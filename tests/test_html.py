@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, ROOT, graphwatch
+from ranks_harness import IMPATIENT, Ranks
 from shim_harness import run
 from views_harness import chromium_path, steady_ranks, stored_trace
 
@@ -125,6 +126,14 @@ def test_faults_and_collectives_are_marked(report, tmp_path):
     assert "error" in page.evaluate(COLOURS_DRAWN)
     _, details = click_middle_mark(page, "faults")
     assert "timed.c:" in details and "illegal memory access" in details
+
+
+def test_a_hang_is_marked(report, tmp_path):
+    with Ranks(tmp_path / "job", "quitter", 3) as ranks:
+        ranks.wait_until(lambda text: "never got to" in text and "ranks.c" in text, *IMPATIENT)
+        page = report(*IMPATIENT, "--rank", 0, ranks.traces)
+    _, details = click_middle_mark(page, "faults")
+    assert details.startswith("collective-stall") and "never returned" in details and "ranks.c:" in details
 
 
 def test_a_long_run_is_small_and_loses_no_count(report, tmp_path):

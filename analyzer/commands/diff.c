@@ -82,7 +82,7 @@ static enum exit_status diff_runs(const struct options *options)
 {
     struct compared_run runs[SIDES];
     load_runs(options, runs);
-    struct run_comparison comparison = compare_runs(runs, options->rank);
+    struct run_comparison comparison = compare_runs(runs, &options->policy, options->rank);
     if (options->json)
         print_run_comparison_json(&comparison);
     else

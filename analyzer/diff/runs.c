@@ -152,15 +152,10 @@ static bool has_like(const struct outcome *outcome, const struct finding *wanted
     return false;
 }
 
-static void compare_findings(struct run_comparison *comparison, uint64_t rank)
+static void compare_findings(struct run_comparison *comparison, const struct policy *policy, uint64_t rank)
 {
-    static const struct policy no_limits = {.max_recordings = NO_LIMIT,
-                                            .no_recordings_after = NO_LIMIT,
-                                            .max_memory = NO_LIMIT,
-                                            .max_growth = NO_LIMIT,
-                                            .allow_no_graphs = true};
-    const struct outcome *outcomes[SIDES] = {judge(comparison->runs[SIDE_A].job, &no_limits),
-                                             judge(comparison->runs[SIDE_B].job, &no_limits)};
+    const struct outcome *outcomes[SIDES] = {judge(comparison->runs[SIDE_A].job, policy),
+                                             judge(comparison->runs[SIDE_B].job, policy)};
     struct difference difference = {.topic = TOPIC_FINDINGS};
     FOR_EACH_SIDE(side)
     {
@@ -195,11 +190,11 @@ static bool step_time_differs(const struct compared_run runs[SIDES], double tole
     return amounts_differ(runs[SIDE_A].step_time, runs[SIDE_B].step_time, tolerance);
 }
 
-struct run_comparison compare_runs(const struct compared_run runs[SIDES], uint64_t rank)
+struct run_comparison compare_runs(const struct compared_run runs[SIDES], const struct policy *policy, uint64_t rank)
 {
     struct run_comparison comparison = {.runs = {runs[SIDE_A], runs[SIDE_B]}};
     compare_ranks(&comparison, rank);
-    compare_findings(&comparison, rank);
+    compare_findings(&comparison, policy, rank);
     SORT(&comparison.differences, by_importance);
     comparison.step_time_differs =
         step_time_differs(comparison.runs, comparison.differences.count ? TIME_TOLERANCE : TIME_TOLERANCE_ALONE);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "difference.h"
+#include "rules/gate.h"
 
 enum sameness { WORK_DIFFERS, SETUP_DIFFERS, ALL_SAME, SAMENESS_UNKNOWN };
 
@@ -24,6 +25,6 @@ struct run_comparison {
 };
 
 /* Takes the runs' paths and jobs. `rank` is the one to compare, or NO_LIMIT for all. */
-struct run_comparison compare_runs(const struct compared_run runs[SIDES], uint64_t rank);
+struct run_comparison compare_runs(const struct compared_run runs[SIDES], const struct policy *policy, uint64_t rank);
 void release_comparison(struct run_comparison *comparison);
 const char *sameness_name(enum sameness sameness);

@@ -81,12 +81,15 @@ void incidents_follow(struct incidents *incidents, const struct replay *replay)
 
 static void add_waits(struct incidents *incidents, const struct process *process)
 {
-    enum rule_id rule =
-        incidents->reported[RULE_collective_mismatch] ? RULE_collective_mismatch : RULE_collective_stall;
-    for (size_t i = 0; incidents->reported[rule] && i < MIN(process->nccl.waits.count, MOST_OF_A_RULE); i++) {
+    static const enum rule_id hangs[] = {RULE_collective_mismatch, RULE_graph_outlives_communicator,
+                                         RULE_collective_stall};
+    const enum rule_id *rule = hangs;
+    while (rule < hangs + COUNT_OF(hangs) && !incidents->reported[*rule])
+        rule++;
+    for (size_t i = 0; rule < hangs + COUNT_OF(hangs) && i < MIN(process->nccl.waits.count, MOST_OF_A_RULE); i++) {
         const struct wait *wait = &process->nccl.waits.items[i];
         PUSH(&incidents->list,
-             (struct incident){wait->since, rules[rule].name, format("%s never returned", wait->call), wait->site});
+             (struct incident){wait->since, rules[*rule].name, format("%s never returned", wait->call), wait->site});
     }
 }
 
