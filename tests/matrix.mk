@@ -18,18 +18,19 @@ test-clients:
 	@$(SUBMAKE) -s all programs
 	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) tests/matrix/pytorch_releases.py tests/matrix/other_clients.py tests/test_shim_stacks.py
 
-# The sanitizers cannot run under qemu-user, so the unit tests are built without them.
+# The sanitizers cannot run under qemu-user, so the tests that use them get plain builds.
 aarch64:
 	@scripts/setup-system build device test matrix
 	@scripts/setup-components system-aarch64 runtime-aarch64 >/dev/null
 	@$(SUBMAKE) -s BUILD=$(ARM) DEVICE=$(ARM)/device OUT=../../$(ARM)/device CUDA_LIBRARIES=$(ARM_RUNTIME) SANITIZE='-O1 -g' \
 	    CC='aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)' CXX='aarch64-linux-gnu-g++ --sysroot=$(ARM_ROOT)' \
 	    all programs unit-tests
+	@mkdir -p $(ARM)/sanitized && ln -sf ../graphwatch $(ARM)/sanitized/
 
 $(ARM)/emulate: tests/matrix/emulate.c
 	$(CC) $(PROJECT_CFLAGS) -static -DEMULATOR='"$(shell command -v qemu-aarch64)"' $< -o $@
 
 test-aarch64: aarch64
 	@$(SUBMAKE) -s all $(ARM)/emulate
-	@GRAPHWATCH_TEST_BUILD=$(ARM) QEMU_LD_PREFIX=$(ARM_ROOT) PYTHONPATH=tests:tests/matrix \
+	@ulimit -c 0; GRAPHWATCH_TEST_BUILD=$(ARM) QEMU_LD_PREFIX=$(ARM_ROOT) PYTHONPATH=tests:tests/matrix \
 	    $(PYTEST) -p emulation -m "not toolchain" tests tests/matrix/on_aarch64.py

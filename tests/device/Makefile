@@ -22,6 +22,7 @@ MAJOR := $(subst .,,$(suffix $(THEIR_RUNTIME)))
 THEIR_INCLUDE := $(dir $(THEIR_RUNTIME))../include
 
 PRELOADS := libcudart.so.$(MAJOR) libcublas.so.$(MAJOR) libcublasLt.so.$(MAJOR) libnccl.so.2
+PRELOADS += $(if $(filter $(ENVIRONMENT),$(SERVED)),,libnvidia-ml.so.1)
 LIBRARIES := libcuda.so.1 libcuda.so old/libcuda.so.1 $(PRELOADS)
 SOURCES := $(wildcard */*.c)
 ERROR_NAMES := $(OUT)/generated/driver_errors.def $(OUT)/generated/runtime_errors.def
@@ -110,6 +111,9 @@ $(OUT)/libcublasLt.so.$(MAJOR): $(call objects,cublas/cublas_lt.c cublas/product
 	$(call link,$(SYMBOLIC) $(VERSIONED))
 
 $(OUT)/libnccl.so.2: $(call objects,nccl/*.c) $(CLIENT) $(OUT)/objects/libnccl.unmodelled.o
+	$(call link)
+
+$(OUT)/libnvidia-ml.so.1: $(call objects,nvml/*.c) common/exports.map
 	$(call link)
 
 # No run path: the program takes whichever libcuda.so.1 the machine offers.

@@ -17,6 +17,11 @@ import shim_harness  # noqa: E402
 AARCH64 = 183
 NATIVE_DEVICE, DEVICE = str(shim_harness.STAND_IN), str(harness.BUILD / "device")
 SIMULATE, EMULATE = str(harness.ROOT / "scripts" / "simulate"), str(harness.BUILD / "emulate")
+SKIPPED = {
+    "test_the_first_fault_is_told_once_and_survives_an_abort": "qemu adds a line of its own to an abort",
+    "test_a_long_read_has_a_progress_bar_on_a_terminal_only": "takes minutes under qemu",
+}
+START_THEMSELVES = ("sharing",)
 INHERITED = ("QEMU_LD_PREFIX", "SIM_ADDRESSES_GIB")
 
 
@@ -42,6 +47,8 @@ def emulated(command, variables):
         return command
     if command[1:2] == ["doctor"] or (command[1:2] == ["run"] and not any(map(is_foreign, command[1:]))):
         pytest.skip("needs the analyzer to start this machine's programs, or itself")
+    if os.path.basename(command[0]) in START_THEMSELVES:
+        pytest.skip("needs an emulated program to start another")
     variables |= {name: os.environ[name] for name in INHERITED if name not in variables}
     return [part for word in command for part in ([EMULATE, word] if is_foreign(word) else [word])]
 
@@ -54,6 +61,12 @@ class Popen(subprocess.Popen):
         super().__init__(command, *arguments, env=variables, **options)
 
 
-os.environ["SIM_ADDRESSES_GIB"] = "4"  # qemu takes memory for each page that is reserved
+def pytest_runtest_setup(item):
+    if item.name in SKIPPED:
+        pytest.skip(SKIPPED[item.name])
+    # qemu takes time and memory for each page that is reserved.
+    os.environ["SIM_ADDRESSES_GIB"] = "96" if "until-full" in item.name else "4"
+
+
 subprocess.Popen = Popen
 shim_harness.STAND_IN = harness.BUILD / "device"

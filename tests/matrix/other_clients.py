@@ -48,7 +48,11 @@ def python_client(name, environment, **env):
 
 
 def nvcc_client(components, folder, level, runtime):
-    source, program, toolkit = WORKLOADS / "runtime_graphs.cu", folder / "runtime_graphs", components / "nvcc/nvidia/cu13"
+    source, program, toolkit = (
+        WORKLOADS / "runtime_graphs.cu",
+        folder / "runtime_graphs",
+        components / "nvcc/nvidia/cu13",
+    )
     # The wheels have no libcudart.so for `-cudart shared` to find.
     linking = {"shared": ["-cudart=none", "-l:libcudart.so.13"], "static": []}[runtime]
     options = ["-g", level, "-arch=sm_80", f"-L{toolkit / 'lib'}", *linking]

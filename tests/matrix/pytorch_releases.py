@@ -7,9 +7,9 @@ import test_access_rules
 import test_memory_rules
 import test_recording_rules
 import test_shim_pytorch
-from cases import verify
-from harness import graphwatch, python, record
-from test_shim_neighbours import assert_pytorchs_tools_agree
+from cases import PASS, verify
+from harness import SHIM, graphwatch, python, record
+from test_shim_neighbours import TOOL, assert_pytorchs_tools_agree, preloads
 
 RELEASES = ["2.8", "2.16"]
 CASES = test_recording_rules.CASES | test_memory_rules.CASES | test_access_rules.CASES
@@ -60,3 +60,14 @@ def test_trace_agrees_with_pytorch(release, allocator, tmp_path):
 
 def test_profiler_and_memory_history_give_the_same_results(release, tmp_path):
     assert_pytorchs_tools_agree(tmp_path)
+
+
+def test_a_tool_that_hooks_dlsym_and_cudamalloc_shares_pytorch_with_the_shim(release, tmp_path):
+    def with_preloads(name, *libraries):
+        settings = {"LD_PRELOAD": preloads(*libraries), "OTHER_TOOL": "chains"}
+        return record(tmp_path / name, python("whole_step.py"), settings)
+
+    alone = with_preloads("alone", TOOL)
+    assert "other tool: cudaMalloc" in alone.stdout
+    for job in (with_preloads("first", SHIM, TOOL), with_preloads("second", TOOL, SHIM)):
+        assert (job.stdout, job.check().status) == (alone.stdout, PASS)

@@ -30,7 +30,7 @@ static cudaGraphExec_t capture(const float *batch, bool wait_inside = false)
     cudaGraph_t graph;
     cudaGraphExec_t executable;
     REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal)); /* @capture */
-    accumulate<<<1, THREADS, 0, stream>>>(total, batch); /* @launch */
+    accumulate<<<1, THREADS, 0, stream>>>(total, batch);                  /* @launch */
     if (wait_inside)
         cudaStreamSynchronize(stream); /* @sync */
     REQUIRE(cudaStreamEndCapture(stream, &graph));

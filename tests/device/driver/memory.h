@@ -64,6 +64,7 @@ extern atomic_ulong unmappings;
 
 /* Reserves addresses. Small allocations share pages; anything else starts on a page of its own. */
 CUresult space_reserve(Region **reservation, size_t size, RegionKind kind);
+size_t space_for_pool(const Device *device);
 Region *space_back(Region region);
 void space_unback(Region *region);
 void space_discard(CUdeviceptr start, size_t size);

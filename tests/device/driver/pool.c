@@ -20,7 +20,7 @@ static CUmemoryPool pools;
 static CUresult pool_new(CUmemoryPool *handle, Device *device)
 {
     Region *addresses;
-    TRY(space_reserve(&addresses, round_up(2 * device->capacity, POOL_STEP), REGION_POOLED));
+    TRY(space_reserve(&addresses, round_up(space_for_pool(device), POOL_STEP), REGION_POOLED));
     CUmemoryPool pool = *handle = addresses->owner = handle_new(HANDLE_POOL, sizeof *pool);
     pool->device = device;
     pool->addresses = addresses;

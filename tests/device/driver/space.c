@@ -52,6 +52,13 @@ CUresult space_reserve(Region **reservation, size_t size, RegionKind kind)
     return CUDA_SUCCESS;
 }
 
+/* Twice the card, for fragmentation, unless addresses are short. */
+size_t space_for_pool(const Device *device)
+{
+    size_t wanted = 2 * device->capacity;
+    return map_arena() || wanted < minor_part_size() ? wanted : minor_part_size();
+}
+
 Region *space_back(Region region)
 {
     static unsigned long long regions_made;
