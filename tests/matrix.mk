@@ -14,7 +14,7 @@ test-matrix:
 test-clients:
 	@scripts/setup-system build device test
 	@scripts/setup-components >/dev/null
-	@scripts/setup-components torch-2.8 torch-2.16 cupy-14 cuda-bindings nvcc >/dev/null
+	@scripts/setup-components torch-2.8 torch-2.16 cupy-14 cuda-bindings memory-saver nvcc >/dev/null
 	@$(SUBMAKE) -s all programs
 	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) tests/matrix/pytorch_releases.py tests/matrix/other_clients.py tests/test_shim_stacks.py
 

@@ -71,3 +71,13 @@ def test_a_tool_that_hooks_dlsym_and_cudamalloc_shares_pytorch_with_the_shim(rel
     assert "other tool: cudaMalloc" in alone.stdout
     for job in (with_preloads("first", SHIM, TOOL), with_preloads("second", TOOL, SHIM)):
         assert (job.stdout, job.check().status) == (alone.stdout, PASS)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["shim_first", "shim_last"])
+def test_torch_memory_saver_still_saves_memory(components, order, tmp_path):
+    folder = components / "memory-saver"
+    libraries = preloads(*[SHIM, folder / "torch_memory_saver_hook_mode_preload_cu13.abi3.so"][::order])
+    # Its preload needs the driver, which the script that offers the stand-in does not have yet.
+    command = ["sh", "-c", f'LD_PRELOAD={libraries}:$LD_PRELOAD exec "$@"', "sh", *python("paused_memory.py")]
+    job = record(tmp_path, command, {"LD_PRELOAD": "", "PYTHONPATH": str(folder)})
+    assert (job.stdout, job.check().status) == ("64 MiB were given back\n", PASS)
