@@ -110,6 +110,13 @@ void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struc
         real(size, allocated, reserved, device);
 }
 
+void tensors_each_live_site(void (*visit)(uint32_t site))
+{
+    FOR_EACH(slot, &live_sites) {
+        visit(slot->value);
+    }
+}
+
 void tensors_restate(void)
 {
     FOR_EACH(slot, &live_sites) {
