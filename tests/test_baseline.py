@@ -3,10 +3,11 @@
 import codecs
 import functools
 import json
+import lzma
 
 import pytest
 from gate_harness import recorded
-from harness import check, graphwatch
+from harness import ROOT, check, graphwatch
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +112,20 @@ def test_summaries_are_compared_as_their_traces_are(run, baseline_of, tmp_path):
     expected = [(LOOP, "worse", True), ("regression", "new", True)]
     for source in (traces, tmp_path / "summaries"):
         assert standings(check("--baseline", baseline, source)) == expected
+
+
+def test_a_cold_compiler_cache_is_no_regression(tmp_path):
+    """Of these two runs on a real GPU, the first found Inductor's cache empty."""
+    cold, warm = tmp_path / "fsdp-losses.gwt", tmp_path / "fsdp-own-pool.gwt"
+    for trace in (cold, warm):
+        trace.write_bytes(lzma.decompress((ROOT / "tests" / "traces" / f"{trace.name}.xz").read_bytes()))
+    saved = check(warm).json
+    assert [document["processes"][0]["autotuned"] for document in (check(cold).json, saved)] == [True, False]
+    for autotuned, severity in [(False, "note"), (True, "error")]:
+        saved["processes"][0]["autotuned"] = autotuned
+        (tmp_path / "baseline.json").write_text(json.dumps(saved))
+        findings = check("--baseline", tmp_path / "baseline.json", cold).json["findings"]
+        assert {finding["severity"] for finding in findings if finding["rule"] == "regression"} == {severity}
 
 
 def test_a_baseline_waives_no_doubt(run, baseline_of):

@@ -115,6 +115,9 @@ static void replay_one(void *processes, size_t index)
         return;
     process_replay(process);
     process->digest.kernels = count_kernels(&process->bodies);
+    FOR_EACH(frame, &process->symbols.frames) {
+        process->digest.autotuned |= frame->defined && ends_with(frame->file, "/_inductor/runtime/benchmarking.py");
+    }
     process->digest.steps_from = steps_source(&process->steps);
     FOR_EACH_DEVICE(device, &process->ledger) {
         process->digest.steady_bytes += steady_bytes_of(process, device);

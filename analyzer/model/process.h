@@ -80,6 +80,7 @@ struct process {
         uint64_t steady_bytes; /* the most that is in use during a usual step */
         struct kernel_census kernels;
         const char *steps_from;
+        bool autotuned; /* Inductor timed kernels, as it does when its cache is cold */
     } digest;
 
     /* One that was read from a summary has totals and NCCL calls, but no symbols, recordings or ledger. */

@@ -72,6 +72,7 @@ static json_t *process_json(const struct process *process, bool with_setup)
     SET_NUMBER(object, "collectives", process->collectives);
     SET_NUMBER(object, "peak_allocated_bytes", process->peak_allocated);
     SET_NUMBER(object, "peak_reserved_bytes", process->peak_reserved);
+    SET(object, "autotuned", json_boolean(process->digest.autotuned));
     SET_NUMBER(object, "events", process->events);
     SET_NUMBER(object, "microseconds", process->duration);
     SET_TEXT(object, "ended", trace_ending(&process->trace));

@@ -8,6 +8,7 @@ enum { DEFAULT_TOLERANCE_PERCENT = 10 };
 /* The figures of a job: each is that of its worst process, save that kernels are summed. */
 struct job_totals {
     uint64_t steps, recordings, launches, peak_allocated, peak_reserved, graph_kernels, eager_kernels;
+    bool autotuned;
 };
 
 struct old_finding {

@@ -67,6 +67,7 @@ static void add_to_totals(struct job_totals *totals, struct job_totals process)
     totals->peak_reserved = MAX(totals->peak_reserved, process.peak_reserved);
     totals->graph_kernels += process.graph_kernels;
     totals->eager_kernels += process.eager_kernels;
+    totals->autotuned |= process.autotuned;
 }
 
 struct job_totals totals_of(const struct job *job)
@@ -74,9 +75,10 @@ struct job_totals totals_of(const struct job *job)
     struct job_totals totals = {0};
     FOR_EACH(entry, &job->processes) {
         const struct process *process = *entry;
-        add_to_totals(&totals, (struct job_totals){process->steps.step, process->history.recordings.count,
-                                                   process->launches, process->peak_allocated, process->peak_reserved,
-                                                   process->kernels.in_graphs, process->kernels.eager});
+        add_to_totals(&totals,
+                      (struct job_totals){process->steps.step, process->history.recordings.count, process->launches,
+                                          process->peak_allocated, process->peak_reserved, process->kernels.in_graphs,
+                                          process->kernels.eager, process->digest.autotuned});
     }
     return totals;
 }
@@ -93,7 +95,8 @@ static void read_process(struct baseline *baseline, const json_t *object, const 
         values[i] = number_in(object, keys[i]);
     }
     add_to_totals(&baseline->totals,
-                  (struct job_totals){values[0], values[1], values[2], values[3], values[4], values[5], values[6]});
+                  (struct job_totals){values[0], values[1], values[2], values[3], values[4], values[5], values[6],
+                                      json_is_true(json_object_get(object, "autotuned"))});
 }
 
 const struct baseline *baseline_read(const char *path)

@@ -88,6 +88,15 @@ static void compare_coverage(const struct comparison *comparison)
         ->headline = format("%lu%% of the kernels run in graphs, and in the baseline %lu%%", now, before);
 }
 
+/* Timing kernels takes a large buffer and many launches outside graphs, neither of which is the program's doing. */
+static void excuse_autotuning(struct finding *finding)
+{
+    finding->severity = SEVERITY_NOTE;
+    finding_line(finding, "note",
+                 "Inductor autotuned in this run and not in the baseline's, which may be the whole reason");
+    finding_line(finding, "", "save the baseline from a run whose compiler cache is as cold as this one's");
+}
+
 void check_regression(const struct job *job, const struct policy *policy, finding_list *findings)
 {
     if (!policy->baseline)
@@ -95,8 +104,11 @@ void check_regression(const struct job *job, const struct policy *policy, findin
     struct job_totals now = totals_of(job), before = policy->baseline->totals;
     struct comparison comparison = {job, policy, findings, now, before};
     compare_recordings(&comparison);
+    size_t first = findings->count;
     if (!leak_explains_peak(&comparison) &&
         !compare_peak(&comparison, "allocated", now.peak_allocated, before.peak_allocated, ALLOCATED_SLACK))
         compare_peak(&comparison, "reserved", now.peak_reserved, before.peak_reserved, RESERVED_SLACK);
     compare_coverage(&comparison);
+    while (now.autotuned && !before.autotuned && (now.launches || !before.launches) && first < findings->count)
+        excuse_autotuning(findings->items[first++]);
 }

@@ -145,6 +145,7 @@ static void code_totals(struct codec codec, struct process *process)
     CODE_NUMBER(codec, process, peak_allocated);
     CODE_NUMBER(codec, process, peak_reserved);
     CODE_NUMBER(codec, process, digest.steady_bytes);
+    CODE_NUMBER(codec, process, digest.autotuned);
     CODE_NUMBER(codec, process, digest.kernels.all);
     CODE_NUMBER(codec, process, digest.kernels.uncheckable);
     CODE_TEXT_OR_NULL(codec, process, digest.steps_from);
