@@ -1,112 +1,86 @@
-"""Measures what the shim adds to a call, and how fast the analyzer reads. docs/benchmarks.md gives the method."""
+"""usage: bench.py [BUILD [PART...]]
+
+Runs the benchmarks, each of which is a script bench_PART.py, and holds what they share. See docs/benchmarks.md.
+"""
 
 import json
+import math
 import os
 import re
 import resource
 import subprocess
 import sys
-import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / (sys.argv[1] if len(sys.argv) > 1 else "build")).resolve()
 ANALYZER = BUILD / "graphwatch"
-LOOPS = BUILD / "programs" / "libbench.so"
-ROUNDS = 9
+SHIM = BUILD / "libgraphwatch.so"
+PARTS = ["calls", "start", "step", "check", "ranks", "cap"]
 PYTHON_FRAMES = 40
-READ_TARGET = 5e6
-HISTORY_ROUNDS = 3
-HISTORY_TARGET_SECONDS = 3
-HISTORY_TARGET_MB = 300
-MANY_GRAPHS_TARGET_SECONDS = 5
+TARGET_BYTES_PER_EVENT = 8
 
-# Like a model's stack, it has a code object for each frame, and several files.
+# Like a model's stack, it has a code object for each frame, and several files. A thread starts with three frames.
 FROM_PYTHON = f"""
-import ctypes, sys
+import ctypes, os, sys, threading
 call = getattr(ctypes.CDLL(sys.argv[1]), sys.argv[2])
-for depth in range({PYTHON_FRAMES - 1}):
+for depth in range({PYTHON_FRAMES - 3}):
     file = f"/usr/lib/python3/site-packages/some_library/models/layers/module_{{depth // 2}}.py"
     call = eval(compile("lambda: inner()", file, "eval"), {{"inner": call}})
-call()
+for _ in range(int(os.environ.get("BENCH_THREADS", 1))):
+    threading.Thread(target=call).start()
 """
 NATIVE = [str(BUILD / "programs" / "host")]
 PYTHON = [sys.executable, "-c", FROM_PYTHON]
 
 
-@dataclass
-class Case:
-    title: str
-    host: list[str]
-    loop: str
-    target_ns: int
+class Estimate(NamedTuple):
+    """A median, and its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
-CASES = [
-    Case("kernel launch, Python stack", PYTHON, "kernel_launches", 20),
-    Case("kernel launch, native stack", NATIVE, "kernel_launches", 20),
-    Case("graph launch, Python stack", PYTHON, "graph_launches", 1000),
-    Case("graph launch, native stack", NATIVE, "graph_launches", 1000),
-    Case("tensor event, Python stack", PYTHON, "tensor_events", 1000),
-    Case("tensor event, native stack", NATIVE, "tensor_events", 1000),
-]
-
-
-def facts(output: str) -> dict[str, int]:
-    return {name: int(value) for name, value in re.findall(r"^(\w+)=(\d+)$", output, re.MULTILINE)}
-
-
-def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
-    environment = os.environ | {"LD_LIBRARY_PATH": str(ROOT / "build" / "device")}
-    if traces:
-        environment |= {"LD_PRELOAD": str(BUILD / "libgraphwatch.so"), "GRAPHWATCH_OUTPUT": str(traces)}
-    output = subprocess.check_output([*host, str(LOOPS), loop], env=environment, text=True)
-    return facts(output)
-
-
-def verify(case: Case, trace: Path, events: int) -> None:
-    """A shim that recorded nothing would be very fast, so the records are counted, and their stacks looked at."""
-    wanted = {"graph_launches": ('"launch"',), "tensor_events": ('"tensor_alloc"', '"tensor_free"')}.get(case.loop, ())
-    found, python_frames, native_frames = 0, 0, 0
-    with subprocess.Popen([ANALYZER, "dump", "--json", trace], stdout=subprocess.PIPE, text=True) as dump:
-        for line in dump.stdout or ():
-            kind = line[line.index(":") + 1 : line.index(",")].strip()
-            found += kind in wanted
-            python_frames += kind == '"python_frame"'
-            native_frames += kind == '"native_frame"'
-            if kind == '"eager_kernels"' and not wanted:
-                found += json.loads(line)["count"]
-    has_stacks = python_frames >= PYTHON_FRAMES if case.host is PYTHON else native_frames > 0
-    if dump.returncode or found != events or not has_stacks:
-        sys.exit(f"bench: {case.title}: the trace holds {found} of {events} events, or lacks their stacks")
+def estimate(samples: Sequence[float]) -> Estimate:
+    """The interval comes from the order of the samples, so it assumes nothing about their distribution."""
+    ordered = sorted(samples)
+    outside = max(0, round(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered))) - 1)
+    return Estimate(median(ordered), ordered[outside], ordered[-1 - outside])
 
 
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def measure_case(case: Case, traces: Path) -> None:
-    bare: list[float] = []
-    traced: list[float] = []
-    for _ in range(ROUNDS):
-        for times, folder in ((bare, None), (traced, traces)):
-            told = run_loop(case.host, case.loop, folder)
-            times.append(told["nanoseconds"] / told["events"])
-    events = told["events"]
-    files = sorted(traces.iterdir())
-    if len(files) != ROUNDS:
-        sys.exit(f"bench: {case.title}: {ROUNDS} rounds left {len(files)} traces")
-    for file in files:
-        verify(case, file, events)
-    added = [with_shim - without for with_shim, without in zip(traced, bare, strict=True)]
-    spread = f"{min(added):.0f} to {max(added):.0f}"
-    print(
-        f"{case.title:30}{median(bare):8.0f}{median(added):9.1f}{spread:>14}{files[0].stat().st_size / events:8.2f}"
-        f"   under {case.target_ns} ns: {verdict(median(added) < case.target_ns)}",
-        flush=True,
-    )
+def facts(output: str) -> dict[str, int]:
+    return {name: int(value) for name, value in re.findall(r"^(\w+)=(\d+)$", output, re.MULTILINE)}
+
+
+def environment(traces: Path | None) -> dict[str, str]:
+    shim = {"LD_PRELOAD": str(SHIM), "GRAPHWATCH_OUTPUT": str(traces)} if traces else {}
+    return os.environ | {"LD_LIBRARY_PATH": str(ROOT / "build" / "device")} | shim
+
+
+def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
+    command = [*host, str(BUILD / "programs" / "libbench.so"), loop]
+    return facts(subprocess.check_output(command, env=environment(traces), text=True))
+
+
+def records(trace: Path, *parsed: str) -> Iterator[tuple[str, Any]]:
+    """The kind of each record, with its fields if the kind is among `parsed`."""
+    with subprocess.Popen([ANALYZER, "dump", "--json", trace], stdout=subprocess.PIPE, text=True) as dump:
+        for line in dump.stdout or ():
+            kind = line.split('"', 4)[3]
+            yield kind, json.loads(line) if kind in parsed else None
+    if dump.returncode:
+        sys.exit(f"bench: {trace} cannot be read")
 
 
 def children_cpu_seconds() -> float:
@@ -114,77 +88,23 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure_reading(traces: Path) -> None:
-    run_loop(PYTHON, "training_steps", traces)
-    rates = []
-    for _ in range(ROUNDS):
-        before = children_cpu_seconds()
-        check = subprocess.run([ANALYZER, "check", "--json", traces], stdout=subprocess.PIPE, text=True)
-        seconds = children_cpu_seconds() - before
-        if check.returncode:
-            sys.exit(f"bench: check did not pass the healthy loop:\n{check.stdout}")
-        (process,) = json.loads(check.stdout)["processes"]
-        rates.append(process["events"] / seconds)
-    print(
-        f"\ncheck reads {median(rates) / 1e6:.1f} million events a second ({min(rates) / 1e6:.1f} to "
-        f"{max(rates) / 1e6:.1f}; {process['events']:,} events in {process['steps']:,} steps)"
-        f"   over {READ_TARGET / 1e6:.0f} million: {verdict(median(rates) > READ_TARGET)}"
-    )
-
-
-def seconds_and_megabytes(command: str, traces: Path) -> tuple[float, float]:
-    measured: list[str | Path] = [BUILD / "programs" / "resources", ANALYZER, command, traces]
-    rounds = [facts(subprocess.check_output(measured, text=True)) for _ in range(HISTORY_ROUNDS)]
-    return median(used["cpu_microseconds"] for used in rounds) / 1e6, max(used["peak_bytes"] for used in rounds) / 1e6
-
-
-def measure_history(loop: str, traces: Path) -> None:
-    events = run_loop(PYTHON, loop, traces)["events"]
-    (process,) = json.loads(subprocess.check_output([ANALYZER, "check", "--json", traces]))["processes"]
-    if process["events"] < events:
-        sys.exit(f"bench: check read {process['events']} of {events} allocation events")
-    for command in ("check", "memory"):
-        seconds, megabytes = seconds_and_megabytes(command, traces)
-        met = seconds < HISTORY_TARGET_SECONDS and megabytes < HISTORY_TARGET_MB
-        print(
-            f"{command:8}{events:12,} allocation events{seconds:7.2f} s{megabytes:7.1f} MB"
-            f"   under {HISTORY_TARGET_SECONDS} s and {HISTORY_TARGET_MB} MB: {verdict(met)}",
-            flush=True,
-        )
-
-
-def measure_many_graphs(traces: Path) -> None:
-    told = run_loop(PYTHON, "many_graphs", traces)
-    check = subprocess.run([ANALYZER, "check", "--json", traces], stdout=subprocess.PIPE, text=True)
-    if check.returncode:
-        sys.exit(f"bench: check did not pass the healthy server:\n{check.stdout}")
-    (process,) = json.loads(check.stdout)["processes"]
-    if (process["recordings"], process["launches"]) != (told["graphs"], told["replays"]):
-        sys.exit(f"bench: check read {process['recordings']} graphs and {process['launches']} replays, not {told}")
-    seconds, megabytes = seconds_and_megabytes("check", traces)
-    print(
-        f"\ncheck   {told['graphs']:,} live graphs, {told['replays']:,} replays, {told['frees']:,} frees"
-        f"{seconds:7.2f} s{megabytes:7.1f} MB"
-        f"   under {MANY_GRAPHS_TARGET_SECONDS} s: {verdict(seconds < MANY_GRAPHS_TARGET_SECONDS)}"
-    )
-
-
 def main() -> None:
+    scripts = {part: script for part in PARTS if (script := ROOT / "scripts" / f"bench_{part}.py").exists()}
+    chosen = sys.argv[2:] or list(scripts)
+    if unknown := [part for part in chosen if part not in scripts]:
+        sys.exit(f"bench: there is no part {unknown[0]}; the parts are {', '.join(scripts)}")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{processor[1] if processor else 'unknown processor'}, Python {sys.version.split()[0]}")
-    print(f"CPU time per event, median of {ROUNDS} rounds\n")
-    print(f"{'':30}{'bare ns':>8}{'added ns':>9}{'range':>14}{'bytes':>8}")
-    for case in CASES:
-        with tempfile.TemporaryDirectory() as traces:
-            measure_case(case, Path(traces))
-    with tempfile.TemporaryDirectory() as traces:
-        measure_reading(Path(traces))
-    print()
-    for loop in ("long_history", "short_history"):
-        with tempfile.TemporaryDirectory() as traces:
-            measure_history(loop, Path(traces))
-    with tempfile.TemporaryDirectory() as traces:
-        measure_many_graphs(Path(traces))
+    print(
+        f"{processor[1] if processor else 'unknown processor'}, {len(os.sched_getaffinity(0))} cores, "
+        f"load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}. All times are CPU time."
+    )
+    failed = []
+    for part in chosen:
+        print(f"\n== {part}", flush=True)
+        if subprocess.call([sys.executable, scripts[part], BUILD]):
+            failed.append(part)
+    if failed:
+        sys.exit(f"bench: could not measure: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

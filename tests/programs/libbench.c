@@ -1,33 +1,12 @@
-/* The loops that scripts/bench.py times, from Python or from host.c. Each prints its events and CPU time. */
+/* Jobs whose traces the benchmarks of the analyzer read. */
 #include "c10.h"
 #include "fixture.h"
 
 #include <stdbool.h>
-#include <time.h>
 
-enum { EVENTS = 500000, STEPS = 5000, LIVE_BLOCKS = 500, BATCH = 2 * LIVE_BLOCKS, NATIVE_DEPTH = 16 };
+enum { STEPS = 5000, LIVE_BLOCKS = 500, BATCH = 2 * LIVE_BLOCKS };
 
 static CUgraphExec executable;
-
-/* The thread's CPU time covers the kernel's work for the trace file too, and leaves out other processes. */
-static uint64_t cpu_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
-static void launch_kernels(void)
-{
-    for (int i = 0; i < BATCH; i++)
-        launch_store(fixture.stream, fixture.buffer);
-}
-
-static void launch_graphs(void)
-{
-    for (int i = 0; i < BATCH; i++)
-        REQUIRE(cuGraphLaunch(executable, fixture.stream));
-}
 
 /* Like a training step: blocks of eight sizes are allocated, and then freed in another order. */
 static void report_tensors(void)
@@ -37,41 +16,6 @@ static void report_tensors(void)
         int64_t size = 512 * (1 + block % 8);
         report_block(fixture.buffer + 4096 * block, freeing ? -size : size);
     }
-}
-
-static __attribute__((noinline)) void descend(int depth, void (*batch)(void))
-{
-    if (depth)
-        descend(depth - 1, batch);
-    else
-        batch();
-    __asm__ volatile(""); /* keeps the frame, which a tail call would not */
-}
-
-static void measure(void (*batch)(void))
-{
-    set_up();
-    executable = instantiate(capture_store(fixture.buffer));
-    uint64_t start = cpu_nanoseconds();
-    for (int i = 0; i < EVENTS / BATCH; i++)
-        descend(NATIVE_DEPTH, batch);
-    tell("nanoseconds", cpu_nanoseconds() - start);
-    tell("events", EVENTS);
-}
-
-void kernel_launches(void)
-{
-    measure(launch_kernels);
-}
-
-void graph_launches(void)
-{
-    measure(launch_graphs);
-}
-
-void tensor_events(void)
-{
-    measure(report_tensors);
 }
 
 /* A healthy job, for the analyzer to read. */

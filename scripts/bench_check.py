@@ -1,0 +1,85 @@
+"""Measures how fast the analyzer reads, and how that scales. docs/benchmarks.md gives the method."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from bench import ANALYZER, BUILD, PYTHON, facts, run_loop, verdict
+
+ROUNDS = 5
+TARGET_RATE = 20e6
+TARGET_SCALING = 11
+HISTORY_TARGET_SECONDS = 3
+HISTORY_TARGET_MB = 300
+MANY_GRAPHS_TARGET_SECONDS = 5
+
+
+def checked_process(traces: Path) -> Any:
+    check = subprocess.run([ANALYZER, "check", "--json", traces], stdout=subprocess.PIPE, text=True)
+    if check.returncode:
+        sys.exit(f"bench: check did not pass a healthy job:\n{check.stdout}")
+    (process,) = json.loads(check.stdout)["processes"]
+    return process
+
+
+def seconds_and_megabytes(command: str, traces: Path) -> tuple[float, float]:
+    measured: list[str | Path] = [BUILD / "programs" / "resources", ANALYZER, command, traces]
+    used = facts(subprocess.check_output(measured, text=True))
+    return used["cpu_microseconds"] / 1e6, used["peak_bytes"] / 1e6
+
+
+def measure_rate(traces: Path) -> None:
+    run_loop(PYTHON, "training_steps", traces)
+    process = checked_process(traces)
+    rates = [process["events"] / seconds_and_megabytes("check", traces)[0] for _ in range(ROUNDS)]
+    print(
+        f"check reads {median(rates) / 1e6:.1f} million events a second ({min(rates) / 1e6:.1f} to "
+        f"{max(rates) / 1e6:.1f}; {process['events']:,} events in {process['steps']:,} steps)"
+        f"   {TARGET_RATE / 1e6:.0f} million: {verdict(median(rates) >= TARGET_RATE)}"
+    )
+
+
+def measure_histories(folder: Path) -> None:
+    short, long = folder / "short_history", folder / "long_history"
+    for traces in (short, long):
+        events, read = run_loop(PYTHON, traces.name, traces)["events"], checked_process(traces)["events"]
+        if read < events:
+            sys.exit(f"bench: check read {read} of {events} allocation events")
+    for command in ("check", "memory"):
+        pairs = [(seconds_and_megabytes(command, short), seconds_and_megabytes(command, long)) for _ in range(ROUNDS)]
+        ratios = [longer[0] / shorter[0] for shorter, longer in pairs]
+        seconds, megabytes = median(longer[0] for _, longer in pairs), max(longer[1] for _, longer in pairs)
+        met = seconds < HISTORY_TARGET_SECONDS and megabytes < HISTORY_TARGET_MB
+        print(
+            f"{command:7}{events:,} allocation events{seconds:6.2f} s{megabytes:6.1f} MB"
+            f"   {HISTORY_TARGET_SECONDS} s and {HISTORY_TARGET_MB} MB: {verdict(met)}\n"
+            f"{'':7}{median(ratios):.1f} times the time of a tenth of them ({min(ratios):.1f} to {max(ratios):.1f})"
+            f"   {TARGET_SCALING} times: {verdict(median(ratios) <= TARGET_SCALING)}"
+        )
+
+
+def measure_many_graphs(traces: Path) -> None:
+    told = run_loop(PYTHON, "many_graphs", traces)
+    process = checked_process(traces)
+    if (process["recordings"], process["launches"]) != (told["graphs"], told["replays"]):
+        sys.exit(f"bench: check read {process['recordings']} graphs and {process['launches']} replays, not {told}")
+    seconds, megabytes = sorted(seconds_and_megabytes("check", traces) for _ in range(ROUNDS))[ROUNDS // 2]
+    print(
+        f"check  {told['graphs']:,} live graphs, {told['replays']:,} replays, {told['frees']:,} frees"
+        f"{seconds:6.2f} s{megabytes:6.1f} MB"
+        f"   {MANY_GRAPHS_TARGET_SECONDS} s: {verdict(seconds < MANY_GRAPHS_TARGET_SECONDS)}"
+    )
+
+
+def main() -> None:
+    for measure in (measure_rate, measure_histories, measure_many_graphs):
+        with tempfile.TemporaryDirectory() as traces:
+            measure(Path(traces))
+
+
+if __name__ == "__main__":
+    main()
