@@ -23,6 +23,7 @@ struct counter {
     uint64_t last_sample, next_sample;
     bool in_use;
     struct counter *next;
+    struct kernel_ring ring;
     struct name_log log;
 };
 
@@ -48,6 +49,7 @@ static struct counter *take_counter(void)
     if (!counter && (counter = aligned_alloc(CACHE_LINE, sizeof *counter))) {
         *counter = (struct counter){.next_sample = MIN_SAMPLE_GAP, .next = counters};
         counters = counter;
+        in_flight_add_ring(&counter->ring);
     }
     if (!counter) {
         recorder_give_up(ENOMEM);
@@ -83,8 +85,8 @@ void on_kernel_launch(cu_handle function, cu_handle stream)
         (UNLIKELY(!mine) && !(mine = take_counter())))
         return;
     uint32_t name = kernel_name_id(function);
-    in_flight_add_kernel(name, stream);
     struct counter *counter = mine;
+    in_flight_add_kernel(&counter->ring, name, stream);
     name_log_add(&counter->log, counter->launches, name);
     __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELEASE);
     if (UNLIKELY(counter->launches >= counter->next_sample))

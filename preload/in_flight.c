@@ -1,6 +1,7 @@
 #include "in_flight.h"
 
 #include "containers.h"
+#include "quick_clock.h"
 #include "recorder.h"
 #include "streams.h"
 #include "writer.h"
@@ -8,97 +9,125 @@
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
-/* The ring holds more than is written, since a wait on one stream empties only that stream's entries. */
-enum { RING_SIZE = 64, MAX_WRITTEN = 16, EVERY_STREAM = 0 };
+enum { MAX_WRITTEN = 16, CACHE_LINE = 64 };
+/* Threads that trade places faster than this launch side by side. Their kernels have no order worth paying for. */
+enum { SIDE_BY_SIDE_US = 20, LAUNCHES_IN_NO_ORDER = 256 };
 
-/* It takes no lock. An entry that is read just as it is written may mix two launches, which is harmless. */
-static struct recent_kernel {
-    uint64_t stream_key; /* 0 once it has finished */
-    cu_handle stream;
-    uint32_t name;
-} ring[RING_SIZE];
+/* Kernels are ordered by turn. A new turn begins with each wait, and when another thread starts to launch, so that
+ * most launches only read this. */
+static struct {
+    _Alignas(CACHE_LINE) uint64_t turn;
+    const struct kernel_ring *launcher;
+} order;
 
-static uint64_t kernels_launched, graphs_launched;
-static uint64_t kernels_finished;       /* all before this one have */
+static struct kernel_ring *rings;
+static uint64_t finished_before;             /* a turn */
+static struct map finished_before_by_stream; /* likewise */
+static uint64_t graphs_launched;
 static struct map last_graph_by_stream; /* the value of graphs_launched, for streams not waited for since */
-static bool graphs_in_flight;
 
-void in_flight_add_kernel(uint32_t name, cu_handle stream)
+static uint64_t begin_turn(void)
 {
-    struct recent_kernel *kernel = &ring[__atomic_fetch_add(&kernels_launched, 1, __ATOMIC_RELAXED) % RING_SIZE];
+    return __atomic_add_fetch(&order.turn, 1, __ATOMIC_RELAXED);
+}
+
+static __attribute__((noinline)) void claim_turn(struct kernel_ring *ring)
+{
+    uint64_t now = quick_clock_us();
+    if (now < ring->turn_taken_us + SIDE_BY_SIDE_US)
+        ring->next_claim = ring->count + LAUNCHES_IN_NO_ORDER;
+    ring->turn_taken_us = now;
+    STORE(order.launcher, ring);
+    begin_turn();
+}
+
+void in_flight_add_ring(struct kernel_ring *ring)
+{
+    ring->next = rings;
+    rings = ring;
+}
+
+void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream)
+{
+    if (UNLIKELY(LOAD(order.launcher) != ring) && ring->count >= ring->next_claim)
+        claim_turn(ring);
+    uint64_t count = ring->count;
+    struct recent_kernel *kernel = &ring->kernels[count % RECENT_KERNELS];
+    STORE(kernel->turn, LOAD(order.turn));
     STORE(kernel->name, name);
     STORE(kernel->stream, stream);
     STORE(kernel->stream_key, stream_key(stream));
+    __atomic_store_n(&ring->count, count + 1, __ATOMIC_RELEASE);
 }
 
 void in_flight_add_graph(cu_handle stream)
 {
     STORE(graphs_launched, graphs_launched + 1);
     map_put(&last_graph_by_stream, stream_key(stream), graphs_launched);
-    STORE(graphs_in_flight, true);
 }
 
 struct launch_mark before_wait(void)
 {
-    return (struct launch_mark){LOAD(kernels_launched), LOAD(graphs_launched)};
-}
-
-static uint64_t oldest_unfinished(void)
-{
-    uint64_t finished = LOAD(kernels_finished), launched = LOAD(kernels_launched);
-    return launched - finished > RING_SIZE ? launched - RING_SIZE : finished;
-}
-
-static void finish_kernels(uint64_t key, uint64_t end)
-{
-    bool all_finished = true;
-    for (uint64_t i = oldest_unfinished(); key != EVERY_STREAM && i < end; i++) {
-        uint64_t found = LOAD(ring[i % RING_SIZE].stream_key);
-        if (found == key)
-            STORE(ring[i % RING_SIZE].stream_key, 0);
-        else if (found)
-            all_finished = false;
-    }
-    if (all_finished && end > LOAD(kernels_finished))
-        STORE(kernels_finished, end);
+    return (struct launch_mark){begin_turn(), LOAD(graphs_launched)};
 }
 
 void on_stream_finished(cu_handle stream, struct launch_mark mark)
 {
-    finish_kernels(stream_key(stream), mark.kernels);
-    if (!LOAD(graphs_in_flight) || !recorder_enter())
+    if (!recorder_enter())
         return;
-    uint64_t last = map_get(&last_graph_by_stream, stream_key(stream));
+    uint64_t key = stream_key(stream), last = map_get(&last_graph_by_stream, key);
+    if (mark.turn > map_get(&finished_before_by_stream, key))
+        map_put(&finished_before_by_stream, key, mark.turn);
     if (last && last <= mark.graphs) {
         EMIT(synchronized, .stream = (uintptr_t)stream);
-        map_take(&last_graph_by_stream, stream_key(stream));
-        STORE(graphs_in_flight, last_graph_by_stream.count > 0);
+        map_take(&last_graph_by_stream, key);
     }
     recorder_leave();
 }
 
 void on_context_finished(struct launch_mark mark)
 {
-    finish_kernels(EVERY_STREAM, mark.kernels);
-    if (!LOAD(graphs_in_flight) || !recorder_enter())
+    if (!recorder_enter())
         return;
-    if (graphs_in_flight && graphs_launched == mark.graphs) {
+    if (mark.turn > finished_before)
+        finished_before = mark.turn;
+    if (last_graph_by_stream.count && graphs_launched == mark.graphs) {
         EMIT(synchronized, .whole_context = true);
         map_clear(&last_graph_by_stream);
-        STORE(graphs_in_flight, false);
     }
     recorder_leave();
 }
 
+static const struct recent_kernel *newest_unread(const struct kernel_ring *ring)
+{
+    return &ring->kernels[(ring->unread - 1) % RECENT_KERNELS];
+}
+
+static const struct recent_kernel *take_newest(void)
+{
+    struct kernel_ring *newest = NULL;
+    for (struct kernel_ring *ring = rings; ring; ring = ring->next)
+        if (ring->unread && (!newest || LOAD(newest_unread(ring)->turn) > LOAD(newest_unread(newest)->turn)))
+            newest = ring;
+    return newest ? &newest->kernels[--newest->unread % RECENT_KERNELS] : NULL;
+}
+
+static bool has_finished(const struct recent_kernel *kernel)
+{
+    uint64_t turn = LOAD(kernel->turn);
+    return turn < finished_before || turn < map_get(&finished_before_by_stream, LOAD(kernel->stream_key));
+}
+
 void in_flight_write_kernels(void)
 {
+    for (struct kernel_ring *ring = rings; ring; ring = ring->next)
+        ring->unread = __atomic_load_n(&ring->count, __ATOMIC_ACQUIRE);
     struct record_recent_kernel newest_first[MAX_WRITTEN];
+    const struct recent_kernel *kernel;
     size_t count = 0;
-    for (uint64_t oldest = oldest_unfinished(), i = LOAD(kernels_launched); i > oldest && count < MAX_WRITTEN; i--) {
-        struct recent_kernel *kernel = &ring[(i - 1) % RING_SIZE];
-        if (LOAD(kernel->stream_key))
+    for (int seen = 0; seen < RECENT_KERNELS && count < MAX_WRITTEN && (kernel = take_newest()); seen++)
+        if (!has_finished(kernel))
             newest_first[count++] = (struct record_recent_kernel){LOAD(kernel->name), (uintptr_t)LOAD(kernel->stream)};
-    }
     while (count)
         emit_recent_kernel(&newest_first[--count]);
 }

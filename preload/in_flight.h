@@ -3,16 +3,32 @@
 
 #include "cuda_abi.h"
 
-/* How much had been launched when a wait began. What other threads launch meanwhile, it does not cover. */
+/* When a wait began. What other threads launch meanwhile, it does not cover. */
 struct launch_mark {
-    uint64_t kernels, graphs;
+    uint64_t turn, graphs;
 };
 
-void in_flight_add_kernel(uint32_t name, cu_handle stream);
+enum { RECENT_KERNELS = 64 };
+
+/* One thread's latest kernels. An entry that is read just as it is written may mix two launches, which is harmless. */
+struct kernel_ring {
+    struct recent_kernel {
+        uint64_t turn, stream_key;
+        cu_handle stream;
+        uint32_t name;
+    } kernels[RECENT_KERNELS];
+    uint64_t count;
+    uint64_t turn_taken_us, next_claim; /* the latter is a value of `count` */
+    uint64_t unread;                    /* while the rings are being merged */
+    struct kernel_ring *next;
+};
+
+void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream);
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);
 void on_context_finished(struct launch_mark mark);
 
 /* These need the recorder's lock. */
+void in_flight_add_ring(struct kernel_ring *ring);
 void in_flight_add_graph(cu_handle stream);
 void in_flight_write_kernels(void);

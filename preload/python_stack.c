@@ -12,23 +12,26 @@
 #include <string.h>
 
 enum { NONE = -1, MAX_FRAMES = 1024, FIRST_SYNTHETIC_OWNER = 3, CODE_UNIT = 2 };
-enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_HASH = 24, STRING_STATE = 32 };
+enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32, CACHED_HASH = 24 /* of str and of bytes */ };
+enum { SLOT_OF_HASH = 59 };
 
 static const struct layout {
     int minor;
     int first_frame, first_frame_within; /* from the thread state, through one more structure if not NONE */
     int previous, code, instruction, owner;
     int bytecode; /* NONE: the instruction is an index, not a pointer */
-    int file, function, first_line;
+    int file, function, first_line, line_table;
     int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
 } layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, 40, NONE, 48, 72},
-    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 72, NONE, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 92, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 68, 92, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 68, 92, 40, 56},
+    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, 40, 120, NONE, 48, 72},
+    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 72, 136, NONE, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 136, 92, 40, 56},
+    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 68, 136, 92, 40, 56},
+    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 68, 136, 92, 40, 56},
 };
+
+typedef intptr_t (*hash_function)(const void *object);
 
 static struct {
     const struct layout *layout;
@@ -37,6 +40,7 @@ static struct {
     int (*is_initialized)(void);
     const char *(*thread_state)(void);
     int (*line_at)(const void *code, int offset);
+    hash_function hash_string, hash_bytes;
 } python;
 
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -46,6 +50,21 @@ static bool has_usual_object_header(const void *type)
 {
     const void *type_of_types = find_in(RTLD_DEFAULT, "PyType_Type");
     return type_of_types && AT(void *, type, OBJECT_TYPE) == type_of_types;
+}
+
+static hash_function hash_function_of(const char *type_name)
+{
+    void *type = find_in(RTLD_DEFAULT, type_name);
+    hash_function (*slot_of)(void *, int) = (hash_function(*)(void *, int))find_in(RTLD_DEFAULT, "PyType_GetSlot");
+    return type && slot_of ? slot_of(type, SLOT_OF_HASH) : NULL;
+}
+
+static void adopt(const struct layout *layout)
+{
+    python.hash_string = hash_function_of("PyUnicode_Type");
+    python.hash_bytes = hash_function_of("PyBytes_Type");
+    if (python.hash_string && python.hash_bytes)
+        __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
 }
 
 void python_stack_prepare(void)
@@ -66,7 +85,7 @@ void python_stack_prepare(void)
         return;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (major == 3 && minor == layouts[i].minor)
-            __atomic_store_n(&python.layout, &layouts[i], __ATOMIC_RELEASE);
+            adopt(&layouts[i]);
 }
 
 const char *python_version(void)
@@ -96,7 +115,9 @@ static inline const char *innermost_frame(void)
 /* NULL for the frames that the interpreter adds for itself. */
 static inline const char *code_of(const struct layout *layout, const char *frame)
 {
-    if (layout->owner != NONE && AT(char, frame, layout->owner) >= FIRST_SYNTHETIC_OWNER)
+    if (layout->owner == NONE)
+        return AT(char *, frame, layout->code);
+    if (AT(char, frame, layout->owner) >= FIRST_SYNTHETIC_OWNER)
         return NULL;
     const char *code = (const char *)(AT(uintptr_t, frame, layout->code) & ~(uintptr_t)7);
     return code && AT(void *, code, OBJECT_TYPE) == python.code_type ? code : NULL;
@@ -124,46 +145,57 @@ static inline struct characters characters_of(const struct layout *layout, const
                                compact ? AT(size_t, string, STRING_LENGTH) : 0, state >> 2 & 7, ascii};
 }
 
-static inline uint64_t hash_of_string(const struct layout *layout, const char *string)
+/* Python's own function leaves the hash in the object, for next time. That needs no GIL: it allocates nothing, our
+ * frame keeps the object alive, and any other thread would store the same value. */
+static __attribute__((noinline, cold)) uint64_t first_hash(const char *object, bool is_string)
 {
-    int64_t cached = AT(int64_t, string, STRING_HASH);
-    if (cached != -1)
-        return cached;
-    struct characters characters = characters_of(layout, string);
-    /* Whole words are read, from the end backwards; the last one reaches into the string's own header. */
+    if (!is_string)
+        return python.hash_bytes(object);
+    return characters_of(python.layout, object).count ? python.hash_string(object) : 0;
+}
+
+static inline uint64_t hash_of_member(const char *code, int member, bool is_string)
+{
+    const char *object = AT(char *, code, member);
+    int64_t cached = AT(int64_t, object, CACHED_HASH);
+    return LIKELY(cached != -1) ? (uint64_t)cached : first_hash(object, is_string);
+}
+
+/* Generated code dies young, and the next code object gets its address, and often those of its members too. So without
+ * a serial number it is known by all that decides a frame's file, function and line. */
+static inline uint64_t identity_of(const struct layout *layout, const char *code)
+{
+    if (layout->serial != NONE)
+        return mix(0, AT(uint32_t, code, layout->serial));
+    return hash_of_member(code, layout->file, true) + 3 * hash_of_member(code, layout->function, true) +
+           5 * hash_of_member(code, layout->line_table, false) +
+           ((uint64_t)AT(uint32_t, code, layout->first_line) << 32);
+}
+
+static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struct layout *layout, const char *frame)
+{
     uint64_t hash = 0;
-    for (ptrdiff_t end = characters.count * characters.width; end > 0; end -= sizeof hash) {
-        uint64_t word;
-        memcpy(&word, characters.bytes + end - sizeof word, sizeof word);
-        hash = (hash << 23 | hash >> 41) + word;
+    for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, layout->previous), depth++) {
+        const char *code = code_of(layout, frame);
+        if (!code)
+            continue;
+        uint64_t place = identity_of(layout, code) + (uint32_t)offset_in_code(layout, frame, code);
+        hash = mix(hash, layout->serial == NONE ? place : place + ((uintptr_t)code << 16));
     }
     return hash;
 }
 
-/* Generated code dies young, and the next code object gets its address, and often those of its names too. */
-static inline uint64_t identity_of(const struct layout *layout, const char *code)
-{
-    if (layout->serial != NONE)
-        return AT(uint32_t, code, layout->serial);
-    return hash_of_string(layout, AT(char *, code, layout->file)) +
-           3 * hash_of_string(layout, AT(char *, code, layout->function)) + AT(uint32_t, code, layout->first_line);
-}
-
+/* The loop is unrolled so that each version gets a walk of its own, with its offsets as constants. */
 uint64_t python_stack_hash(void)
 {
     const char *frame = innermost_frame();
     if (!frame)
         return 0;
-    const struct layout layout = *python.layout;
-    uint64_t hash = 0;
-    for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, layout.previous), depth++) {
-        const char *code = code_of(&layout, frame);
-        if (!code)
-            continue;
-        uint64_t place = ((uintptr_t)code << 16) + offset_in_code(&layout, frame, code);
-        hash = mix(hash, mix(place, 0) + identity_of(&layout, code));
-    }
-    return hash;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (python.layout == &layouts[i])
+            return hash_of_frames(&layouts[i], frame);
+    return 0;
 }
 
 static char *put_utf8(char *at, uint32_t character)

@@ -101,6 +101,8 @@ for number in range(100, 200):
     run_generated("<generated>", f"forward_{number}")
 for number in range(100, 200):
     run_generated(f"/tmp/version_{number}/package/modeling_transformer.py", "forward")
+for number in range(1, 50):  # the same file, function and bytecode, on ever new lines
+    exec(compile("pass" + "\n" * number + "allocate()", "<string>", "exec"))
 threads = [threading.Thread(target=in_thread, args=(depth,)) for depth in range(4)]
 for thread in threads:
     thread.start()

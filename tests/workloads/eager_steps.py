@@ -15,7 +15,7 @@ from torch import nn
 
 RECORDER_ON, RECORDER_OFF = 2, 3
 LAYERS, WIDTH, WARM_UP = 8, 256, 20
-MARK = 3 * 2**20 + 512  # the size of a block that no step allocates
+MARK = 1237 * 512  # the size of a block that no step allocates
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--rounds", type=int, required=True)
