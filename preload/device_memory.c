@@ -3,6 +3,7 @@
 #include "contexts.h"
 #include "driver.h"
 #include "pools.h"
+#include "quick_clock.h"
 #include "recorder.h"
 #include "writer.h"
 
@@ -100,14 +101,14 @@ void device_memory_sample(unsigned device)
 
 void device_memory_sample_if_due(void)
 {
-    uint64_t due = LOAD(next_due), now = recorder_now();
+    uint64_t due = LOAD(next_due), now = quick_clock_last_us(); /* the caller has just written a record */
     if (LIKELY(now < due) ||
         !__atomic_compare_exchange_n(&next_due, &due, now + MAX_GAP_US, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         return;
     for (unsigned device = 0; device < TRACE_MAX_DEVICES; device++)
         if (LOAD(devices[device].in_use))
             try_sample(device, false);
-    uint64_t gap = (recorder_now() - now) * GAP_PER_COST;
+    int64_t gap = (int64_t)(quick_clock_us() - now) * GAP_PER_COST;
     STORE(next_due, now + (gap < MIN_GAP_US ? MIN_GAP_US : gap > MAX_GAP_US ? MAX_GAP_US : gap));
 }
 

@@ -10,6 +10,7 @@
 #include "native_stack.h"
 #include "process_info.h"
 #include "python_stack.h"
+#include "quick_clock.h"
 #include "ranges.h"
 #include "resolve.h"
 #include "settings.h"
@@ -60,7 +61,8 @@ static void stamp(void)
 {
     if (UNLIKELY(!thread_id))
         thread_id = syscall(SYS_gettid);
-    writer_stamp(recorder_now(), thread_id);
+    uint64_t now = quick_clock_us();
+    writer_stamp(now > started_at ? now - started_at : 0, thread_id);
 }
 
 static void open_epoch(void)
