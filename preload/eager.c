@@ -3,10 +3,12 @@
 #include "captures.h"
 #include "device_memory.h"
 #include "eager_names.h"
+#include "frequent.h"
 #include "in_flight.h"
 #include "kernel_names.h"
 #include "recorder.h"
 #include "stacks.h"
+#include "streams.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -19,11 +21,10 @@ _Static_assert(MAX_SAMPLE_GAP * 3 / 2 <= NAME_LOG_LENGTH, "each sample takes the
 
 /* Only its thread writes a counter, so a launch costs no atomic operation. A new thread takes over a finished one's. */
 struct counter {
-    _Alignas(CACHE_LINE) uint64_t launches;
+    _Alignas(CACHE_LINE) struct kernel_ring ring; /* which counts the launches */
     uint64_t last_sample, next_sample;
     bool in_use;
     struct counter *next;
-    struct kernel_ring ring;
     struct name_log log;
 };
 
@@ -37,7 +38,7 @@ static void give_back(void *counter)
     __atomic_store_n(&((struct counter *)counter)->in_use, false, __ATOMIC_RELEASE);
 }
 
-static struct counter *take_counter(void)
+static RARE struct counter *take_counter(void)
 {
     if (!recorder_enter())
         return NULL;
@@ -55,6 +56,7 @@ static struct counter *take_counter(void)
         recorder_give_up(ENOMEM);
     } else {
         __atomic_store_n(&counter->in_use, true, __ATOMIC_RELAXED);
+        counter->ring.own_stream_key = stream_key(CU_PER_THREAD_STREAM);
         if (has_key)
             pthread_setspecific(thread_exit, counter);
     }
@@ -64,12 +66,12 @@ static struct counter *take_counter(void)
 
 static __attribute__((noinline)) void sample(struct counter *counter)
 {
-    uint64_t weight = counter->launches - counter->last_sample;
-    uint64_t gap = MIN_SAMPLE_GAP + counter->launches / LAUNCHES_PER_GAP_STEP;
+    uint64_t weight = counter->ring.count - counter->last_sample;
+    uint64_t gap = MIN_SAMPLE_GAP + counter->ring.count / LAUNCHES_PER_GAP_STEP;
     gap = gap < MAX_SAMPLE_GAP ? gap : MAX_SAMPLE_GAP;
-    counter->last_sample = counter->launches;
+    counter->last_sample = counter->ring.count;
     /* An even gap could keep landing on the same kernel of every step. */
-    counter->next_sample = counter->launches + gap / 2 + mix(0, counter->launches) % gap;
+    counter->next_sample = counter->ring.count + gap / 2 + mix(0, counter->ring.count) % gap;
     uint32_t stack = stack_of_tensor();
     if (!recorder_enter())
         return;
@@ -79,25 +81,41 @@ static __attribute__((noinline)) void sample(struct counter *counter)
     device_memory_sample_if_due();
 }
 
-void on_kernel_launch(cu_handle function, cu_handle stream)
+static inline void count_launch(struct counter *counter, uint32_t name, cu_handle stream)
 {
-    if ((any_capture_is_open() && on_kernel_during_capture(stream, function)) ||
-        (UNLIKELY(!mine) && !(mine = take_counter())))
-        return;
-    uint32_t name = kernel_name_id(function);
-    struct counter *counter = mine;
+    uint64_t launch = counter->ring.count;
+    name_log_add(&counter->log, launch, name);
     in_flight_add_kernel(&counter->ring, name, stream);
-    name_log_add(&counter->log, counter->launches, name);
-    __atomic_store_n(&counter->launches, counter->launches + 1, __ATOMIC_RELEASE);
-    if (UNLIKELY(counter->launches >= counter->next_sample))
+    if (UNLIKELY(launch + 1 >= counter->next_sample))
         sample(counter);
+}
+
+static __attribute__((noinline)) void on_unusual_launch(cu_handle function, cu_handle stream)
+{
+    if ((any_capture_is_open() && on_kernel_during_capture(stream, function)) || (!mine && !(mine = take_counter())))
+        return;
+    if (in_flight_needs_turn(&mine->ring))
+        in_flight_take_turn(&mine->ring);
+    count_launch(mine, kernel_name_id(function), stream);
+}
+
+/* The usual launch calls nothing, and so saves no registers. */
+FREQUENT void on_kernel_launch(cu_handle function, cu_handle stream)
+{
+    struct counter *counter = mine;
+    uint32_t name;
+    if (LIKELY(counter && !any_capture_is_open() && !in_flight_needs_turn(&counter->ring) &&
+               kernel_name_is_cached(function, &name)))
+        count_launch(counter, name, stream);
+    else
+        on_unusual_launch(function, stream);
 }
 
 void eager_flush(void)
 {
     uint64_t launches = 0;
     for (struct counter *counter = counters; counter; counter = counter->next) {
-        uint64_t of_thread = __atomic_load_n(&counter->launches, __ATOMIC_ACQUIRE);
+        uint64_t of_thread = __atomic_load_n(&counter->ring.count, __ATOMIC_ACQUIRE);
         eager_names_take(&counter->log, of_thread);
         launches += of_thread;
     }

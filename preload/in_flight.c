@@ -31,7 +31,12 @@ static uint64_t begin_turn(void)
     return __atomic_add_fetch(&order.turn, 1, __ATOMIC_RELAXED);
 }
 
-static __attribute__((noinline)) void claim_turn(struct kernel_ring *ring)
+bool in_flight_needs_turn(const struct kernel_ring *ring)
+{
+    return UNLIKELY(LOAD(order.launcher) != ring) && ring->count >= ring->next_claim;
+}
+
+void in_flight_take_turn(struct kernel_ring *ring)
 {
     uint64_t now = quick_clock_us();
     if (now < ring->turn_taken_us + SIDE_BY_SIDE_US)
@@ -49,14 +54,11 @@ void in_flight_add_ring(struct kernel_ring *ring)
 
 void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream)
 {
-    if (UNLIKELY(LOAD(order.launcher) != ring) && ring->count >= ring->next_claim)
-        claim_turn(ring);
     uint64_t count = ring->count;
     struct recent_kernel *kernel = &ring->kernels[count % RECENT_KERNELS];
     STORE(kernel->turn, LOAD(order.turn));
     STORE(kernel->name, name);
     STORE(kernel->stream, stream);
-    STORE(kernel->stream_key, stream_key(stream));
     __atomic_store_n(&ring->count, count + 1, __ATOMIC_RELEASE);
 }
 
@@ -103,19 +105,21 @@ static const struct recent_kernel *newest_unread(const struct kernel_ring *ring)
     return &ring->kernels[(ring->unread - 1) % RECENT_KERNELS];
 }
 
-static const struct recent_kernel *take_newest(void)
+static struct kernel_ring *ring_with_newest_unread(void)
 {
     struct kernel_ring *newest = NULL;
     for (struct kernel_ring *ring = rings; ring; ring = ring->next)
         if (ring->unread && (!newest || LOAD(newest_unread(ring)->turn) > LOAD(newest_unread(newest)->turn)))
             newest = ring;
-    return newest ? &newest->kernels[--newest->unread % RECENT_KERNELS] : NULL;
+    return newest;
 }
 
-static bool has_finished(const struct recent_kernel *kernel)
+static bool has_finished(const struct kernel_ring *ring, const struct recent_kernel *kernel)
 {
-    uint64_t turn = LOAD(kernel->turn);
-    return turn < finished_before || turn < map_get(&finished_before_by_stream, LOAD(kernel->stream_key));
+    cu_handle stream = LOAD(kernel->stream);
+    uint64_t turn = LOAD(kernel->turn),
+             key = stream == CU_PER_THREAD_STREAM ? ring->own_stream_key : stream_key(stream);
+    return turn < finished_before || turn < map_get(&finished_before_by_stream, key);
 }
 
 void in_flight_write_kernels(void)
@@ -123,11 +127,14 @@ void in_flight_write_kernels(void)
     for (struct kernel_ring *ring = rings; ring; ring = ring->next)
         ring->unread = __atomic_load_n(&ring->count, __ATOMIC_ACQUIRE);
     struct record_recent_kernel newest_first[MAX_WRITTEN];
-    const struct recent_kernel *kernel;
+    struct kernel_ring *ring;
     size_t count = 0;
-    for (int seen = 0; seen < RECENT_KERNELS && count < MAX_WRITTEN && (kernel = take_newest()); seen++)
-        if (!has_finished(kernel))
+    for (int seen = 0; seen < RECENT_KERNELS && count < MAX_WRITTEN && (ring = ring_with_newest_unread()); seen++) {
+        const struct recent_kernel *kernel = newest_unread(ring);
+        ring->unread--;
+        if (!has_finished(ring, kernel))
             newest_first[count++] = (struct record_recent_kernel){LOAD(kernel->name), (uintptr_t)LOAD(kernel->stream)};
+    }
     while (count)
         emit_recent_kernel(&newest_first[--count]);
 }

@@ -3,6 +3,8 @@
 
 #include "cuda_abi.h"
 
+#include <stdbool.h>
+
 /* When a wait began. What other threads launch meanwhile, it does not cover. */
 struct launch_mark {
     uint64_t turn, graphs;
@@ -13,16 +15,20 @@ enum { RECENT_KERNELS = 64 };
 /* One thread's latest kernels. An entry that is read just as it is written may mix two launches, which is harmless. */
 struct kernel_ring {
     struct recent_kernel {
-        uint64_t turn, stream_key;
+        uint64_t turn;
         cu_handle stream;
         uint32_t name;
     } kernels[RECENT_KERNELS];
     uint64_t count;
+    uint64_t own_stream_key;            /* of the thread's per-thread stream */
     uint64_t turn_taken_us, next_claim; /* the latter is a value of `count` */
     uint64_t unread;                    /* while the rings are being merged */
     struct kernel_ring *next;
 };
 
+/* The first tells whether in_flight_take_turn must come before in_flight_add_kernel. */
+bool in_flight_needs_turn(const struct kernel_ring *ring);
+void in_flight_take_turn(struct kernel_ring *ring);
 void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream);
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);

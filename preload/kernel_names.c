@@ -4,6 +4,7 @@
 #include "definitions.h"
 #include "driver.h"
 #include "driver_log.h"
+#include "frequent.h"
 #include "recorder.h"
 
 enum { CACHE_SIZE = 1 << 12 };
@@ -26,7 +27,17 @@ static const char *ask_driver(cu_handle handle)
     return NULL;
 }
 
-static __attribute__((noinline)) uint32_t look_up(cu_handle function, uint64_t *entry, uint64_t tag)
+static inline uint64_t *entry_of(cu_handle function)
+{
+    return &cache[mix(0, (uintptr_t)function) % CACHE_SIZE];
+}
+
+static inline uint64_t tag_of(cu_handle function)
+{
+    return mix(0, (uintptr_t)function) & ~(uint64_t)TRACE_MAX_ID;
+}
+
+static RARE uint32_t look_up(cu_handle function)
 {
     if (!recorder_enter())
         return 0;
@@ -39,16 +50,22 @@ static __attribute__((noinline)) uint32_t look_up(cu_handle function, uint64_t *
         known = intern_string(name) + 1;
         map_put(&by_handle, (uintptr_t)function, known);
     }
-    __atomic_store_n(entry, tag | (known - 1), __ATOMIC_RELAXED);
+    __atomic_store_n(entry_of(function), tag_of(function) | (known - 1), __ATOMIC_RELAXED);
     recorder_leave();
     return known - 1;
 }
 
+bool kernel_name_is_cached(cu_handle function, uint32_t *name)
+{
+    uint64_t id = __atomic_load_n(entry_of(function), __ATOMIC_RELAXED) ^ tag_of(function);
+    *name = id;
+    return id <= TRACE_MAX_ID;
+}
+
 uint32_t kernel_name_id(cu_handle function)
 {
-    uint64_t hash = mix(0, (uintptr_t)function), tag = hash & ~(uint64_t)TRACE_MAX_ID;
-    uint64_t *entry = &cache[hash % CACHE_SIZE], id = __atomic_load_n(entry, __ATOMIC_RELAXED) ^ tag;
-    return LIKELY(id <= TRACE_MAX_ID) ? id : look_up(function, entry, tag);
+    uint32_t name;
+    return kernel_name_is_cached(function, &name) ? name : look_up(function);
 }
 
 void kernel_names_forget(void)
@@ -56,7 +73,7 @@ void kernel_names_forget(void)
     if (!recorder_enter())
         return;
     FOR_EACH(slot, &by_handle) {
-        __atomic_store_n(&cache[mix(0, slot->key) % CACHE_SIZE], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(entry_of((cu_handle)slot->key), 0, __ATOMIC_RELAXED);
     }
     map_clear(&by_handle);
     recorder_leave();

@@ -2,7 +2,9 @@
  * read at their offsets, which are fixed within a minor version. */
 #include "python_stack.h"
 
+#include "code_deaths.h"
 #include "definitions.h"
+#include "frequent.h"
 #include "resolve.h"
 #include "shim.h"
 
@@ -12,35 +14,31 @@
 #include <string.h>
 
 enum { NONE = -1, MAX_FRAMES = 1024, FIRST_SYNTHETIC_OWNER = 3, CODE_UNIT = 2 };
-enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32, CACHED_HASH = 24 /* of str and of bytes */ };
-enum { SLOT_OF_HASH = 59 };
+enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
 
 static const struct layout {
     int minor;
     int first_frame, first_frame_within; /* from the thread state, through one more structure if not NONE */
     int previous, code, instruction, owner;
     int bytecode; /* NONE: the instruction is an index, not a pointer */
-    int file, function, first_line, line_table;
+    int file, function;
     int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
 } layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, 40, 120, NONE, 48, 72},
-    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 72, 136, NONE, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 136, 92, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 68, 136, 92, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 68, 136, 92, 40, 56},
+    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, 48, 72},
+    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, NONE, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 92, 40, 56},
+    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 92, 40, 56},
+    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 92, 40, 56},
 };
-
-typedef intptr_t (*hash_function)(const void *object);
 
 static struct {
     const struct layout *layout;
     char version[32];
-    const void *code_type;
+    void *code_type;
     int (*is_initialized)(void);
     const char *(*thread_state)(void);
     int (*line_at)(const void *code, int offset);
-    hash_function hash_string, hash_bytes;
 } python;
 
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -52,19 +50,11 @@ static bool has_usual_object_header(const void *type)
     return type_of_types && AT(void *, type, OBJECT_TYPE) == type_of_types;
 }
 
-static hash_function hash_function_of(const char *type_name)
-{
-    void *type = find_in(RTLD_DEFAULT, type_name);
-    hash_function (*slot_of)(void *, int) = (hash_function(*)(void *, int))find_in(RTLD_DEFAULT, "PyType_GetSlot");
-    return type && slot_of ? slot_of(type, SLOT_OF_HASH) : NULL;
-}
-
 static void adopt(const struct layout *layout)
 {
-    python.hash_string = hash_function_of("PyUnicode_Type");
-    python.hash_bytes = hash_function_of("PyBytes_Type");
-    if (python.hash_string && python.hash_bytes)
-        __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
+    if (layout->serial == NONE)
+        code_deaths_watch(python.code_type);
+    __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
 }
 
 void python_stack_prepare(void)
@@ -104,12 +94,16 @@ const void *python_interpreter_address(void)
 }
 
 /* Py_IsInitialized turns false before finalisation frees any thread's frames. */
-static inline const char *innermost_frame(void)
+static inline const char *thread_state(void)
 {
-    const char *state = python_stack_supported() && python.is_initialized() ? python.thread_state() : NULL;
-    const char *frame = state ? AT(char *, state, python.layout->first_frame) : NULL;
-    return frame && python.layout->first_frame_within != NONE ? AT(char *, frame, python.layout->first_frame_within)
-                                                              : frame;
+    const char *state = python_stack_supported() ? python.thread_state() : NULL;
+    return state && python.is_initialized() ? state : NULL;
+}
+
+static inline const char *innermost_frame(const struct layout *layout, const char *state)
+{
+    const char *frame = state ? AT(char *, state, layout->first_frame) : NULL;
+    return frame && layout->first_frame_within != NONE ? AT(char *, frame, layout->first_frame_within) : frame;
 }
 
 /* NULL for the frames that the interpreter adds for itself. */
@@ -145,57 +139,46 @@ static inline struct characters characters_of(const struct layout *layout, const
                                compact ? AT(size_t, string, STRING_LENGTH) : 0, state >> 2 & 7, ascii};
 }
 
-/* Python's own function leaves the hash in the object, for next time. That needs no GIL: it allocates nothing, our
- * frame keeps the object alive, and any other thread would store the same value. */
-static __attribute__((noinline, cold)) uint64_t first_hash(const char *object, bool is_string)
+/* Tells a code object from the dead ones that had its address. */
+static inline uint64_t generation_of(const struct layout *layout, const char *code)
 {
-    if (!is_string)
-        return python.hash_bytes(object);
-    return characters_of(python.layout, object).count ? python.hash_string(object) : 0;
+    return layout->serial != NONE ? AT(uint32_t, code, layout->serial)
+                                  : __atomic_load_n(deaths_at(code), __ATOMIC_RELAXED);
 }
 
-static inline uint64_t hash_of_member(const char *code, int member, bool is_string)
+static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struct layout *layout, const char *state)
 {
-    const char *object = AT(char *, code, member);
-    int64_t cached = AT(int64_t, object, CACHED_HASH);
-    return LIKELY(cached != -1) ? (uint64_t)cached : first_hash(object, is_string);
-}
-
-/* Generated code dies young, and the next code object gets its address, and often those of its members too. So without
- * a serial number it is known by all that decides a frame's file, function and line. */
-static inline uint64_t identity_of(const struct layout *layout, const char *code)
-{
-    if (layout->serial != NONE)
-        return mix(0, AT(uint32_t, code, layout->serial));
-    return hash_of_member(code, layout->file, true) + 3 * hash_of_member(code, layout->function, true) +
-           5 * hash_of_member(code, layout->line_table, false) +
-           ((uint64_t)AT(uint32_t, code, layout->first_line) << 32);
-}
-
-static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struct layout *layout, const char *frame)
-{
+    const char *frame = innermost_frame(layout, state);
     uint64_t hash = 0;
     for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, layout->previous), depth++) {
         const char *code = code_of(layout, frame);
         if (!code)
             continue;
-        uint64_t place = identity_of(layout, code) + (uint32_t)offset_in_code(layout, frame, code);
-        hash = mix(hash, layout->serial == NONE ? place : place + ((uintptr_t)code << 16));
+        uint64_t place = generation_of(layout, code) << 32 | (uint32_t)offset_in_code(layout, frame, code);
+        hash = mix(hash, mix(0, (uintptr_t)code) + place);
     }
     return hash;
 }
 
-/* The loop is unrolled so that each version gets a walk of its own, with its offsets as constants. */
-uint64_t python_stack_hash(void)
+/* Each version gets a walk of its own, with its offsets as constants. */
+FREQUENT uint64_t python_stack_hash(void)
 {
-    const char *frame = innermost_frame();
-    if (!frame)
+    const char *state = thread_state();
+    if (!state)
         return 0;
-#pragma GCC unroll 16
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (python.layout == &layouts[i])
-            return hash_of_frames(&layouts[i], frame);
-    return 0;
+    _Static_assert(COUNT_OF(layouts) == 5, "one case for each");
+    switch (python.layout - layouts) {
+    case 0:
+        return hash_of_frames(&layouts[0], state);
+    case 1:
+        return hash_of_frames(&layouts[1], state);
+    case 2:
+        return hash_of_frames(&layouts[2], state);
+    case 3:
+        return hash_of_frames(&layouts[3], state);
+    default:
+        return hash_of_frames(&layouts[4], state);
+    }
 }
 
 static char *put_utf8(char *at, uint32_t character)
@@ -232,7 +215,7 @@ uint32_t python_stack_intern(void)
 {
     static const char *frames[MAX_FRAMES];
     int count = 0;
-    for (const char *frame = innermost_frame(); frame && count < MAX_FRAMES;
+    for (const char *frame = innermost_frame(python.layout, thread_state()); frame && count < MAX_FRAMES;
          frame = AT(char *, frame, python.layout->previous))
         frames[count++] = frame;
     uint32_t stack = 0;

@@ -1,49 +1,60 @@
 /* A walk only hashes the frames. Names and lines are worked out when the hash is new. */
 #include "stacks.h"
 
+#include "frequent.h"
 #include "native_stack.h"
 #include "python_stack.h"
 #include "recorder.h"
 
-enum { CACHE_SIZE = 1 << 17, CACHE_WAYS = 4 };
+enum { FIRST_SETS = 1 << 7, MOST_SETS = 1 << 15, CACHE_WAYS = 4 };
 
 /* Each entry is the top 40 bits of a hash over a frame id, so one load reads both, and no lock is needed. */
-static uint64_t cache[CACHE_SIZE];
+static _Alignas(CACHE_WAYS * sizeof(uint64_t)) uint64_t cache[MOST_SETS][CACHE_WAYS];
+/* Most programs have a few hundred stacks, and would pay a miss in the TLB for each if they were spread over it all. */
+static uint64_t sets_in_use = FIRST_SETS;
 
 static inline uint64_t *ways_of(uint64_t hash)
 {
-    return &cache[hash % (CACHE_SIZE / CACHE_WAYS) * CACHE_WAYS];
+    return cache[hash & (__atomic_load_n(&sets_in_use, __ATOMIC_RELAXED) - 1)];
 }
 
 static inline uint32_t recall(uint64_t hash)
 {
+    const uint64_t *ways = ways_of(hash);
+    uint32_t found = 0;
+#pragma GCC unroll 4
     for (int way = 0; way < CACHE_WAYS; way++) {
-        uint64_t id = __atomic_load_n(&ways_of(hash)[way], __ATOMIC_RELAXED) ^ (hash & ~(uint64_t)TRACE_MAX_ID);
-        if (id <= TRACE_MAX_ID)
-            return id;
+        uint64_t id = __atomic_load_n(&ways[way], __ATOMIC_RELAXED) ^ (hash & ~(uint64_t)TRACE_MAX_ID);
+        found = id <= TRACE_MAX_ID ? id : found;
     }
-    return 0;
+    return found;
 }
 
-/* Needs the lock. */
+/* Needs the lock. When the cache doubles, half of its entries are in the wrong set, and so are worked out again. */
 static void remember(uint64_t hash, uint32_t id)
 {
+    if (ways_of(hash)[CACHE_WAYS - 1] && sets_in_use < MOST_SETS)
+        __atomic_store_n(&sets_in_use, 2 * sets_in_use, __ATOMIC_RELAXED);
     uint64_t *ways = ways_of(hash);
     for (int way = CACHE_WAYS - 1; way > 0; way--)
         __atomic_store_n(&ways[way], ways[way - 1], __ATOMIC_RELAXED);
     __atomic_store_n(&ways[0], (hash & ~(uint64_t)TRACE_MAX_ID) | id, __ATOMIC_RELAXED);
 }
 
-static uint32_t python_part(void)
+static RARE uint32_t intern_python_part(uint64_t hash)
 {
-    uint64_t hash = python_stack_hash();
-    uint32_t id = hash ? recall(hash) : 0;
-    if (LIKELY(id || !hash) || !recorder_enter())
-        return id;
-    id = python_stack_intern();
+    if (!recorder_enter())
+        return 0;
+    uint32_t id = python_stack_intern();
     remember(hash, id);
     recorder_leave();
     return id;
+}
+
+static inline uint32_t python_part(void)
+{
+    uint64_t hash = python_stack_hash();
+    return hash ? recall(hash) ?: intern_python_part(hash) : 0;
 }
 
 static __attribute__((noinline)) uint32_t add_native_part(uint32_t python_stack)

@@ -7,6 +7,7 @@
 #include "definitions.h"
 #include "device_memory.h"
 #include "eager.h"
+#include "frequent.h"
 #include "process_info.h"
 #include "recorder.h"
 #include "resolve.h"
@@ -23,7 +24,11 @@ EXPORT void report_memory_usage(void *address, int64_t size, size_t allocated, s
 EXPORT void report_out_of_memory(int64_t size, size_t allocated, size_t reserved,
                                  struct torch_device device) __asm__(REPORT_OUT_OF_MEMORY);
 
-static struct map live_sites; /* by address */
+static struct map live_sites; /* by address; it lags behind by `changes` */
+static struct {
+    struct map_slot items[64]; /* a site of 0 is a free */
+    size_t count;
+} changes;
 static struct record_tensor_totals devices[TRACE_MAX_DEVICES];
 static uint64_t allocated_on_all, reserved_on_all;
 
@@ -56,29 +61,42 @@ static void keep_totals(unsigned device, int64_t change, size_t allocated, size_
         totals.peak_reserved = reserved_on_all;
 }
 
+/* One at a time, each would wait for memory that the program has pushed out of the caches. */
+static __attribute__((noinline)) void apply_changes(void)
+{
+    for (const struct map_slot *change = changes.items; change < changes.items + changes.count; change++) {
+        if (change->value)
+            map_put(&live_sites, change->key, change->value);
+        else
+            map_take(&live_sites, change->key);
+    }
+    changes.count = 0;
+}
+
 static void record_block(uint64_t address, int64_t size, size_t allocated, size_t reserved, unsigned device)
 {
     uint32_t stack = stack_of_tensor();
     if (!recorder_enter())
         return;
     uint32_t site = intern_site(stack, size < 0 ? -(uint64_t)size : (uint64_t)size, device);
-    if (size > 0) {
+    if (size > 0)
         EMIT(tensor_alloc, .site = site, .address = address);
-        map_put(&live_sites, address, site);
-    } else {
+    else
         EMIT(tensor_free, .site = site, .address = address);
-        map_take(&live_sites, address);
-    }
+    changes.items[changes.count++] = (struct map_slot){address, size > 0 ? site : 0};
+    if (UNLIKELY(changes.count == COUNT_OF(changes.items)))
+        apply_changes();
     totals.tensor_events++;
     keep_totals(device, size, allocated, reserved);
     recorder_leave();
 }
 
-void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved, struct torch_device device)
+FREQUENT void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
+                                  struct torch_device device)
 {
     static void *cache;
     static bool described;
-    int kept_error = errno;
+    int *error = place_of_errno(), kept_error = *error;
     __typeof__(report_memory_usage) *real = original(&cache, REPORT_MEMORY_USAGE, __builtin_return_address(0));
     if (size && wanted(device)) {
         if (UNLIKELY(!__atomic_load_n(&described, __ATOMIC_RELAXED)) &&
@@ -86,7 +104,7 @@ void report_memory_usage(void *address, int64_t size, size_t allocated, size_t r
             describe_torch((const void *)real);
         record_block((uintptr_t)address, size, allocated, reserved, device.index);
     }
-    errno = kept_error;
+    *error = kept_error;
     if (real)
         real(address, size, allocated, reserved, device);
 }
@@ -112,6 +130,7 @@ void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struc
 
 void tensors_each_live_site(void (*visit)(uint32_t site))
 {
+    apply_changes();
     FOR_EACH(slot, &live_sites) {
         visit(slot->value);
     }
@@ -119,6 +138,7 @@ void tensors_each_live_site(void (*visit)(uint32_t site))
 
 void tensors_restate(void)
 {
+    apply_changes();
     FOR_EACH(slot, &live_sites) {
         EMIT(live_tensor, .site = slot->value, .address = slot->key);
     }
