@@ -1,5 +1,6 @@
 #include "difference.h"
 
+#include "support/saturate.h"
 #include "support/words.h"
 
 #include <math.h>
@@ -68,7 +69,7 @@ void release_differences(difference_list *list)
 
 static uint64_t whole(double figure)
 {
-    return (uint64_t)MIN(round(figure), 0x1p63);
+    return saturated(round(figure));
 }
 
 const char *spell_count(double count)

@@ -2,6 +2,7 @@
 #include "page.h"
 
 #include "model/amount.h"
+#include "support/saturate.h"
 #include "support/words.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum { MOST_ROWS = 200, ROWS_IN_SIGHT = 16, PEERS_FOR_A_NORM = 3 };
 #define COLUMNS(COLUMN) \
     COLUMN("time", process->duration, as_duration, 0.25, 5000000) \
     COLUMN("steps", process->steps.step, as_number, 0, 0) \
-    COLUMN("step time", (uint64_t)growth_microseconds_per_step(&process->growth), as_duration, 0.25, 1000) \
+    COLUMN("step time", saturated(growth_microseconds_per_step(&process->growth)), as_duration, 0.25, 1000) \
     COLUMN("recordings", process->history.recordings.count, as_number, 0.1, 0) \
     COLUMN("replays", process->launches, as_number, 0, 0) \
     COLUMN("collectives", process->collectives, as_number, 0, 0) \

@@ -1,5 +1,6 @@
 #include "chart.h"
 
+#include "support/saturate.h"
 #include "support/words.h"
 #include "terminal.h"
 
@@ -65,9 +66,11 @@ void print_chart(const struct device *device, bool by_step)
         return;
     for (int row = HEIGHT - 1; row >= 0; row--) {
         bool labelled = row == HEIGHT - 1 || row == HEIGHT / 2 - 1;
-        printf("%*s |", AXIS_WIDTH, labelled ? as_bytes(bottom + (double)(top - bottom) * (row + 1) / HEIGHT) : "");
+        printf("%*s |", AXIS_WIDTH,
+               labelled ? as_bytes(saturated(bottom + (double)(top - bottom) * (row + 1) / HEIGHT)) : "");
         for (int column = 0, spaces = 0; column < WIDTH; column++) {
-            enum part part = part_at_height(&columns[column], bottom + (top - bottom) * (row + 0.5) / HEIGHT);
+            enum part part =
+                part_at_height(&columns[column], saturated(bottom + (top - bottom) * (row + 0.5) / HEIGHT));
             if (part == PART_COUNT) {
                 spaces++;
             } else {

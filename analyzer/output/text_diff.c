@@ -2,6 +2,7 @@
 
 #include "columns.h"
 #include "rules/loops.h"
+#include "support/saturate.h"
 #include "support/words.h"
 #include "terminal.h"
 
@@ -75,7 +76,7 @@ static void print_run(const struct compared_run *run, enum side side)
     printf("%s %s%s (%s%s, %s%s%s)\n", side_label(side), printable(run->path, strlen(run->path)),
            job->runs > 1 ? format(", run %zu of %zu", job->run, job->runs) : "", name_processes(&job->processes),
            host ? format(" on %s", host) : "", counted(run->process->steps.step, "step"),
-           run->window.last ? format(" of %s", as_duration((uint64_t)run->step_time.usual)) : "", ending_of(job));
+           run->window.last ? format(" of %s", as_duration(saturated(run->step_time.usual))) : "", ending_of(job));
     if (command)
         printf("   %s\n", styled(STYLE_DIM, command));
 }
@@ -84,8 +85,8 @@ static void print_step_time(const struct run_comparison *comparison)
 {
     double a = comparison->runs[SIDE_A].step_time.usual, b = comparison->runs[SIDE_B].step_time.usual;
     printf("%s %s\n\n", styled(STYLE_YELLOW, "step time:"),
-           styled(STYLE_BOLD, format("%s in A, %s in B: %s takes %.1f times as long", as_duration((uint64_t)a),
-                                     as_duration((uint64_t)b), a > b ? "A" : "B", MAX(a, b) / MAX(MIN(a, b), 1))));
+           styled(STYLE_BOLD, format("%s in A, %s in B: %s takes %.1f times as long", as_duration(saturated(a)),
+                                     as_duration(saturated(b)), a > b ? "A" : "B", MAX(a, b) / MAX(MIN(a, b), 1))));
 }
 
 static const char *list_topics(const difference_list *differences)
