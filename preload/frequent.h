@@ -1,12 +1,12 @@
 /* For the calls that come by the million. Between two of them the program pushes the shim out of the processor's
- * caches, so each is compiled as one piece, which lies beside the others, and what it seldom needs is kept out. */
+ * caches, so they lie side by side, and what they seldom need is kept out of them. */
 #pragma once
 
 #include "shim.h"
 
 #include <errno.h>
 
-#define FREQUENT __attribute__((hot, flatten))
+#define FREQUENT __attribute__((hot))
 #define RARE __attribute__((cold, noinline))
 
 /* &errno, without the call into libc. */
