@@ -22,6 +22,7 @@ SKIPPED = {
     "test_a_long_read_has_a_progress_bar_on_a_terminal_only": "takes minutes under qemu",
 }
 START_THEMSELVES = ("sharing",)
+USUAL_GIB, WHOLE_CARD_GIB = "4", "96"  # qemu takes time and memory for each page that is reserved
 INHERITED = ("QEMU_LD_PREFIX", "SIM_ADDRESSES_GIB")
 
 
@@ -64,9 +65,9 @@ class Popen(subprocess.Popen):
 def pytest_runtest_setup(item):
     if item.name in SKIPPED:
         pytest.skip(SKIPPED[item.name])
-    # qemu takes time and memory for each page that is reserved.
-    os.environ["SIM_ADDRESSES_GIB"] = "96" if "until-full" in item.name else "4"
+    os.environ["SIM_ADDRESSES_GIB"] = WHOLE_CARD_GIB if "until-full" in item.name else USUAL_GIB
 
 
+os.environ["SIM_ADDRESSES_GIB"] = USUAL_GIB
 subprocess.Popen = Popen
 shim_harness.STAND_IN = harness.BUILD / "device"
