@@ -1,5 +1,6 @@
 #include "containers.h"
 
+#include "frequent.h"
 #include "recorder.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@ static struct map_slot *slot_for(const struct map *map, uint64_t key)
     return &map->slots[at];
 }
 
-static bool grow(struct map *map)
+static RARE bool grow(struct map *map)
 {
     struct map larger = {.capacity = map->capacity ? 2 * map->capacity : 64, .count = map->count};
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);

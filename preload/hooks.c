@@ -8,6 +8,7 @@
 #include "device_memory.h"
 #include "eager.h"
 #include "failures.h"
+#include "frequent.h"
 #include "gpu_time.h"
 #include "graph_building.h"
 #include "graphs.h"
@@ -36,7 +37,7 @@ struct call {
 static void *targets[HOOK_COUNT];
 
 /* Failure is never cached: the library may be loaded later. */
-void *hook_target(enum hook_id id, const void *caller)
+inline void *hook_target(enum hook_id id, const void *caller)
 {
     void *target = __atomic_load_n(&targets[id], __ATOMIC_RELAXED);
     if (UNLIKELY(!target) && (target = find_real(hooks[id].library, hooks[id].name, caller)))
@@ -88,7 +89,7 @@ static inline bool is_recorded_failure(struct hook_kind kind, int result)
             return target arguments; \
         __attribute__((unused)) cu_handle default_stream = per_thread ? CU_PER_THREAD_STREAM : NULL; \
         struct call call = {0}; \
-        int *error = &errno, kept_error = *error; \
+        int *error = place_of_errno(), kept_error = *error; \
         if (KIND_##kind.changes_memory) \
             device_memory_call_begins(); \
         before; \

@@ -2,6 +2,7 @@
 
 #include "definitions.h"
 #include "driver.h"
+#include "frequent.h"
 #include "package_version.h"
 #include "python_stack.h"
 #include "recorder.h"
@@ -141,7 +142,7 @@ void describe_nccl(void)
 }
 
 /* libc10 has no version function, but it lies in torch/lib, and torch/version.py says `__version__ = '...'`. */
-void describe_torch(const void *function_in_libc10)
+RARE void describe_torch(const void *function_in_libc10)
 {
     Dl_info library;
     char path[PATH_MAX], text[1024], version[64];

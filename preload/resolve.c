@@ -3,6 +3,7 @@
 #include "resolve.h"
 
 #include "cupti_library.h"
+#include "frequent.h"
 #include "gpu_time.h"
 #include "hidden.h"
 #include "hooks.h"
@@ -105,7 +106,7 @@ void *find_beside(const void *caller, const char *name)
     return function;
 }
 
-void *find_real(enum library library, const char *name, const void *caller)
+RARE void *find_real(enum library library, const char *name, const void *caller)
 {
     void *handle = library_handle(library);
     return find_next(name) ?: (handle ? find_in(handle, name) : NULL) ?: find_beside(caller, name);
