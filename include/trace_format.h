@@ -14,6 +14,7 @@ enum {
     TRACE_CHUNK_SIZE = 256 << 10,
     TRACE_MAX_TEXT = 16 << 10,
     TRACE_MAX_ID = (1 << 24) - 1,
+    TRACE_USUAL_MAX_ID = (1 << 20) - 1, /* the shim gives no string, frame or site a higher one */
     TRACE_MAX_DEVICES = 64,
     TRACE_HEARTBEAT_US = 100000,
 };
@@ -36,7 +37,8 @@ struct trace_header {
     uint64_t alive_us;   /* since start_us: the last sign of life, given only while ranks can wait for each other */
 };
 
-enum chunk_flags { CHUNK_SEALED = 1, CHUNK_OPENS_EPOCH = 2, CHUNK_THINNED = 4 };
+/* The digest's chunks have a sequence of their own. A vacant slot is about to be used again. */
+enum chunk_flags { CHUNK_SEALED = 1, CHUNK_OPENS_EPOCH = 2, CHUNK_OF_DIGEST = 4, CHUNK_VACANT = 8 };
 
 struct chunk_header {
     uint32_t magic;
@@ -71,6 +73,10 @@ enum node_kind { NODE_KERNEL, NODE_COPY, NODE_MEMSET, NODE_HOST, NODE_CHILD };
 enum { OFFSET_TARGET = 0, OFFSET_SOURCE = 8 };
 
 enum group_event { GROUP_STARTED, GROUP_LAUNCHED, GROUP_DISCARDED };
+
+enum call_direction { DIRECTION_ALL, DIRECTION_SEND, DIRECTION_RECEIVE };
+
+enum omission { OMITS_CONTENTS, OMITS_CAPTURED_CALLS, OMITS_RECORDINGS, OMITS_FAILURES, OMITS_SHORTAGES };
 
 struct text {
     const char *bytes;

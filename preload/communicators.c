@@ -45,6 +45,7 @@ static void forget(cu_handle communicator)
     struct map *maps[] = {&identities, &child_counts, &states, &with_peers};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_take(maps[i], key_of(communicator));
+    nccl_forget_counts(communicator);
 }
 
 void recount_peers(void)
@@ -144,6 +145,12 @@ static bool ask(const char *query, cu_handle communicator, int *answer)
     return function && !function(communicator, answer);
 }
 
+static bool is_ready(cu_handle communicator)
+{
+    int state;
+    return communicator && ask("ncclCommGetAsyncError", communicator, &state) && !state;
+}
+
 /* NCCL complains of these questions unless the communicator is ready. */
 static void adopt(cu_handle communicator, struct child child)
 {
@@ -155,7 +162,8 @@ static void adopt(cu_handle communicator, struct child child)
 void after_derive(cu_handle parent, uint64_t identity, const cu_handle *child, int result)
 {
     struct child coming = {identity, child, pthread_self(), stack_in_full()};
-    if (identity && !result && !inside_group()) {
+    /* A communicator that does not block reports success at once, and gives the child later. */
+    if (identity && !result && !inside_group() && is_ready(__atomic_load_n(child, __ATOMIC_ACQUIRE))) {
         adopt(*child, coming);
     } else if (identity && (!result || result == NCCL_IN_PROGRESS) && recorder_enter()) {
         __atomic_store_n(&any_expected, LIST_APPEND(&expected, coming), __ATOMIC_RELAXED);
@@ -182,7 +190,7 @@ static bool holds_handle(const cu_handle *place, cu_handle communicator)
 
 void adopt_if_new(cu_handle communicator)
 {
-    if (LIKELY(!__atomic_load_n(&any_expected, __ATOMIC_RELAXED)) || !communicator || !recorder_enter())
+    if (LIKELY(!__atomic_load_n(&any_expected, __ATOMIC_RELAXED)) || !is_ready(communicator) || !recorder_enter())
         return;
     struct child child = {0};
     if (expected.count && !map_get(&identities, key_of(communicator))) {

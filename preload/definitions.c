@@ -2,6 +2,7 @@
 
 #include "containers.h"
 #include "recorder.h"
+#include "tensors.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@
 struct definition {
     enum record_tag tag;
     uint32_t written_in; /* the epoch, plus one */
+    bool is_lasting;     /* it is in the head or in the digest */
+    bool is_in_use;      /* of a site, while unused ones are being collected */
     union {
         struct record_string string;
         struct record_python_frame python_frame;
@@ -30,6 +33,13 @@ struct table {
 
 static struct table strings, frames, sites;
 
+/* These bound the shim's memory. Past them new names are left out and new stacks cut short, but sites are used again.
+ */
+enum { MOST_STRINGS = 1 << 16, MOST_STRING_BYTES = 8 << 20, MOST_FRAMES = 3 << 16, FIRST_MOST_SITES = 1 << 16 };
+
+static size_t string_bytes, most_sites = FIRST_MOST_SITES;
+static LIST_OF(uint32_t) unused_sites;
+
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
     return XXH3_64bits(bytes, length);
@@ -43,7 +53,7 @@ static uint32_t next_id(const struct table *table)
 static uint32_t add(struct table *table, uint64_t hash, struct definition definition)
 {
     uint32_t id = next_id(table);
-    if (id > TRACE_MAX_ID) {
+    if (id > TRACE_USUAL_MAX_ID) {
         recorder_give_up(EOVERFLOW);
         return 0;
     }
@@ -57,8 +67,9 @@ uint32_t intern_text(const char *bytes, size_t length)
     length = length < TRACE_MAX_TEXT ? length : TRACE_MAX_TEXT;
     uint64_t hash = hash_bytes(bytes, length);
     uint32_t id = map_get(&strings.ids, hash);
-    if (id)
+    if (id || strings.entries.count == MOST_STRINGS || string_bytes > MOST_STRING_BYTES)
         return id;
+    string_bytes += length;
     char *copy = malloc(length);
     if (!copy) {
         recorder_give_up(ENOMEM);
@@ -81,12 +92,17 @@ static uint64_t hash_of(enum record_tag tag, uint64_t first, uint64_t second, ui
     return mix(mix(mix(mix(0, tag), first), second), third);
 }
 
+static uint32_t add_frame(uint64_t hash, struct definition definition)
+{
+    return frames.entries.count < MOST_FRAMES ? add(&frames, hash, definition) : definition.python_frame.caller;
+}
+
 uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line)
 {
     uint64_t hash = hash_of(TAG_python_frame, caller, (uint64_t)file << 32 | function, line);
     struct record_python_frame frame = {next_id(&frames), caller, file, function, line};
     return map_get(&frames.ids, hash)
-               ?: add(&frames, hash, (struct definition){.tag = TAG_python_frame, .python_frame = frame});
+               ?: add_frame(hash, (struct definition){.tag = TAG_python_frame, .python_frame = frame});
 }
 
 uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id, uint64_t offset)
@@ -94,15 +110,46 @@ uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id
     uint64_t hash = hash_of(TAG_native_frame, caller, (uint64_t)module << 32 | build_id, offset);
     struct record_native_frame frame = {next_id(&frames), caller, module, build_id, offset};
     return map_get(&frames.ids, hash)
-               ?: add(&frames, hash, (struct definition){.tag = TAG_native_frame, .native_frame = frame});
+               ?: add_frame(hash, (struct definition){.tag = TAG_native_frame, .native_frame = frame});
+}
+
+static void mark_in_use(uint32_t site)
+{
+    if (site)
+        sites.entries.items[site - 1].is_in_use = true;
+}
+
+/* Tensors of ever new sizes make ever new sites. Those that no live tensor has give up their ids. */
+static void collect_unused_sites(void)
+{
+    tensors_each_live_site(mark_in_use);
+    for (uint32_t id = sites.entries.count; id; id--) {
+        struct definition *entry = &sites.entries.items[id - 1];
+        const struct record_tensor_site *site = &entry->tensor_site;
+        if (!entry->is_in_use && LIST_APPEND(&unused_sites, id))
+            map_take(&sites.ids, hash_of(TAG_tensor_site, site->stack, site->size, site->device));
+        entry->is_in_use = false;
+    }
+    if (2 * unused_sites.count < most_sites)
+        most_sites *= 2;
+}
+
+static __attribute__((noinline)) uint32_t add_site(uint64_t hash, struct record_tensor_site site)
+{
+    if (!unused_sites.count && sites.entries.count >= most_sites)
+        collect_unused_sites();
+    site.id = unused_sites.count ? unused_sites.items[--unused_sites.count] : next_id(&sites);
+    struct definition definition = {.tag = TAG_tensor_site, .tensor_site = site};
+    if (site.id == next_id(&sites))
+        return add(&sites, hash, definition);
+    sites.entries.items[site.id - 1] = definition;
+    return map_put(&sites.ids, hash, site.id) ? site.id : 0;
 }
 
 uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device)
 {
     uint64_t hash = hash_of(TAG_tensor_site, stack, size, device);
-    struct record_tensor_site site = {next_id(&sites), stack, size, device};
-    return map_get(&sites.ids, hash)
-               ?: add(&sites, hash, (struct definition){.tag = TAG_tensor_site, .tensor_site = site});
+    return map_get(&sites.ids, hash) ?: add_site(hash, (struct record_tensor_site){0, stack, size, device});
 }
 
 static void write_definition(const struct definition *definition)
@@ -117,18 +164,22 @@ static void write_definition(const struct definition *definition)
         emit_tensor_site(&definition->tensor_site);
 }
 
-/* Returns the definition if this epoch lacks it. */
+/* Returns the definition if this epoch lacks it; or if the digest does, while that is being written. */
 static inline struct definition *unwritten(struct table *table, uint32_t id)
 {
     struct definition *definition = id ? &table->entries.items[id - 1] : NULL;
-    return definition && definition->written_in != trace.chunk->epoch + 1 ? definition : NULL;
+    if (UNLIKELY(writer_is_in_digest()))
+        return definition && !definition->is_lasting ? definition : NULL;
+    return definition && definition->written_in != trace.main.chunk->epoch + 1 ? definition : NULL;
 }
 
 static inline void define(struct definition *definition)
 {
     if (LIKELY(!definition))
         return;
-    definition->written_in = trace.chunk->epoch + 1;
+    definition->is_lasting |= writer_is_in_digest() || !trace.head_is_closed;
+    if (!writer_is_in_digest())
+        definition->written_in = trace.main.chunk->epoch + 1;
     write_definition(definition);
 }
 

@@ -1,5 +1,6 @@
-/* Strings, frames and tensor sites. Each gets one id for the life of the process, and is written once in every
- * epoch that refers to it. Everything here needs the recorder's lock; an id of 0 means none. */
+/* Strings, frames and tensor sites. Each is written once in every epoch that refers to it, and keeps its id for the
+ * life of the process, save a site that no live tensor has.
+ * Everything here needs the recorder's lock; an id of 0 means none. */
 #pragma once
 
 #include <stdbool.h>

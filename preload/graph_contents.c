@@ -13,7 +13,11 @@
 
 enum { WORD = 8, ADDRESS_BITS = 57 };
 
-static struct map bodies; /* hash to id */
+enum { MOST_BODIES_KNOWN = 1 << 16 };
+
+/* From a hash to the id, and above that the epoch that last wrote it, or 0 if that is in the head. */
+static struct map bodies;
+static uint32_t bodies_written;
 
 static void add_word(struct graph_contents *contents, size_t offset, uint64_t value, int kind)
 {
@@ -220,11 +224,13 @@ uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before
     if (!contents->readable)
         return 0;
     classify(contents);
-    uint64_t hash = hash_body(contents), id = map_get(&bodies, hash);
-    *seen_before = id;
-    if (!id) {
-        id = bodies.count + 1;
-        map_put(&bodies, hash, id);
+    uint64_t hash = hash_body(contents), known = map_get(&bodies, hash), id = (uint32_t)known ?: ++bodies_written;
+    uint64_t epoch = trace.head_is_closed ? trace.main.chunk->epoch : 0;
+    *seen_before = known;
+    if (!known || (known >> 32 && known >> 32 != epoch)) {
+        if (!known && bodies.count == MOST_BODIES_KNOWN)
+            map_clear(&bodies);
+        map_put(&bodies, hash, epoch << 32 | id);
         write_body(contents, id);
     }
     for (size_t node = 0, word = 0; node < contents->nodes.count; node++)

@@ -2,6 +2,7 @@
 
 #include "containers.h"
 #include "device_memory.h"
+#include "digest.h"
 #include "eager.h"
 #include "gpu_time.h"
 #include "graph_contents.h"
@@ -20,13 +21,18 @@
 
 struct executable {
     struct record_live_executable live;
+    uint64_t updates;
     /* Updates name a node by its handle in the graph that was instantiated. The first one builds the index. */
     cu_handle *nodes;
     size_t node_count;
     struct map position_by_node;
 };
 
+/* A loop can keep any number of executables. Past this many nodes, an update of one of theirs is of an unknown node. */
+enum { MOST_NODES_KEPT = 1 << 20 };
+
 static struct map executables; /* by handle */
+static size_t nodes_kept;
 
 static struct executable *executable_of(cu_handle handle)
 {
@@ -37,13 +43,14 @@ static void free_executable(struct executable *executable)
 {
     if (!executable)
         return;
+    __atomic_fetch_sub(&nodes_kept, executable->node_count, __ATOMIC_RELAXED);
     free(executable->nodes);
     map_clear(&executable->position_by_node);
     free(executable);
 }
 
-/* Needs the lock, and takes the handles of the nodes over. */
-static uint64_t add_executable(cu_handle handle, struct graph_contents *contents)
+/* Needs the lock. */
+static uint64_t add_executable(cu_handle handle, const struct graph_contents *contents)
 {
     free_executable((struct executable *)map_take(&executables, (uintptr_t)handle));
     struct executable *executable = malloc(sizeof *executable);
@@ -51,10 +58,13 @@ static uint64_t add_executable(cu_handle handle, struct graph_contents *contents
         recorder_give_up(ENOMEM);
         return 0;
     }
-    *executable = (struct executable){.live.recording = ++totals.recordings,
-                                      .nodes = contents->handles.items,
-                                      .node_count = contents->readable ? contents->handles.count : 0};
-    contents->handles.items = NULL;
+    *executable = (struct executable){.live.recording = ++totals.recordings};
+    size_t count = contents->readable ? contents->handles.count : 0;
+    if (count && __atomic_load_n(&nodes_kept, __ATOMIC_RELAXED) + count <= MOST_NODES_KEPT &&
+        (executable->nodes = malloc(count * sizeof *executable->nodes))) {
+        memcpy(executable->nodes, contents->handles.items, count * sizeof *executable->nodes);
+        __atomic_fetch_add(&nodes_kept, executable->node_count = count, __ATOMIC_RELAXED);
+    }
     if (!map_put(&executables, (uintptr_t)handle, (uintptr_t)executable))
         free_executable(executable);
     return totals.recordings;
@@ -120,12 +130,20 @@ void after_instantiate(const cu_handle *executable, cu_handle graph, const struc
     nvtx_out_end(before->range);
 }
 
+static struct executable *count_update(cu_handle handle)
+{
+    struct executable *executable = executable_of(handle);
+    if (executable)
+        executable->updates++;
+    return executable;
+}
+
 void on_update(cu_handle executable, cu_handle graph)
 {
     uint32_t stack = stack_in_brief();
     struct graph_contents contents = graph_contents_read(graph);
     if (recorder_enter()) {
-        const struct executable *updated = executable_of(executable);
+        struct executable *updated = count_update(executable);
         hint_note_update();
         if (updated)
             EMIT(update, .recording = updated->live.recording, .body = graph_contents_write_update(&contents),
@@ -140,7 +158,7 @@ static void update_nodes(cu_handle executable, cu_handle node, struct graph_cont
 {
     uint32_t stack = stack_in_brief();
     if (recorder_enter()) {
-        struct executable *updated = executable_of(executable);
+        struct executable *updated = count_update(executable);
         uint64_t position = updated && contents.readable ? position_of(updated, node) : 0;
         if (position)
             graph_contents_write_nodes(&contents, updated->live.recording, position - 1 + inside, stack);
@@ -169,7 +187,7 @@ void on_node_enable(cu_handle executable, cu_handle node, bool is_enabled)
 {
     if (!recorder_enter())
         return;
-    struct executable *changed = executable_of(executable);
+    struct executable *changed = count_update(executable);
     uint64_t position = changed ? position_of(changed, node) : 0;
     if (position)
         EMIT(node_enabled, .recording = changed->live.recording, .node = position - 1, .is_enabled = is_enabled);
@@ -215,6 +233,7 @@ void on_executable_destroy(cu_handle executable)
         return;
     struct executable *destroyed = (void *)map_take(&executables, (uintptr_t)executable);
     if (destroyed) {
+        digest_note_last_counts(&destroyed->live);
         EMIT(executable_destroy, .recording = destroyed->live.recording, .stack = stack);
         hint_note_destroy();
     }
@@ -233,6 +252,9 @@ void on_graph_destroy(cu_handle graph)
 void graphs_restate(void)
 {
     FOR_EACH(slot, &executables) {
-        emit_live_executable(&((const struct executable *)slot->value)->live);
+        const struct executable *executable = (const struct executable *)slot->value;
+        emit_live_executable(&executable->live);
+        if (executable->updates)
+            EMIT(live_updates, .recording = executable->live.recording, .updates = executable->updates);
     }
 }

@@ -19,6 +19,7 @@ struct allocation {
     struct record_allocate backing; /* of a mapping: its handle can be released, and then retained again */
     cu_handle context;
     unsigned extra_references;
+    bool made_in_capture;
     bool unrecorded; /* a handle retained after its release: in the trace, only its mappings hold the memory */
     uint64_t graph_pool_bytes; /* what it counts for in the hint */
     struct allocation *released_with;
@@ -118,7 +119,7 @@ void memory_add(struct record_allocate record, cu_handle context)
 {
     if (!recorder_enter())
         return;
-    struct allocation allocation = {.record = record, .context = context};
+    struct allocation allocation = {.record = record, .context = context, .made_in_capture = any_capture_is_open()};
     if (record.kind == MEMORY_MAPPING)
         find_backing(&allocation);
     if (can_serve_graph_pool(&allocation) && thread_is_capturing())
@@ -242,6 +243,8 @@ void memory_restate(void)
             const struct record_allocate *live = &allocation->record;
             if (allocation->unrecorded)
                 continue;
+            if (allocation->made_in_capture)
+                EMIT(made_in_capture, .address = live->address);
             EMIT(live_allocation, .kind = live->kind, .address = live->address, .size = live->size,
                  .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical);
         }

@@ -25,3 +25,7 @@ void after_nccl_wait(cu_handle communicator, int result);
 /* Returns whether the wait was recorded. It is, on threads that use NCCL, while the process has peers. */
 bool before_device_wait(const char *call);
 void after_device_wait(int result);
+
+/* These need the recorder's lock. They keep count of each communicator's calls, for a reader that missed some. */
+void nccl_forget_counts(cu_handle communicator);
+void nccl_restate(void);

@@ -2,12 +2,14 @@
 
 #include "definitions.h"
 #include "device_memory.h"
+#include "digest.h"
 #include "eager.h"
 #include "eager_names.h"
 #include "graphs.h"
 #include "hidden.h"
 #include "memory.h"
 #include "native_stack.h"
+#include "nccl.h"
 #include "process_info.h"
 #include "python_stack.h"
 #include "quick_clock.h"
@@ -27,14 +29,17 @@
 
 /* An epoch is this many times as long as the state that opens it, so restating takes a bounded share of the file. */
 enum { EPOCH_LENGTH_PER_STATE = 16 };
-enum { EXIT_PATIENCE_MS = 200 };
+/* But several must fit under the size cap. */
+enum { LEAST_EPOCHS_UNDER_CAP = 12 };
+enum { EXIT_PATIENCE_MS = 200, FLUSH_GAP_US = 100000 };
 
 enum recorder_state recorder_state;
 struct record_epoch_end totals;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t started_at;
-static uint32_t epoch_end_slot;
+static uint32_t epoch_last_chunk;
+static uint64_t next_flush;
 static pid_t owner;
 static THREAD_LOCAL uint32_t thread_id;
 static THREAD_LOCAL bool holding_lock; /* a signal handler may call CUDA or _exit on top of us */
@@ -65,16 +70,29 @@ static void stamp(void)
     writer_stamp(now > started_at ? now - started_at : 0, thread_id);
 }
 
+struct record_progress recorder_progress(void)
+{
+    return (struct record_progress){totals.launches, totals.eager_kernels, totals.tensor_events, totals.collectives};
+}
+
 static void open_epoch(void)
 {
-    uint32_t first_slot = trace.header->slots;
-    EMIT(epoch_begin, .index = trace.chunk->epoch);
+    uint32_t chunks_before = trace.main.chunks - 1;
+    struct record_progress progress = recorder_progress();
+    digest_begin_state(trace.main.chunk->epoch);
+    EMIT(epoch_begin, .index = trace.main.chunk->epoch);
+    emit_progress(&progress);
+    EMIT(peaks, .allocated = totals.peak_allocated, .reserved = totals.peak_reserved);
     memory_restate();
     tensors_restate();
     graphs_restate();
+    nccl_restate();
     ranges_restate();
     device_memory_restate();
-    epoch_end_slot = first_slot + EPOCH_LENGTH_PER_STATE * (trace.header->slots - first_slot + 1);
+    digest_end_state();
+    uint32_t state = trace.main.chunks - chunks_before, room = trace.most_slots / LEAST_EPOCHS_UNDER_CAP;
+    uint32_t length = EPOCH_LENGTH_PER_STATE * state < room ? EPOCH_LENGTH_PER_STATE * state : room;
+    epoch_last_chunk = chunks_before + (length > state ? length : state + 1);
 }
 
 static void close_epoch(void)
@@ -95,16 +113,36 @@ bool recorder_enter(void)
         return false;
     }
     stamp();
-    if (UNLIKELY(trace.header->slots >= epoch_end_slot) && trace.cursor > trace.limit - TRACE_CHUNK_SIZE / 8) {
+    if (UNLIKELY(trace.main.chunks >= epoch_last_chunk) &&
+        (trace.main.chunks > epoch_last_chunk || trace.main.cursor > trace.main.limit - TRACE_CHUNK_SIZE / 8)) {
         close_epoch();
-        writer_next_chunk(true);
+        writer_next_epoch(!trace.head_is_closed && trace.main.chunks >= trace.most_slots / HEAD_SHARE);
         open_epoch();
     }
     return true;
 }
 
+void recorder_flush(void)
+{
+    if (!trace.is_buffered || !recorder_enter())
+        return;
+    next_flush = 0;
+    recorder_leave();
+}
+
+static __attribute__((noinline)) void flush_if_due(void)
+{
+    uint64_t now = recorder_now();
+    if (!recorder_is_on() || now < next_flush)
+        return;
+    next_flush = now + FLUSH_GAP_US;
+    writer_flush();
+}
+
 void recorder_leave(void)
 {
+    if (UNLIKELY(trace.is_buffered))
+        flush_if_due();
     pthread_mutex_unlock(&lock);
     holding_lock = false;
 }
@@ -114,6 +152,8 @@ void recorder_give_up(int error)
     if (!change_state(RECORDER_ON, RECORDER_OFF))
         return;
     trace.header->stop_errno = error;
+    if (trace.is_buffered && holding_lock)
+        trace_file_flush(&trace);
     say("recording stopped, and the job runs on: %s: %s", trace.path, strerror(error));
 }
 
@@ -142,7 +182,7 @@ static bool create_trace(void)
     char stem[PATH_MAX];
     if (!settings_want_this_rank() || !settings_prepare_output(stem))
         return false;
-    int error = trace_file_create(&trace, stem);
+    int error = trace_file_create(&trace, stem, settings_most_bytes());
     if (error) {
         say("not recording: cannot create %s: %s. Set GRAPHWATCH_OUTPUT to a folder that can be written", trace.path,
             strerror(error));
@@ -150,6 +190,9 @@ static bool create_trace(void)
     }
     started_at = recorder_now();
     owner = getpid();
+    if (trace.is_buffered)
+        say("%s cannot be mapped, so a process that is killed loses its last records; a local folder is better",
+            trace.path);
     return true;
 }
 
@@ -210,6 +253,8 @@ static void record_exit(int status, void *unused)
     trace.header->end_us = recorder_now();
     trace.header->exit_status = status & 0xff;
     __atomic_store_n(&trace.header->ending, ENDING_EXIT, __ATOMIC_RELEASE);
+    if (trace.is_buffered && !recorder_is_on())
+        trace_file_flush(&trace);
 }
 
 /* Python's multiprocessing, among others, leaves through _exit, which runs no exit handlers. */

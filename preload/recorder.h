@@ -27,6 +27,11 @@ static inline bool recorder_ready(void)
 bool recorder_enter(void);
 void recorder_leave(void);
 
+/* Makes sure that what was recorded is in the file, as it always is unless the trace is buffered. */
+void recorder_flush(void);
+/* Needs the lock. */
+struct record_progress recorder_progress(void);
+
 /* Stops recording for good, with or without the lock. `error` is an errno value. */
 void recorder_give_up(int error);
 /* Notes, and says once, that something is hidden from the shim. The reason is copied. */

@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "shim.h"
+#include "sizes.h"
 #include "trace_format.h"
 
 #include <ctype.h>
@@ -11,6 +12,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { DEFAULT_MOST_BYTES = 256 << 20, LEAST_MOST_BYTES = 4 << 20 };
 
 /* Innermost launcher first: torchrun under srun sets both RANK and SLURM_PROCID. */
 static const struct launcher {
@@ -80,6 +83,19 @@ bool settings_want_this_rank(void)
     return true;
 }
 
+uint64_t settings_most_bytes(void)
+{
+    const char *text = getenv("GRAPHWATCH_MAX_SIZE");
+    uint64_t bytes = DEFAULT_MOST_BYTES;
+    if (text && *text && !parse_size(text, &bytes)) {
+        say("GRAPHWATCH_MAX_SIZE=%s is not a size such as 512MiB or 2g; using %d MiB", text, DEFAULT_MOST_BYTES >> 20);
+        return DEFAULT_MOST_BYTES;
+    }
+    if (bytes < LEAST_MOST_BYTES)
+        say("GRAPHWATCH_MAX_SIZE=%s is less than a trace needs; using %d MiB", text, LEAST_MOST_BYTES >> 20);
+    return bytes < LEAST_MOST_BYTES ? LEAST_MOST_BYTES : bytes;
+}
+
 /* A path that does not fit ends up PATH_MAX - 1 bytes long, which no file name can be added to. */
 __attribute__((format(printf, 2, 3))) static void append(char path[PATH_MAX], const char *format, ...)
 {
@@ -136,6 +152,35 @@ static bool make_folders(char *path)
     return !mkdir(path, 0777) || errno == EEXIST;
 }
 
+static bool is_in_open_folder(char *path)
+{
+    struct stat status;
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+    bool is_open = !stat(!slash ? "." : *path ? path : "/", &status) && status.st_mode & S_IWOTH;
+    if (slash)
+        *slash = '/';
+    return is_open;
+}
+
+/* In a folder that others can write to, one of them could have a link lead the trace elsewhere. */
+static bool passes_strangers_link(char *path)
+{
+    for (char *end = path; *end;) {
+        struct stat status;
+        end = strchrnul(end + 1, '/');
+        char separator = *end;
+        *end = '\0';
+        bool planted = !lstat(path, &status) && S_ISLNK(status.st_mode) && status.st_uid &&
+                       status.st_uid != geteuid() && is_in_open_folder(path);
+        *end = separator;
+        if (planted)
+            return true;
+    }
+    return false;
+}
+
 bool settings_prepare_output(char stem[PATH_MAX])
 {
     const char *pattern = getenv("GRAPHWATCH_OUTPUT");
@@ -147,6 +192,12 @@ bool settings_prepare_output(char stem[PATH_MAX])
             at = append_placeholder(folder, at);
         else
             append(folder, "%c", *at++);
+    }
+    if (passes_strangers_link(folder)) {
+        say("not recording: %s leads through another user's symbolic link. Set GRAPHWATCH_OUTPUT to a folder of your "
+            "own",
+            folder);
+        return false;
     }
     if (!make_folders(folder) || !realpath(folder, stem)) {
         say("not recording: cannot create the folder %s: %s. Set GRAPHWATCH_OUTPUT to one that can be written", folder,

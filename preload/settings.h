@@ -3,11 +3,14 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The rank that the launcher gave this process, and how many it started; -1 if it did not say. */
 long launcher_rank(void);
 long launcher_world_size(void);
 
+/* The most that the trace may take. */
+uint64_t settings_most_bytes(void);
 bool settings_want_this_rank(void);
 /* Creates the output folder, and gives the absolute path of this process's trace, less its suffix. */
 bool settings_prepare_output(char stem[PATH_MAX]);

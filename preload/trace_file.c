@@ -17,25 +17,60 @@
 
 enum { MAX_NAME_ATTEMPTS = 10000 };
 
-static void *map_shared(int descriptor, size_t size, off_t offset)
+/* A buffered file is written from private memory. */
+static void *map_part(const struct trace_file *file, int descriptor, size_t size, off_t offset)
 {
-    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    void *mapping = file->is_buffered ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
     if (mapping == MAP_FAILED)
         return NULL;
     madvise(mapping, size, MADV_DONTFORK);
     return mapping;
 }
 
+static int write_part(int descriptor, const void *bytes, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(descriptor, (const char *)bytes + done, size - done, offset + (off_t)done);
+        if (written > 0)
+            done += written;
+        else if (!written || errno != EINTR)
+            return written ? errno : EIO;
+    }
+    return 0;
+}
+
+/* The records go first, and then the header that counts them. */
+static int flush_stream(const struct trace_file *file, struct stream *stream, int descriptor)
+{
+    if (!file->is_buffered || !stream->slot)
+        return 0;
+    const uint8_t *start = (const uint8_t *)stream->chunk, *unwritten = start + sizeof *stream->chunk + stream->flushed;
+    off_t slot = (off_t)stream->slot_index * TRACE_CHUNK_SIZE;
+    stream->flushed = stream->chunk->length;
+    return write_part(descriptor, unwritten, stream->cursor - unwritten, slot + (unwritten - stream->slot))
+               ?: write_part(descriptor, start, sizeof *stream->chunk, slot + (start - stream->slot));
+}
+
+static int flush_all(struct trace_file *file, int descriptor)
+{
+    return flush_stream(file, &file->main, descriptor)
+               ?: flush_stream(file, &file->digest, descriptor)
+                  ?: file->is_buffered ? write_part(descriptor, file->header, sizeof *file->header, 0) : 0;
+}
+
 /* Disk is reserved first, since a store into a mapping that has none raises SIGBUS. */
 static int reserve_slot(int descriptor, off_t offset)
 {
+    static char zeros[TRACE_CHUNK_SIZE];
     struct rlimit limit;
     if (!getrlimit(RLIMIT_FSIZE, &limit) && (rlim_t)offset + TRACE_CHUNK_SIZE > limit.rlim_cur)
         return EFBIG; /* going past the limit would raise SIGXFSZ */
     int error;
     while ((error = posix_fallocate(descriptor, offset, TRACE_CHUNK_SIZE)) == EINTR) {
     }
-    return error;
+    /* One write makes all the slot's pages, at a fifth of what their page faults would cost. */
+    return error ?: write_part(descriptor, zeros, sizeof zeros, offset);
 }
 
 static void seal_chunk(struct chunk_header *chunk)
@@ -44,23 +79,54 @@ static void seal_chunk(struct chunk_header *chunk)
     __atomic_store_n(&chunk->flags, chunk->flags | CHUNK_SEALED, __ATOMIC_RELEASE);
 }
 
-static int open_chunk(struct trace_file *file, int descriptor, uint32_t epoch, uint32_t flags)
+/* The epoch that is being written cannot be read without its start, so that is never given up. */
+static int take_slot(struct trace_file *file, int descriptor, uint32_t epoch, uint32_t *index)
 {
-    uint32_t index = file->header->slots;
-    uint8_t *slot = map_shared(descriptor, TRACE_CHUNK_SIZE, (off_t)index * TRACE_CHUNK_SIZE);
-    if (!slot)
-        return errno;
-    if (file->slot) {
-        seal_chunk(file->chunk);
-        munmap(file->slot, TRACE_CHUNK_SIZE);
+    *index = file->header->slots;
+    if (*index < file->most_slots) /* the first was reserved for the header */
+        return *index ? reserve_slot(descriptor, (off_t)*index * TRACE_CHUNK_SIZE) : 0;
+    if (file->ring.count - file->oldest < 2 || file->ring.items[file->oldest].epoch == epoch)
+        return EFBIG;
+    *index = file->ring.items[file->oldest++].index;
+    if (2 * file->oldest > file->ring.count) {
+        file->ring.count -= file->oldest;
+        memmove(file->ring.items, file->ring.items + file->oldest, file->ring.count * sizeof *file->ring.items);
+        file->oldest = 0;
     }
-    file->slot = slot;
-    file->chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof *file->header));
-    *file->chunk = (struct chunk_header){.magic = TRACE_CHUNK_MAGIC, .flags = flags, .sequence = index, .epoch = epoch};
-    file->cursor = (uint8_t *)(file->chunk + 1);
-    file->limit = slot + TRACE_CHUNK_SIZE;
-    __atomic_store_n(&file->header->slots, index + 1, __ATOMIC_RELEASE);
     return 0;
+}
+
+/* Whenever the process is killed, the slot is whole as it was, or vacant, or whole as it will be. */
+static void start_chunk(struct chunk_header *chunk, struct chunk_header wanted)
+{
+    uint32_t flags = wanted.flags;
+    __atomic_store_n(&chunk->flags, wanted.flags = CHUNK_VACANT, __ATOMIC_SEQ_CST);
+    *chunk = wanted;
+    __atomic_store_n(&chunk->flags, flags, __ATOMIC_RELEASE);
+}
+
+static int open_chunk(struct trace_file *file, struct stream *stream, int descriptor, uint32_t epoch, uint32_t flags)
+{
+    uint32_t index;
+    int error = take_slot(file, descriptor, epoch, &index);
+    uint8_t *slot = error ? NULL : map_part(file, descriptor, TRACE_CHUNK_SIZE, (off_t)index * TRACE_CHUNK_SIZE);
+    if (!slot)
+        return error ?: errno;
+    if (stream->slot) {
+        seal_chunk(stream->chunk);
+        error = flush_stream(file, stream, descriptor);
+        munmap(stream->slot, TRACE_CHUNK_SIZE);
+    }
+    struct chunk_header *chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof *file->header));
+    start_chunk(chunk, (struct chunk_header){TRACE_CHUNK_MAGIC, flags, stream->chunks, .epoch = epoch});
+    *stream = (struct stream){(uint8_t *)(chunk + 1),      slot + TRACE_CHUNK_SIZE, chunk, slot, index,
+                              .chunks = stream->chunks + 1};
+    if (index == file->header->slots)
+        __atomic_store_n(&file->header->slots, index + 1, __ATOMIC_RELEASE);
+    if (stream == &file->main && file->head_is_closed &&
+        !LIST_APPEND(&file->ring, ((struct reusable_slot){index, epoch})))
+        return ENOMEM;
+    return error ?: flush_all(file, descriptor);
 }
 
 static int create_exclusively(struct trace_file *file, const char *stem)
@@ -90,8 +156,9 @@ static int start_file(struct trace_file *file, int descriptor)
     int error = reserve_slot(descriptor, 0);
     if (error)
         return error;
-    struct trace_header *header = map_shared(descriptor, sizeof *header, 0);
-    if (!header)
+    struct trace_header *header = map_part(file, descriptor, sizeof *header, 0);
+    file->is_buffered = !header;
+    if (!header && !(header = map_part(file, descriptor, sizeof *header, 0)))
         return errno;
     /* The mapping keeps this lock for as long as the process lives, which tells readers that it does. */
     flock(descriptor, LOCK_EX | LOCK_NB);
@@ -104,11 +171,12 @@ static int start_file(struct trace_file *file, int descriptor)
                                     .pid = getpid()};
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
     file->header = header;
-    return open_chunk(file, descriptor, 0, CHUNK_OPENS_EPOCH);
+    return open_chunk(file, &file->main, descriptor, 0, CHUNK_OPENS_EPOCH);
 }
 
-int trace_file_create(struct trace_file *file, const char *stem)
+int trace_file_create(struct trace_file *file, const char *stem, uint64_t most_bytes)
 {
+    file->most_slots = most_bytes / TRACE_CHUNK_SIZE < UINT32_MAX ? most_bytes / TRACE_CHUNK_SIZE : UINT32_MAX;
     int descriptor = create_exclusively(file, stem);
     if (descriptor < 0)
         return errno;
@@ -131,25 +199,38 @@ static int reopen(const struct trace_file *file)
     return -1;
 }
 
-int trace_file_next_chunk(struct trace_file *file, bool opens_epoch)
+int trace_file_next_chunk(struct trace_file *file, struct stream *stream, uint32_t epoch, uint32_t flags)
 {
     int descriptor = reopen(file);
     if (descriptor < 0)
         return errno;
-    int error = reserve_slot(descriptor, (off_t)file->header->slots * TRACE_CHUNK_SIZE);
-    if (!error)
-        error = open_chunk(file, descriptor, file->chunk->epoch + opens_epoch, opens_epoch ? CHUNK_OPENS_EPOCH : 0);
+    int error = open_chunk(file, stream, descriptor, epoch, flags);
+    close(descriptor);
+    return error;
+}
+
+int trace_file_flush(struct trace_file *file)
+{
+    int descriptor = reopen(file);
+    if (descriptor < 0)
+        return errno;
+    int error = flush_all(file, descriptor);
     close(descriptor);
     return error;
 }
 
 void trace_file_finish(struct trace_file *file)
 {
-    seal_chunk(file->chunk);
     int descriptor = reopen(file);
-    if (descriptor < 0)
-        return;
-    off_t length = (off_t)(file->header->slots - 1) * TRACE_CHUNK_SIZE + (file->cursor - file->slot);
-    (void)!ftruncate(descriptor, length); /* if it fails, the file only ends in unused space */
-    close(descriptor);
+    struct stream *streams[] = {&file->main, &file->digest};
+    for (size_t i = 0; i < COUNT_OF(streams) && streams[i]->slot; i++) {
+        const struct stream *stream = streams[i];
+        seal_chunk(stream->chunk);
+        /* If it fails, the file only ends in unused space. */
+        if (descriptor >= 0 && stream->slot_index == file->header->slots - 1)
+            (void)!ftruncate(descriptor,
+                             (off_t)stream->slot_index * TRACE_CHUNK_SIZE + (stream->cursor - stream->slot));
+    }
+    if (descriptor >= 0)
+        close(descriptor);
 }

@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include "definitions.h"
+#include "digest.h"
 #include "recorder.h"
 
 #include <pthread.h>
@@ -10,9 +11,9 @@ enum { MAX_VARINT = 10, MAX_RECORD_PREFIX = 1 + MAX_VARINT, THREAD_RECORD_SIZE =
 
 struct trace_file trace;
 
-static struct delta_state previous;
+static struct stream *out = &trace.main;
 static uint64_t now;
-static uint32_t current_thread, written_thread;
+static uint32_t current_thread;
 
 void writer_stamp(uint64_t microseconds, uint32_t thread)
 {
@@ -20,16 +21,52 @@ void writer_stamp(uint64_t microseconds, uint32_t thread)
     current_thread = thread;
 }
 
-void writer_next_chunk(bool opens_epoch)
+/* open and close are cancellation points, and the lock is held. */
+static void next_chunk(struct stream *stream, uint32_t epoch, uint32_t flags)
 {
-    int cancellation; /* open and close are cancellation points, and the lock is held */
+    int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    int error = trace_file_next_chunk(&trace, opens_epoch);
+    int error = trace_file_next_chunk(&trace, stream, epoch, flags);
     if (error)
         recorder_give_up(error);
-    previous = (struct delta_state){0};
-    written_thread = 0;
     pthread_setcancelstate(cancellation, NULL);
+}
+
+void writer_next_epoch(bool closes_head)
+{
+    uint32_t epoch = trace.main.chunk->epoch + 1;
+    if (closes_head)
+        next_chunk(&trace.digest, epoch, CHUNK_OF_DIGEST);
+    trace.head_is_closed = trace.digest.slot;
+    next_chunk(&trace.main, epoch, CHUNK_OPENS_EPOCH);
+}
+
+void writer_flush(void)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    int error = trace_file_flush(&trace);
+    if (error)
+        recorder_give_up(error);
+    pthread_setcancelstate(cancellation, NULL);
+}
+
+bool writer_is_in_digest(void)
+{
+    return out == &trace.digest;
+}
+
+/* Returns false if there is no more room. A digest that is full stays so, lest it keep a record without its
+ * forerunners. */
+static __attribute__((noinline)) bool make_room(void)
+{
+    if (writer_is_in_digest() && out->chunks >= trace.most_slots / DIGEST_SHARE) {
+        out->limit = out->cursor;
+        return false;
+    }
+    if (recorder_is_on())
+        next_chunk(out, trace.main.chunk->epoch, writer_is_in_digest() ? CHUNK_OF_DIGEST : 0);
+    return true;
 }
 
 static inline uint8_t *put_number(uint8_t *at, uint64_t value)
@@ -48,8 +85,8 @@ static inline uint64_t zigzag(int64_t value)
 /* An even number is a scaled difference. The number 1 is followed by a difference in bytes. */
 static inline uint8_t *put_address(uint8_t *at, uint64_t address)
 {
-    int64_t difference = (int64_t)(address - previous.address);
-    previous.address = address;
+    int64_t difference = (int64_t)(address - out->previous.address);
+    out->previous.address = address;
     if (difference % (1 << ADDRESS_SHIFT) == 0)
         return put_number(at, zigzag(difference >> ADDRESS_SHIFT) << 1);
     return put_number(put_number(at, 1), zigzag(difference));
@@ -57,8 +94,8 @@ static inline uint8_t *put_address(uint8_t *at, uint64_t address)
 
 static inline uint8_t *put_handle(uint8_t *at, uint64_t handle)
 {
-    int64_t difference = (int64_t)(handle - previous.handle);
-    previous.handle = handle;
+    int64_t difference = (int64_t)(handle - out->previous.handle);
+    out->previous.handle = handle;
     return put_number(at, zigzag(difference));
 }
 
@@ -70,22 +107,22 @@ static inline uint8_t *put_text(uint8_t *at, struct text text)
 static inline uint8_t *put_prefix(uint8_t *at, enum record_tag tag)
 {
     *at++ = tag;
-    at = put_number(at, now - previous.time);
-    previous.time = now;
+    at = put_number(at, now - out->previous.time);
+    out->previous.time = now;
     return at;
 }
 
 /* Returns where the fields go, or NULL once recording has stopped. */
 static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
 {
-    if (UNLIKELY((size_t)(trace.limit - trace.cursor) < THREAD_RECORD_SIZE + MAX_RECORD_PREFIX + field_bytes) &&
-        recorder_is_on())
-        writer_next_chunk(false);
+    if (UNLIKELY((size_t)(out->limit - out->cursor) < THREAD_RECORD_SIZE + MAX_RECORD_PREFIX + field_bytes) &&
+        !make_room())
+        return NULL;
     if (UNLIKELY(!recorder_is_on()))
         return NULL;
-    uint8_t *at = trace.cursor;
-    if (UNLIKELY(written_thread != current_thread)) {
-        written_thread = current_thread;
+    uint8_t *at = out->cursor;
+    if (UNLIKELY(out->written_thread != current_thread)) {
+        out->written_thread = current_thread;
         at = put_number(put_prefix(at, TAG_thread), current_thread);
     }
     return put_prefix(at, tag);
@@ -123,6 +160,23 @@ static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
         uint8_t *at = begin_record(tag, prepare_##name(record)); \
         if (!at) \
             return; \
-        fields trace_file_commit(&trace, at); \
+        fields stream_commit(out, at); \
+        if (tag == TAG_fault && trace.is_buffered) \
+            writer_flush(); \
+        if (digest_may_want(tag) && UNLIKELY(trace.head_is_closed) && !writer_is_in_digest()) \
+            digest_offer(tag, record); \
     }
 #include "trace_records.def"
+
+void writer_digest(enum record_tag tag, const void *record)
+{
+    out = &trace.digest;
+    switch (tag) {
+#define RECORD(tag, name, class, fields) \
+    case tag: \
+        emit_##name(record); \
+        break;
+#include "trace_records.def"
+    }
+    out = &trace.main;
+}

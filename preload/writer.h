@@ -7,7 +7,13 @@ extern struct trace_file trace;
 
 /* Sets the time and the thread of the records that follow. */
 void writer_stamp(uint64_t microseconds, uint32_t thread);
-void writer_next_chunk(bool opens_epoch);
+/* The head is the epochs that the size cap never drops. The digest begins where it ends. */
+void writer_next_epoch(bool closes_head);
+/* For a trace that is buffered. */
+void writer_flush(void);
+/* Writes the record to the digest alone. */
+void writer_digest(enum record_tag tag, const void *record);
+bool writer_is_in_digest(void);
 
 #define RECORD(tag, name, class, fields) void emit_##name(const struct record_##name *record);
 #include "trace_records.def"

@@ -73,7 +73,9 @@ def test_recordings_and_faults_show_in_the_users_tool(tmp_path):
 
 def test_a_process_without_cuda_is_unchanged(tmp_path):
     assert facts(run(tmp_path, "ranges", "open_main", "every_form")) == facts(run(None, "ranges", "open_main"))
-    assert "NVTX" not in run(tmp_path, shutil.which("env")).stdout
+    assert run(tmp_path, shutil.which("env")).stdout.count("NVTX") == run(None, shutil.which("env")).stdout.count(
+        "NVTX"
+    )
     assert list(tmp_path.iterdir()) == []
 
 

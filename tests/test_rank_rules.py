@@ -56,9 +56,11 @@ HANGS = {
     "distributed.py uneven": Fault(STALL, "left", ["rank 1 never got to", "@backward"], 2, 1),
     "distributed.py kept_graph": Fault(OUTLIVES, None, ["ranks 0-1", "@captured", "@destroy", "del graph"], 2),
 }
-# The stand-in's ranks meet in the order of their hosts' calls, so only a real device deadlocks here.
+# The stand-in's ranks meet in the order of their hosts' calls, so only a real device deadlocks in the first. Real NCCL
+# does not wait in the second if the ranks have never met before, but fails.
 if ON_GPU:
     HANGS["crossed_on_device"] = Fault(STALL, "deadlock", ["opposite order", "@reduce", "@wait"], 2)
+    del HANGS["both_send_first"]
 
 
 def assert_quiet(traces, *options):

@@ -13,7 +13,9 @@ PRODUCT, MAXIMUM = 1, 2
 @pytest.fixture(scope="module")
 def collectives(tmp_path_factory):
     traces = tmp_path_factory.mktemp("nccl")
-    job = run(traces, "host", PROGRAMS / "libcollectives.so", "run_collectives", SIM_NCCL_VERSION=22703, SIM_NCCL_ALONE=1)
+    job = run(
+        traces, "host", PROGRAMS / "libcollectives.so", "run_collectives", SIM_NCCL_VERSION=22703, SIM_NCCL_ALONE=1
+    )
     return facts(job), Trace(job)
 
 

@@ -115,12 +115,13 @@ def test_a_cut_between_chunks_is_noticed(long, path):
     assert "cut off" in check(path).json["doubts"][0]
 
 
-def test_reading_resumes_at_the_epoch_after_a_damaged_chunk(long, path):
+def test_a_damaged_chunk_costs_only_itself(long, path):
     path.write_bytes(patched(long, 2 * CHUNK_SIZE + 1000, 0xDEADBEEF))
     result = check(path)
     assert result.status == 3 and "fails its checksum" in result.text
     history = json.loads(graphwatch("graphs", "--json", path).stdout)["processes"][0]["history"]
     assert result.json["processes"][0]["launches"] == history[0]["replays"] == 3_000_000
+    assert 0 < 3_000_000 - result.json["processes"][0]["steps"] < 1.1 * 3_000_000 * CHUNK_SIZE / len(long)
 
 
 def test_chunks_are_read_by_sequence_so_slots_can_be_reused(long, path):

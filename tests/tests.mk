@@ -19,7 +19,7 @@ demo:
 bench:
 	@scripts/setup-system build device
 	@$(SUBMAKE) -s all programs
-	@$(TOOLS)/python scripts/bench.py $(BUILD)
+	@$(TOOLS)/python scripts/bench.py $(BUILD) $(PARTS)
 
 lint:
 	@scripts/setup-system
@@ -69,7 +69,7 @@ $(BUILD)/programs/runtime_client_static: tests/programs/runtime_client.c
 
 $(BUILD)/programs/libcollectives.so: private PROGRAM_LIBS += -l:libnccl.so.2
 $(BUILD)/programs/libbench.so: private PROGRAM_FLAGS += -O2
-REPORTERS := $(addprefix $(BUILD)/programs/,life libbench.so)
+REPORTERS := $(addprefix $(BUILD)/programs/,life longrun one_of_many libbench.so)
 $(REPORTERS): $(BUILD)/programs/libc10.so
 $(REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$ORIGIN'
 

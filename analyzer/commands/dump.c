@@ -45,7 +45,7 @@ static json_t *record_json(const struct record *record, const struct symbols *sy
     }
 #include "trace_records.def"
     default:
-        return start_object("gap", record->time);
+        return start_object((const char *[]){"gap", "digest_begin", "digest_end"}[record->gap], record->time);
     }
 }
 

@@ -60,7 +60,7 @@ static void note_gaps(struct run_comparison *comparison, const struct profile *p
                  format("%s lacks the names of some kernels (an older shim or driver recorded it), "
                         "so those were only counted",
                         name));
-    if (process->trace.damage || process->loss || process->trace.header.stop_errno)
+    if (process->trace.damage || process->thinned.exists || process->loss || process->trace.header.stop_errno)
         say_once(&comparison->doubts, format("part of %s was not recorded, or cannot be read", name));
     if (!process->launches && !process->kernels.eager)
         say_once(&comparison->doubts, format("%s launched no kernel and no graph", name));

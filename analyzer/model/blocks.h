@@ -16,6 +16,7 @@ struct block {
     bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
     struct hold *holds;
+    bool doubted;  /* the state that is being read has not named it yet */
     bool restated; /* its allocation was not seen */
     UT_hash_handle hh;
 };

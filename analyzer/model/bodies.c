@@ -68,8 +68,12 @@ void bodies_read(struct bodies *bodies, const struct symbols *symbols, const str
         kernel_add_parameter(bodies->open_kernel, record->kernel_parameter.offset, record->kernel_parameter.size);
     } else if (record->tag == TAG_body && record->body.id <= symbols->id_limit) {
         EXTEND(&bodies->by_id, record->body.id + 1);
-        bodies->open_body = bodies->by_id.items[record->body.id] = keep(sizeof(struct body));
-        bodies->open_body->expected_nodes = record->body.nodes;
+        /* Past the head of the trace, each epoch repeats the bodies that it uses. */
+        bodies->open_body = body_of(bodies, record->body.id) ? NULL : keep(sizeof(struct body));
+        if (bodies->open_body) {
+            bodies->open_body->expected_nodes = record->body.nodes;
+            bodies->by_id.items[record->body.id] = bodies->open_body;
+        }
     } else if (record->tag == TAG_node && bodies->open_body) {
         add_node(bodies->open_body,
                  (struct node){.shape = record->node, .kernel = kernel_of(bodies, record->node.kernel)});

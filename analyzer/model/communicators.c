@@ -121,10 +121,13 @@ communicator_list match_communicators(struct process *const *processes, size_t c
         struct communicator *communicator = *entry;
         SORT(&communicator->members, by_rank);
         compare(communicator, (struct channel){communicator, .kind = LANE_COLLECTIVES});
-        compare(communicator, (struct channel){communicator, .kind = LANE_SET_UP});
+        bool was_thinned = false;
         FOR_EACH(member, &communicator->members) {
             compare_pairs(communicator, *member);
+            was_thinned |= (*member)->process->nccl.was_thinned;
         }
+        if (!was_thinned)
+            compare(communicator, (struct channel){communicator, .kind = LANE_SET_UP});
     }
     return list;
 }

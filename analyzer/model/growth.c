@@ -84,6 +84,16 @@ void growth_end_step(struct growth *growth, uint64_t time)
     growth->steps++;
 }
 
+void growth_restart(struct growth *growth)
+{
+    FOR_EACH(entry, &growth->all) {
+        struct holder *holder = *entry;
+        holder->bytes_at_last_step = holder->bytes;
+        holder->windows = holder->highest = holder->last_rise = holder->longest_pause = 0;
+    }
+    growth->steps = growth->steps_per_window = 0;
+}
+
 void growth_note_last_work(struct growth *growth)
 {
     FOR_EACH(holder, &growth->all) {

@@ -29,6 +29,8 @@ struct growth {
 
 void growth_note(struct growth *growth, uint32_t stack, uint32_t context, uint64_t device, int64_t bytes);
 void growth_end_step(struct growth *growth, uint64_t time);
+/* Forgets the steps so far, and takes what is held now as the start. */
+void growth_restart(struct growth *growth);
 /* Notes what is held as the program makes its last allocation or launch, before it cleans up. */
 void growth_note_last_work(struct growth *growth);
 

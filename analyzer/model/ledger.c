@@ -69,6 +69,8 @@ void ledger_begin(const struct ledger *ledger, struct device *device)
 
 void ledger_commit(const struct ledger *ledger, struct device *device)
 {
+    if (ledger->is_unsure)
+        return;
     struct usage *in_time = &device->by_time.points[device->by_time.count - 1];
     struct usage *in_steps = &device->by_step.points[device->by_step.count - 1];
     device->peak_pool_tensors = MAX(device->peak_pool_tensors, device->accounts[ACCOUNT_POOL_TENSORS]);
@@ -79,6 +81,8 @@ void ledger_commit(const struct ledger *ledger, struct device *device)
         *in_time = usage;
     if (usage.in_use >= in_steps->in_use)
         *in_steps = usage;
+    if (ledger->lacks_blocks)
+        return;
     /* The driver's figures come just after the allocation that made the peak. */
     if (usage.in_use > device->peak.in_use ||
         (usage.in_use == device->peak.in_use && usage.step == device->peak.step)) {
@@ -92,6 +96,8 @@ void ledger_take_sample(struct ledger *ledger, const struct record_device_memory
     struct device *device = ledger_device(ledger, sample->device);
     ledger_begin(ledger, device);
     device->sample = *sample;
+    if (ledger->is_unsure)
+        return;
     struct usage usage = ledger_usage(ledger, device);
     uint64_t given_back = MIN(device->accounts[ACCOUNT_DESTROYED_EXECUTABLES], less(usage_total(&usage), sample->used));
     ledger_add(device, ACCOUNT_EXECUTABLES, -(int64_t)given_back);

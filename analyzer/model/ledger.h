@@ -45,6 +45,8 @@ struct ledger {
     struct device *devices[TRACE_MAX_DEVICES];
     const char *libraries[MOST_LIBRARIES];
     struct clock now;
+    bool is_unsure;    /* it holds both what was alive before a gap and what is after, so nothing is noted */
+    bool lacks_blocks; /* only the totals are known, so no moment can be a peak to look into */
 };
 
 struct device *ledger_device(struct ledger *ledger, uint64_t index);

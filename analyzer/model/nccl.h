@@ -11,6 +11,7 @@ enum lane_kind { LANE_COLLECTIVES, LANE_SET_UP, LANE_SENDS, LANE_RECEIVES };
 struct nccl_lane {
     uint64_t kind, peer;
     struct sequence sequence;
+    uint64_t recorded; /* the calls made outside captures, as the shim counts them */
 };
 
 /* A process's side of one communicator. */
@@ -67,6 +68,7 @@ struct nccl {
     VECTOR(struct turn) latest_turns;
     VECTOR(struct split_buffer) split_buffers;
     const char *blind_since; /* why its sequences stop short of the trace's end, or NULL */
+    bool was_thinned;        /* its set-up calls are not all known */
     bool is_hidden;          /* NCCL's kernels ran, but none of its calls were seen */
     struct {
         const char *what;

@@ -57,8 +57,16 @@ outline outline_of(const struct sequence *sequence, uint64_t first, size_t most)
         fatal("out of memory");
     window->reader = sequence_open(sequence);
     sequence_skip(&window->reader, first);
-    while (stanzas.count < most && peek(window, 0)) {
-        struct stanza stanza = {.first = first + window->begin};
+    for (uint64_t unknown = 0;
+         stanzas.count < most && (peek(window, 0) || (unknown = sequence_unknown_ahead(&window->reader)));
+         unknown = 0) {
+        struct stanza stanza = {.first = first + window->begin, .unknown = unknown};
+        if (unknown) {
+            sequence_skip(&window->reader, unknown);
+            window->end = window->begin += unknown;
+            PUSH(&stanzas, stanza);
+            continue;
+        }
         for (uint64_t i = 0, period = best_period(window) ?: 1; i < period; i++)
             PUSH(&stanza.issues, *peek(window, i));
         for (; comes_next(window, &stanza); window->begin += stanza.issues.count)

@@ -6,6 +6,7 @@
 struct stanza {
     uint64_t first, times; /* `first` is the index of its first call */
     VECTOR(struct issue) issues;
+    uint64_t unknown; /* not 0: it is this many calls that the size cap dropped, and nothing else */
 };
 
 typedef VECTOR(struct stanza) outline;

@@ -42,6 +42,13 @@ struct shortage {
     uint64_t failures, retries; /* over the whole run */
 };
 
+/* The part of the run that the size cap dropped. */
+struct thinned {
+    bool exists;
+    uint64_t began, ended, first_step, last_step, last_pass;
+    unsigned omissions; /* a bit for each enum omission */
+};
+
 struct process {
     size_t run; /* counted from 1; 0 if its run is not being read */
     struct trace trace;
@@ -74,6 +81,7 @@ struct process {
     uint64_t launches, last_launch_time, updates, tensor_events, collectives;
     uint64_t peak_allocated, peak_reserved, peak_held;
     struct nccl nccl;
+    struct thinned thinned;
 
     /* Worked out once the trace has been read */
     struct {

@@ -73,6 +73,9 @@ struct recording {
 
     const struct body *current_body; /* after any updates */
     bool holds_by_node;
+    bool is_thinned;      /* it was made in an epoch that the size cap dropped, so its inputs are unknown */
+    bool lacks_addresses; /* they were lost, so it has no holds */
+    bool is_restated;
     VECTOR(struct hold *) holds; /* lists: one for each node and one for collectives, or else one for all */
     VECTOR(struct hold *) changed_holds;
     VECTOR(bool) is_disabled; /* by node */
@@ -93,6 +96,7 @@ struct group {
     VECTOR(struct recording *) recordings;
     /* The steps and passes in which it was recorded or launched: how many, and the last of them. */
     struct rounds rounds, last_active;
+    struct rounds rounds_before_gap; /* 0 unless it was in use where the size cap began to drop epochs */
 };
 
 static inline void size_sum_add(struct size_sum *sum, uint64_t size)

@@ -23,6 +23,7 @@ static void end_step(struct replay *replay, uint64_t step)
         growth_end_step(&process->growth, replay->time);
     churn_end_step(&process->churn, step, replay->recorded_in_step, &replay->blocks);
     replay->recorded_in_step = false;
+    replay_note_pace(replay);
     process->kernels.step = step;
     process->steady.last = process->kernels;
     if (!process->steady.begun && 2 * process->launches >= process->steps.launches) {
@@ -129,7 +130,10 @@ static void on_instantiate(struct replay *replay, const struct record_instantiat
     pools_name_recording(&process->pools, record->capture, recording->id);
     history_add(&process->history, recording, replay->symbols, &process->steps);
     recording->current_body = recording->body;
-    recording->inputs = replay_take_contents(replay, recording, capture, recording->body, NULL, record->stack);
+    if ((recording->is_thinned = replay->gap.in_digest))
+        replay_defer_contents(replay, recording, capture);
+    else
+        recording->inputs = replay_take_contents(replay, recording, capture, recording->body, NULL, record->stack);
     if (capture && recording_is_empty(recording))
         replay_note_stray_work(replay, capture->key, NULL, capture->stack);
     compare_with_earlier(recording, &replay->blocks);
@@ -180,8 +184,11 @@ static void on_update(struct replay *replay, const struct record_update *record)
     if (!recording)
         return;
     recording->current_body = body_of(&replay->process->bodies, record->body);
-    input_list inputs = replay_take_contents(replay, recording, TABLE_FIND(replay->captures.by_id, record->capture),
-                                             recording->current_body, NULL, record->stack);
+    const struct capture *capture = TABLE_FIND(replay->captures.by_id, record->capture);
+    if (replay->gap.in_digest)
+        return replay_defer_contents(replay, recording, capture);
+    recording->lacks_addresses = false;
+    input_list inputs = replay_take_contents(replay, recording, capture, recording->current_body, NULL, record->stack);
     RELEASE(&inputs);
 }
 
@@ -191,6 +198,8 @@ static void on_node_update(struct replay *replay, const struct record_node_updat
         begin_update(replay, record->recording, record->node ? (uint32_t)(record->node - 1) : (int64_t)ALL_NODES);
     if (!recording)
         return;
+    if (replay->gap.in_digest)
+        return replay_lose_contents(replay, recording);
     input_list inputs = replay_take_contents(replay, recording, NULL, recording->current_body,
                                              kernel_of(&replay->process->bodies, record->kernel), recording->stack);
     RELEASE(&inputs);
@@ -222,7 +231,7 @@ static void on_collective(struct replay *replay, const struct record_collective 
                                         replay_site(replay, record->stack)});
 }
 
-static void on_destroy(struct replay *replay, uint64_t id)
+void replay_destroy(struct replay *replay, uint64_t id)
 {
     struct recording *recording = history_find(&replay->process->history, id);
     if (!recording || recording->launches_before_destroy != NEVER_DESTROYED)
@@ -250,28 +259,6 @@ static void drop_all_holds(struct process *process)
     }
 }
 
-/* The epoch that follows a gap restates what is alive, but not what the executables hold. */
-static void on_gap(struct replay *replay)
-{
-    drop_all_holds(replay->process);
-    replay_forget_memory(replay);
-    replay->captures.open.count = 0;
-    captures_drop_pending(&replay->captures);
-    replay->process->bodies.open_body = NULL;
-    replay->process->bodies.open_kernel = NULL;
-    replay->restating = true;
-}
-
-static void restate(struct replay *replay, const struct record *record)
-{
-    struct recording *recording;
-    replay->restating = record->tag <= TAG_live_executable || record->tag == TAG_open_range ||
-                        record->tag == TAG_tensor_totals || record->tag == TAG_device_memory;
-    if (record->tag == TAG_live_executable &&
-        (recording = history_find(&replay->process->history, record->live_executable.recording)))
-        recording->launches = record->live_executable.launches;
-}
-
 /* The totals also cover records that were lost. */
 static void on_epoch_end(struct process *process, const struct record_epoch_end *totals)
 {
@@ -286,8 +273,8 @@ static void on_epoch_end(struct process *process, const struct record_epoch_end 
 static void replay_record(struct replay *replay, const struct record *record)
 {
     struct process *process = replay->process;
-    if (replay->restating)
-        restate(replay, record);
+    if (replay->gap.is_open || record->tag == TAG_gap)
+        replay_gap_record(replay, record);
     follow_ranges(replay, record);
     if (replay_memory_record(replay, record) || replay_gpu_record(replay, record) ||
         replay_mishap_record(replay, record))
@@ -316,7 +303,7 @@ static void replay_record(struct replay *replay, const struct record *record)
     case TAG_node_enabled:
         return on_node_enabled(replay, &record->node_enabled);
     case TAG_executable_destroy:
-        return on_destroy(replay, record->executable_destroy.recording);
+        return replay_destroy(replay, record->executable_destroy.recording);
     case TAG_eager_kernels:
         process->kernels.eager += record->eager_kernels.count;
         return steps_note_kernels(&process->steps);
@@ -329,8 +316,8 @@ static void replay_record(struct replay *replay, const struct record *record)
         return steps_switch_thread(&process->steps, replay->thread);
     case TAG_epoch_end:
         return on_epoch_end(process, &record->epoch_end);
-    case TAG_gap:
-        return on_gap(replay);
+    case TAG_tensor_site: /* ids are used again */
+        return symbols_define(&process->symbols, record);
     default:
         return bodies_read(&process->bodies, replay->symbols, record);
     }
@@ -381,6 +368,7 @@ static void release(struct replay *replay)
 {
     drop_all_holds(replay->process);
     replay_release_streams(replay);
+    replay_release_gap(replay);
     ranges_release(&replay->ranges);
     replay_release_memory(replay);
     while (replay->captures.by_id)

@@ -4,7 +4,22 @@
 #include "inventory.h"
 #include "process.h"
 
+struct milestone {
+    uint64_t work, step, pass;
+};
+
+/* From where records are missing until the next epoch's state has been read. */
+struct gap {
+    bool is_open, is_thinned, in_digest;
+    struct milestone milestones[2], last_seen; /* the former at the last two steps that were powers of two */
+    struct deferred *deferred;
+    uint64_t made_in_capture;                   /* the address that the latest such record named */
+    struct pool *pools[TRACE_MAX_DEVICES];      /* one for all the captures that were dropped */
+    int64_t unseen_bytes[TRACE_MAX_DEVICES][2]; /* tensors and segments that only PyTorch's totals tell of */
+};
+
 struct replay {
+    struct gap gap;
     struct nccl_reading *nccl; /* NULL if the process has no peers */
     struct process *process;
     const struct symbols *symbols;
@@ -63,8 +78,9 @@ void replay_finish_gpu(struct replay *replay);
 bool replay_memory_record(struct replay *replay, const struct record *record);
 /* Charges an executable's memory, or with a sign of -1 gives it back. */
 void replay_charge_executable(struct replay *replay, const struct recording *recording, int sign);
-/* Counts all that is alive as freed. */
-void replay_forget_memory(struct replay *replay);
+/* Before an epoch's state, and after it: what it did not name counts as freed. */
+void replay_doubt_memory(struct replay *replay);
+void replay_sweep_memory(struct replay *replay);
 /* Frees the reading's own tables, and leaves the process's figures as they are. */
 void replay_release_memory(struct replay *replay);
 
@@ -72,3 +88,16 @@ void replay_release_memory(struct replay *replay);
 void replay_nccl_begin(struct replay *replay);
 void replay_nccl_record(struct replay *replay, const struct record *record);
 void replay_nccl_end(struct replay *replay);
+/* For a recording that was launched so often unseen, and for one of which that cannot be known. */
+void replay_nccl_note_launches(struct replay *replay, uint64_t recording, uint64_t launches);
+void replay_nccl_note_unknown(struct replay *replay, uint64_t recording);
+
+void replay_destroy(struct replay *replay, uint64_t recording);
+/* Sees each record from a gap to the end of the state that follows it, before the rest of the model does. */
+void replay_gap_record(struct replay *replay, const struct record *record);
+/* Call it as each step begins. */
+void replay_note_pace(struct replay *replay);
+/* Both take the pending addresses: for when the memory that they point into is known, or for nothing. */
+void replay_defer_contents(struct replay *replay, struct recording *recording, const struct capture *capture);
+void replay_lose_contents(struct replay *replay, struct recording *recording);
+void replay_release_gap(struct replay *replay);

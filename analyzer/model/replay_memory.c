@@ -75,9 +75,12 @@ static void charge(struct replay *replay, const struct holding *holding, int sig
     ledger_commit(&process->ledger, device);
     if (holding->account <= ACCOUNT_TORCH_SEGMENTS) {
         struct usage usage = ledger_usage(&process->ledger, device);
-        device->peak_held = MAX(device->peak_held, usage_total(&usage) - usage.parts[PART_REST]);
+        if (!process->ledger.is_unsure)
+            device->peak_held = MAX(device->peak_held, usage_total(&usage) - usage.parts[PART_REST]);
         replay->held_on_all += bytes;
     }
+    if (process->ledger.is_unsure)
+        return;
     process->peak_held = MAX(process->peak_held, replay->held_on_all);
     process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
 }
@@ -113,10 +116,13 @@ static void add_to_pool(struct replay *replay, struct holding *holding)
     const struct block *block = &holding->block;
     const struct frame *stack = frame_of(replay->symbols, block->stack);
     struct capture *capture = captures_served_by(&replay->captures, replay->thread, stack);
-    if (!capture && !stack->in_tree_pool)
+    bool of_dropped_capture = replay->restating && replay->gap.made_in_capture == block->key;
+    if (!capture && !stack->in_tree_pool && !of_dropped_capture)
         return;
     bool of_trees = !capture || frame_of(replay->symbols, capture->stack)->in_cudagraph_trees;
     struct pool **pool = of_trees ? &process->pools.of_trees[block->device] : &capture->pool;
+    if (of_dropped_capture && !stack->in_cudagraph_trees)
+        pool = &replay->gap.pools[block->device];
     struct pool_growth growth = {.capture = capture ? capture->key : 0,
                                  .stack = capture ? capture->stack : block->stack,
                                  .context = capture ? capture->context : block->context,
@@ -125,6 +131,10 @@ static void add_to_pool(struct replay *replay, struct holding *holding)
     uint64_t before = ledger_device(&process->ledger, block->device)->accounts[ACCOUNT_POOL_SEGMENTS];
     pools_grow(&process->pools, pool, block->device, before + block->size, growth);
     holding->pool = *pool;
+    /* How much of it was in use at once was not seen, so it is given the benefit of the doubt. */
+    struct device *device = ledger_device(&process->ledger, block->device);
+    if (replay->restating)
+        device->peak_pool_tensors = MAX(device->peak_pool_tensors, before + block->size);
 }
 
 static struct holding *hold(struct replay *replay, const struct record_live_allocation *record)
@@ -253,7 +263,8 @@ static void count_tensor(struct replay *replay, const struct block *block, int s
         ledger_add(device, ACCOUNT_POOL_TENSORS, bytes);
     ledger_commit(&process->ledger, device);
     replay->allocated_on_all += bytes;
-    process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
+    if (!process->ledger.is_unsure)
+        process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
 }
 
 static void remove_tensor(struct replay *replay, uint64_t address, uint32_t stack)
@@ -344,6 +355,106 @@ static void on_call_failed(struct replay *replay, const struct record_call_faile
         on_shortage(replay, history->recordings.count ? LAST(&history->recordings)->device : 0, 0, record->stack, true);
 }
 
+/* ---- across a gap ---- */
+
+static void set_unseen(struct replay *replay, struct device *device, int64_t tensors, int64_t segments)
+{
+    int64_t *unseen = replay->gap.unseen_bytes[device->index];
+    struct ledger *ledger = &replay->process->ledger;
+    ledger_begin(ledger, device);
+    ledger_add(device, ACCOUNT_TENSORS, tensors - unseen[0]);
+    ledger_add(device, ACCOUNT_TORCH_SEGMENTS, segments - unseen[1]);
+    unseen[0] = tensors;
+    unseen[1] = segments;
+}
+
+/* The timeline follows PyTorch's totals through the digest, though the blocks are those from before it. */
+static void follow_totals(struct replay *replay, const struct record_tensor_totals *totals)
+{
+    struct device *device = ledger_device(&replay->process->ledger, totals->device);
+    set_unseen(replay, device, 0, 0);
+    if (totals->allocated <= totals->reserved && totals->reserved <= INT64_MAX / 2)
+        set_unseen(replay, device, (int64_t)(totals->allocated - MIN(device->accounts[ACCOUNT_TENSORS], INT64_MAX / 2)),
+                   (int64_t)(totals->reserved - MIN(device->accounts[ACCOUNT_TORCH_SEGMENTS], INT64_MAX / 2)));
+}
+
+static bool is_confirmed(struct block *known, uint64_t address, uint64_t size, uint32_t stack)
+{
+    bool same = known && known->key == address && known->size == size && known->stack == stack;
+    if (same)
+        known->doubted = false;
+    return same;
+}
+
+static void restate_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address)
+{
+    if (!is_confirmed(TABLE_FIND(replay->blocks.tensors, address), address, site->size, site->stack))
+        add_tensor(replay, site, address);
+}
+
+static void restate_allocation(struct replay *replay, const struct record_live_allocation *record)
+{
+    bool is_handle = record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST;
+    struct holding *holding = is_handle ? TABLE_FIND(replay->physical, record->address) : NULL;
+    struct segment *segment = is_handle ? NULL : blocks_segment_at(&replay->blocks, record->address);
+    if (record->kind != MEMORY_RESERVATION && !is_confirmed(holding   ? &holding->block
+                                                            : segment ? &segment->block
+                                                                      : NULL,
+                                                            record->address, record->size, record->stack))
+        add_allocation(replay, record);
+}
+
+static __thread VECTOR(struct segment *) walked;
+
+static void note_walked(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    if (visit == postorder || visit == leaf)
+        PUSH(&walked, *(struct segment *const *)node);
+}
+
+void replay_doubt_memory(struct replay *replay)
+{
+    replay->process->ledger.is_unsure = true;
+    FOR_EACH_DEVICE(device, &replay->process->ledger) {
+        set_unseen(replay, device, 0, 0);
+    }
+    for (struct block *tensor = replay->blocks.tensors; tensor; tensor = tensor->hh.next)
+        tensor->doubted = tensor->size;
+    for (struct holding *holding = replay->physical; holding; holding = holding->hh.next)
+        holding->block.doubted = true;
+    twalk(replay->blocks.segment_tree, note_walked);
+    FOR_EACH(segment, &walked) {
+        (*segment)->block.doubted = true;
+    }
+    RELEASE(&walked);
+}
+
+void replay_sweep_memory(struct replay *replay)
+{
+    for (struct block *tensor = replay->blocks.tensors, *next; tensor; tensor = next) {
+        next = tensor->hh.next;
+        if (tensor->doubted)
+            remove_tensor(replay, tensor->key, 0);
+    }
+    twalk(replay->blocks.segment_tree, note_walked);
+    FOR_EACH(segment, &walked) {
+        if ((*segment)->block.doubted)
+            release_segment(replay, *segment, 0);
+    }
+    RELEASE(&walked);
+    for (struct holding *holding = replay->physical, *next; holding; holding = next) {
+        next = holding->hh.next;
+        if (holding->block.doubted)
+            release_handle(replay, holding->key, frame_of(replay->symbols, 0));
+    }
+    replay->process->ledger.is_unsure = false;
+    FOR_EACH_DEVICE(device, &replay->process->ledger) {
+        ledger_begin(&replay->process->ledger, device);
+        ledger_commit(&replay->process->ledger, device);
+    }
+}
+
 bool replay_memory_record(struct replay *replay, const struct record *record)
 {
     switch (record->tag) {
@@ -354,6 +465,8 @@ bool replay_memory_record(struct replay *replay, const struct record *record)
         on_tensor(replay, record->tensor_free.site, record->tensor_free.address, ACTIVITY_FREE);
         return true;
     case TAG_tensor_totals:
+        if (replay->gap.in_digest)
+            follow_totals(replay, &record->tensor_totals);
         on_reserved(replay, record->tensor_totals.device, record->tensor_totals.reserved);
         return true;
     case TAG_allocate:
@@ -377,11 +490,14 @@ bool replay_memory_record(struct replay *replay, const struct record *record)
         return false;
     case TAG_live_tensor:
         if (replay->restating)
-            add_tensor(replay, site_of(replay->symbols, record->live_tensor.site), record->live_tensor.address);
+            restate_tensor(replay, site_of(replay->symbols, record->live_tensor.site), record->live_tensor.address);
+        return true;
+    case TAG_made_in_capture:
+        replay->gap.made_in_capture = record->made_in_capture.address;
         return true;
     case TAG_live_allocation:
         if (replay->restating)
-            add_allocation(replay, &record->live_allocation);
+            restate_allocation(replay, &record->live_allocation);
         return true;
     default:
         return false;
@@ -397,19 +513,6 @@ void replay_charge_executable(struct replay *replay, const struct recording *rec
                (int64_t)recording->device_bytes);
     ledger_add(device, ACCOUNT_EXECUTABLES_ON_HOST, sign * (int64_t)recording->host_bytes);
     ledger_commit(ledger, device);
-}
-
-void replay_forget_memory(struct replay *replay)
-{
-    struct blocks *blocks = &replay->blocks;
-    for (struct block *tensor = blocks->tensors, *next; tensor; tensor = next) {
-        next = tensor->hh.next;
-        remove_tensor(replay, tensor->key, 0);
-    }
-    while (blocks->segment_tree)
-        release_segment(replay, *(struct segment **)blocks->segment_tree, 0);
-    while (replay->physical)
-        release_handle(replay, replay->physical->key, frame_of(replay->symbols, 0));
 }
 
 static void drop_reference(struct holding *holding)

@@ -116,6 +116,8 @@ static void on_communicator(struct replay *replay, const struct record_communica
         if (joining && !joining->ready_time && joining->identity == record->identity && joining->rank == record->rank)
             number = open->wait.member;
     }
+    if (number && replay->gap.in_digest) /* which has no ends of waits */
+        member_at(replay, number)->ready_time = MAX(replay->time, 1);
     if (!number) {
         number = add_member(replay, record->identity, record->rank, record->size, record->stack);
         member_at(replay, number)->ready_time = MAX(replay->time, 1);
@@ -202,8 +204,9 @@ void replay_nccl_record(struct replay *replay, const struct record *record)
     case TAG_gap:
         replay_nccl_commit_latest(replay);
         replay->nccl->waits.count = 0;
-        nccl->blind_since = nccl->blind_since ? nccl->blind_since : "part of its trace is lost";
-        return;
+        if (record->gap == GAP_DAMAGE)
+            nccl->blind_since = nccl->blind_since ?: "part of its trace is lost";
+        break;
     default:
         break;
     }

@@ -16,7 +16,7 @@ static struct nccl_lane *lane_for(struct member *member, uint64_t kind, uint64_t
     if (at < member->lanes.count && member->lanes.items[at]->kind == kind && member->lanes.items[at]->peer == peer)
         return member->lanes.items[at];
     struct nccl_lane *lane = keep(sizeof *lane);
-    *lane = (struct nccl_lane){kind, peer, {.is_plain = kind != LANE_COLLECTIVES}};
+    *lane = (struct nccl_lane){kind, peer, .sequence.is_plain = kind != LANE_COLLECTIVES};
     PUSH(&member->lanes, lane);
     memmove(member->lanes.items + at + 1, member->lanes.items + at, (member->lanes.count - 1 - at) * sizeof lane);
     return member->lanes.items[at] = lane;
@@ -51,7 +51,7 @@ static void note_pause(struct replay *replay)
         reading->pauses[1] = 0;
     }
     if (number > CALLS_OF_WARM_UP)
-        reading->pauses[1] = MAX(reading->pauses[1], replay->time - reading->last_issue_time);
+        reading->pauses[1] = MAX(reading->pauses[1], replay->time - MIN(replay->time, reading->last_issue_time));
     reading->last_issue_time = replay->time;
     reading->issued_since_wait = true;
 }
@@ -162,6 +162,7 @@ static void on_collective(struct replay *replay, const struct record_collective 
     struct nccl_thread *thread = this_thread(replay);
     if (record->capture)
         return capture_call(replay, record, planned);
+    lane->recorded++;
     note_pause(replay);
     replay->nccl->latest_thread = replay->thread;
     if (thread->in_group)
@@ -271,9 +272,68 @@ static void on_launch(struct replay *replay, uint64_t recording)
     }
 }
 
+/* ---- Calls that the size cap dropped are known only by their number */
+
+static void go_blind(struct replay *replay)
+{
+    struct nccl *nccl = &replay->process->nccl;
+    nccl->blind_since = nccl->blind_since ?: "the size cap dropped what some of its replays did";
+}
+
+void replay_nccl_note_launches(struct replay *replay, uint64_t recording, uint64_t launches)
+{
+    const struct script *script = replay->nccl ? TABLE_FIND(replay->nccl->recordings, recording) : NULL;
+    if (script && script->is_unreadable && launches)
+        go_blind(replay);
+    for (size_t i = 0; script && !replay->process->nccl.blind_since && i < script->plan.count; i++) {
+        struct sequence *sequence = &script->plan.items[i].lane->sequence;
+        sequence_add_unknown(sequence,
+                             launches * sequence->phrases.items[script->plan.items[i].issue.call].issues.count);
+    }
+}
+
+void replay_nccl_note_unknown(struct replay *replay, uint64_t recording)
+{
+    if (replay->nccl && TABLE_FIND(replay->nccl->recordings, recording))
+        go_blind(replay);
+}
+
+static void on_live_calls(struct replay *replay, const struct record_live_calls *record)
+{
+    static const uint64_t kinds[] = {LANE_COLLECTIVES, LANE_SENDS, LANE_RECEIVES};
+    uint64_t number = member_with_handle(replay, record->communicator);
+    struct member *member = number ? replay->process->nccl.members.items[number - 1] : NULL;
+    if (!replay->restating || replay->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
+        record->peer >= member->size)
+        return;
+    struct nccl_lane *lane = lane_for(member, kinds[record->direction], record->peer);
+    sequence_add_unknown(&lane->sequence, record->count - MIN(record->count, lane->recorded));
+    lane->recorded = record->count;
+}
+
+static void on_thinned(struct replay *replay)
+{
+    replay_nccl_commit_latest(replay);
+    for (struct nccl_thread *thread = replay->nccl->threads; thread; thread = thread->hh.next) {
+        FOR_EACH(planned, &thread->grouped) {
+            commit(replay, planned);
+        }
+        thread->grouped.count = thread->in_group = 0;
+    }
+    replay->nccl->last_issue_time = UINT64_MAX;
+    replay->process->nccl.latest_turns.count = 0;
+    replay->process->nccl.was_thinned = true;
+}
+
 void replay_nccl_call_record(struct replay *replay, const struct record *record)
 {
-    switch (record->tag) {
+    switch ((int)record->tag) {
+    case TAG_gap:
+        return record->gap == GAP_THINNED ? on_thinned(replay) : (void)0;
+    case TAG_live_calls:
+        return on_live_calls(replay, &record->live_calls);
+    case TAG_omission:
+        return record->omission.what == OMITS_CAPTURED_CALLS ? go_blind(replay) : (void)0;
     case TAG_collective:
         return on_collective(replay, &record->collective);
     case TAG_group:

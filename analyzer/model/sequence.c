@@ -72,6 +72,12 @@ void sequence_add_phrase(struct sequence *sequence, uint64_t index)
     add(sequence, (struct token){2 * index + 1, 0}, phrase->issues.count, phrase->signature);
 }
 
+void sequence_add_unknown(struct sequence *sequence, uint64_t count)
+{
+    if (count && count <= MOST_CALLS - MIN(MOST_CALLS, sequence->length))
+        add(sequence, (struct token){UNKNOWN_CALLS, count}, count, count);
+}
+
 void sequence_finish(struct sequence *sequence)
 {
     put(sequence, sequence->writer.right);
@@ -146,17 +152,33 @@ static bool is_ready(struct sequence_reader *reader)
         guesser->right = get(reader);
     }
     guesser->last = *token;
+    reader->phrase = NULL;
+    reader->in_phrase = 0;
+    if (token->id == UNKNOWN_CALLS)
+        return reader->owes_token = token->count;
     bool is_phrase = token->id & 1;
     if (token->id / 2 >= (is_phrase ? sequence->phrases.count : sequence->calls.count))
         return false;
     reader->phrase = is_phrase ? &sequence->phrases.items[token->id / 2] : NULL;
-    reader->in_phrase = 0;
     return reader->owes_token = !is_phrase || reader->phrase->issues.count;
+}
+
+static bool is_unknown(const struct sequence_reader *reader)
+{
+    return reader->guesser.last.id == UNKNOWN_CALLS;
 }
 
 static uint64_t left_in_token(const struct sequence_reader *reader)
 {
-    return reader->phrase ? reader->phrase->issues.count - reader->in_phrase : 1;
+    return (reader->phrase       ? reader->phrase->issues.count
+            : is_unknown(reader) ? reader->guesser.last.count
+                                 : 1) -
+           reader->in_phrase;
+}
+
+uint64_t sequence_unknown_ahead(struct sequence_reader *reader)
+{
+    return is_ready(reader) && is_unknown(reader) ? left_in_token(reader) : 0;
 }
 
 static void advance(struct sequence_reader *reader, uint64_t count)
@@ -173,7 +195,7 @@ static struct issue current(const struct sequence_reader *reader)
 
 bool sequence_next(struct sequence_reader *reader, struct issue *issue)
 {
-    if (!is_ready(reader))
+    if (!is_ready(reader) || is_unknown(reader))
         return false;
     *issue = current(reader);
     advance(reader, 1);
@@ -210,9 +232,10 @@ uint64_t first_difference(const struct sequence *a, const struct sequence *b, ui
         return limit;
     struct sequence_reader left = sequence_open(a), right = sequence_open(b);
     for (uint64_t index = 0, stride; index < limit && is_ready(&left) && is_ready(&right); index += stride) {
-        if (issue_signature(a, current(&left)) != issue_signature(b, current(&right)))
+        bool unknown = is_unknown(&left) || is_unknown(&right);
+        if (!unknown && issue_signature(a, current(&left)) != issue_signature(b, current(&right)))
             limit = index;
-        stride = at_same_phrase(&left, &right) ? left_in_token(&left) : 1;
+        stride = unknown || at_same_phrase(&left, &right) ? MIN(left_in_token(&left), left_in_token(&right)) : 1;
         advance(&left, stride);
         advance(&right, stride);
     }

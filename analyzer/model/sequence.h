@@ -26,7 +26,8 @@ struct phrase {
     uint64_t signature, times;
 };
 
-/* An even id is twice a call's index. An odd one is twice a phrase's, plus one. */
+/* An even id is twice a call's index. An odd one is twice a phrase's, plus one; or UNKNOWN_CALLS, with their number. */
+#define UNKNOWN_CALLS UINT32_MAX
 struct token {
     uint64_t id, count;
 };
@@ -49,6 +50,8 @@ uint64_t issue_signature(const struct sequence *sequence, struct issue issue);
 uint64_t issue_bytes(const struct sequence *sequence, struct issue issue);
 void sequence_add_call(struct sequence *sequence, struct issue issue);
 void sequence_add_phrase(struct sequence *sequence, uint64_t index);
+/* Stands for calls that were dropped from the trace. They agree with any. */
+void sequence_add_unknown(struct sequence *sequence, uint64_t count);
 /* Nothing can be read before this, or added after. */
 void sequence_finish(struct sequence *sequence);
 
@@ -58,13 +61,17 @@ bool sequence_is_sound(const struct sequence *sequence);
 struct sequence_reader {
     const struct sequence *sequence;
     struct guesser guesser;
-    size_t offset, in_phrase;
+    size_t offset;
+    uint64_t in_phrase;
     const struct phrase *phrase;
     bool owes_token;
 };
 
 struct sequence_reader sequence_open(const struct sequence *sequence);
+/* False at the end, and at calls that are unknown. */
 bool sequence_next(struct sequence_reader *reader, struct issue *issue);
+/* How many unknown calls come next. */
+uint64_t sequence_unknown_ahead(struct sequence_reader *reader);
 void sequence_skip(struct sequence_reader *reader, uint64_t count);
 void sequence_close(struct sequence_reader *reader);
 

@@ -6,8 +6,10 @@
 
 struct symbols symbols_for(const struct trace *trace)
 {
-    /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. */
-    return (struct symbols){.id_limit = MIN(trace->size / 4, TRACE_MAX_ID)};
+    /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. Under the size
+     * cap, most definitions may be gone. */
+    return (struct symbols){
+        .id_limit = MIN(MAX(trace->size / 4, trace->resuming_epoch ? TRACE_USUAL_MAX_ID : 0), TRACE_MAX_ID)};
 }
 
 const char *string_of(const struct symbols *symbols, uint32_t id)

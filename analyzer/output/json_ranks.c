@@ -32,7 +32,8 @@ static json_t *lane_json(const struct ranks_view *view, const struct member *mem
         FOR_EACH(issue, &stanza->issues) {
             json_array_append_new(calls, issue_json(member, &lane->sequence, *issue));
         }
-        json_array_append_new(blocks, json_pack("{s:o, s:o}", "times", json_unsigned(stanza->times), "calls", calls));
+        json_array_append_new(blocks, json_pack("{s:o, s:o, s:o}", "times", json_unsigned(stanza->times), "calls",
+                                                calls, "dropped", json_unsigned(stanza->unknown)));
     }
     release_outline(&stanzas);
     SET_TEXT(object, "of", lane_names[lane->kind]);

@@ -91,9 +91,11 @@ static void print_traffic(const member_list *members)
 static void print_stanza(const struct ranks_view *view, const struct member *member, const struct sequence *sequence,
                          const struct stanza *stanza)
 {
-    uint64_t last = stanza->first + stanza->times * stanza->issues.count;
+    uint64_t last = stanza->first + stanza->times * stanza->issues.count + stanza->unknown;
     const char *span =
         last > stanza->first + 1 ? format("%s-%s", as_number(stanza->first + 1), as_number(last)) : as_number(last);
+    if (stanza->unknown)
+        printf("    %-23s dropped under the size cap\n", span);
     for (size_t i = 0; i < MIN(stanza->issues.count, limit(view, MOST_CALLS)); i++) {
         const struct call *call = &sequence->calls.items[stanza->issues.items[i].call];
         printf("    %-14s%9s %s  %s\n", i ? "" : span,
@@ -115,7 +117,7 @@ static void print_sequence(const struct ranks_view *view, const struct member *m
     uint64_t end = first;
     FOR_EACH(stanza, &stanzas) {
         print_stanza(view, member, sequence, stanza);
-        end = stanza->first + stanza->times * stanza->issues.count;
+        end = stanza->first + stanza->times * stanza->issues.count + stanza->unknown;
     }
     if (end < sequence->length)
         printf("    ... and %s more; --all lists them\n", counted(sequence->length - end, "call"));

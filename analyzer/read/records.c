@@ -117,39 +117,70 @@ static bool load(struct cursor *cursor, const struct chunk *chunk)
     return true;
 }
 
-static bool report_gap(struct cursor *cursor, struct record *record)
+static bool report_gap(struct cursor *cursor, struct record *record, enum gap_kind kind)
 {
-    cursor->lost = true;
     cursor->at = cursor->end;
-    *record = (struct record){.tag = TAG_gap};
+    *record = (struct record){.tag = TAG_gap, .gap = kind};
     return true;
+}
+
+static const struct chunk *next_chunk_of(const struct cursor *cursor)
+{
+    return cursor->next_chunk < cursor->trace->chunks.count ? &cursor->trace->chunks.items[cursor->next_chunk] : NULL;
+}
+
+/* The digest also covers the epochs that are still whole, and cannot be followed past damage. */
+static bool leave_digest(struct cursor *cursor, struct record *record, enum gap_kind kind)
+{
+    while (next_chunk_of(cursor) && next_chunk_of(cursor)->header.flags & CHUNK_OF_DIGEST)
+        cursor->next_chunk++;
+    cursor->in_digest = false;
+    cursor->expected_sequence = next_chunk_of(cursor) ? next_chunk_of(cursor)->header.sequence : 0;
+    return report_gap(cursor, record, kind);
+}
+
+static bool report_damage(struct cursor *cursor, struct record *record)
+{
+    return cursor->in_digest ? leave_digest(cursor, record, GAP_DAMAGE) : report_gap(cursor, record, GAP_DAMAGE);
+}
+
+/* Returns whether it gave a gap instead. */
+static __attribute__((noinline)) bool take_chunk(struct cursor *cursor, struct record *record,
+                                                 const struct chunk *chunk)
+{
+    if (cursor->in_digest && !(chunk->header.flags & CHUNK_OF_DIGEST))
+        return leave_digest(cursor, record, GAP_THINNED_END);
+    if (!cursor->in_digest && chunk->header.flags & CHUNK_OF_DIGEST) {
+        cursor->in_digest = true;
+        cursor->expected_sequence = 0;
+        return report_gap(cursor, record, GAP_THINNED);
+    }
+    if (chunk->header.sequence != cursor->expected_sequence) {
+        trace_note_damage(cursor->trace, format("the trace lacks chunk %u", cursor->expected_sequence));
+        cursor->expected_sequence = chunk->header.sequence;
+        return report_damage(cursor, record);
+    }
+    cursor->next_chunk++;
+    cursor->expected_sequence++;
+    return !load(cursor, chunk) && report_damage(cursor, record);
 }
 
 bool cursor_next(struct cursor *cursor, struct record *record)
 {
     while (cursor->at == cursor->end) {
-        if (cursor->next_chunk == cursor->trace->chunks.count)
+        if (!next_chunk_of(cursor))
             return false;
-        const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk];
-        if (!cursor->lost && chunk->header.sequence != cursor->expected_sequence) {
-            trace_note_damage(cursor->trace, format("the trace lacks chunk %u", cursor->expected_sequence));
-            return report_gap(cursor, record);
-        }
-        cursor->next_chunk++;
-        cursor->expected_sequence = chunk->header.sequence + 1;
-        if (cursor->lost && !(chunk->header.flags & CHUNK_OPENS_EPOCH))
-            continue;
-        if (!load(cursor, chunk))
-            return report_gap(cursor, record);
-        if (chunk->header.flags & CHUNK_THINNED)
-            trace_note_damage(cursor->trace, "the detail of some epochs was dropped to keep the trace small");
-        cursor->lost = false;
+        if (take_chunk(cursor, record, next_chunk_of(cursor)))
+            return true;
     }
-    if (decode(cursor, record))
-        return true;
-    const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk - 1];
-    note_damaged(cursor, chunk, "holds a malformed record");
-    return report_gap(cursor, record);
+    if (!decode(cursor, record)) {
+        note_damaged(cursor, &cursor->trace->chunks.items[cursor->next_chunk - 1], "holds a malformed record");
+        return report_damage(cursor, record);
+    }
+    if (cursor->in_digest && record->tag == TAG_epoch_begin &&
+        record->epoch_begin.index >= cursor->trace->resuming_epoch)
+        return leave_digest(cursor, record, GAP_THINNED_END);
+    return true;
 }
 
 struct cursor cursor_open(struct trace *trace)

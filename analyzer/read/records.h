@@ -3,13 +3,15 @@
 
 #include "trace.h"
 
-/* Not in the file: it stands where records are missing, and is followed by the start of an epoch or by nothing. */
+/* Not in the file: it stands where records are missing. The digest's records come between the last two kinds. */
 #define TAG_gap ((enum record_tag)0)
+enum gap_kind { GAP_DAMAGE, GAP_THINNED, GAP_THINNED_END };
 
 struct record {
     enum record_tag tag;
     uint64_t time;
     union {
+        enum gap_kind gap;
 #define RECORD(tag, name, class, fields) struct record_##name name;
 #include "trace_records.def"
     };
@@ -20,7 +22,7 @@ struct cursor {
     int descriptor;
     size_t next_chunk;
     uint32_t expected_sequence;
-    bool lost; /* looking for the next epoch */
+    bool in_digest;
     uint8_t *buffer;
     const uint8_t *at, *end;
     struct delta_state previous;

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MIN_CHUNK_SIZE = 4 << 10, MAX_CHUNK_SIZE = 64 << 20 };
+enum { MIN_CHUNK_SIZE = 4 << 10, MAX_CHUNK_SIZE = 64 << 20, RING_SHARE_AT_RISK = 4 };
 
 void trace_note_damage(struct trace *trace, const char *damage)
 {
@@ -55,9 +55,51 @@ static void note_cut(struct trace *trace)
                       format("the trace is cut off after %" PRIu64 " bytes; it was read up to the cut", trace->size));
 }
 
+static bool is_of_digest(const struct chunk *chunk)
+{
+    return chunk->header.flags & CHUNK_OF_DIGEST;
+}
+
 static int by_sequence(const void *a, const void *b)
 {
-    return ORDER(((const struct chunk *)a)->header.sequence, ((const struct chunk *)b)->header.sequence);
+    const struct chunk *left = a, *right = b;
+    return ORDER(is_of_digest(left), is_of_digest(right)) ?: ORDER(left->header.sequence, right->header.sequence);
+}
+
+/* Where the main stream can be read again after the epochs that were dropped, or `main_end` if nowhere. A process that
+ * still runs is about to write over its oldest chunks, so those are left out too. */
+static size_t find_tail(const struct trace *trace, size_t head_end, size_t main_end)
+{
+    const struct chunk *chunks = trace->chunks.items;
+    size_t start = main_end, wanted = head_end + (trace->running ? (main_end - head_end) / RING_SHARE_AT_RISK : 0);
+    for (size_t at = main_end; at-- > head_end && (at >= wanted || start == main_end);)
+        start = chunks[at].header.flags & CHUNK_OPENS_EPOCH ? at : start;
+    return start;
+}
+
+/* Puts the digest between the head and the tail if epochs were dropped there, and otherwise leaves it out. */
+static void arrange_chunks(struct trace *trace)
+{
+    SORT(&trace->chunks, by_sequence);
+    const struct chunk *chunks = trace->chunks.items;
+    size_t count = trace->chunks.count, main_end = count, head_end = 0;
+    while (main_end && is_of_digest(&chunks[main_end - 1]))
+        main_end--;
+    while (main_end < count && head_end < main_end && chunks[head_end].header.epoch < chunks[main_end].header.epoch)
+        head_end++;
+    trace->chunks.count = main_end;
+    if (!head_end || head_end == main_end ||
+        chunks[head_end].header.sequence == chunks[head_end - 1].header.sequence + 1)
+        return;
+    size_t tail = find_tail(trace, head_end, main_end),
+           parts[][2] = {{0, head_end}, {main_end, count}, {tail, main_end}};
+    __typeof__(trace->chunks) arranged = {0};
+    trace->resuming_epoch = tail < main_end ? chunks[tail].header.epoch : UINT32_MAX;
+    for (size_t part = 0; part < COUNT_OF(parts); part++)
+        for (size_t at = parts[part][0]; at < parts[part][1]; at++)
+            PUSH(&arranged, chunks[at]);
+    RELEASE(&trace->chunks);
+    trace->chunks = arranged;
 }
 
 static void list_chunks(struct trace *trace, int descriptor)
@@ -79,9 +121,10 @@ static void list_chunks(struct trace *trace, int descriptor)
             chunk.header.length = trace->size - chunk.offset;
             note_cut(trace);
         }
-        PUSH(&trace->chunks, chunk);
+        if (!(chunk.header.flags & CHUNK_VACANT))
+            PUSH(&trace->chunks, chunk);
     }
-    SORT(&trace->chunks, by_sequence);
+    arrange_chunks(trace);
 }
 
 static const char *read_layout(struct trace *trace, int descriptor)

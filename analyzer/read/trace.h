@@ -17,6 +17,8 @@ struct trace {
     bool running;
     /* In reading order, with the lengths that they had on opening, so that every pass over a live trace agrees. */
     VECTOR(struct chunk) chunks;
+    /* Not 0: the size cap dropped the epochs before this one, back to the head. The digest's chunks stand for them. */
+    uint32_t resuming_epoch;
     const char *damage; /* what is wrong with the file, if anything */
 };
 

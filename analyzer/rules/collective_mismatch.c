@@ -71,7 +71,8 @@ static void tell_sides(struct finding *finding, const struct channel *channel, c
                                      finding->cause, counted(most->members.count, "other rank"))
                             : format("the ranks' calls differ in %s at %s", finding->cause, position);
     finding_line(finding, "in", "%s, at %s%s", name_communicator(channel->communicator), position,
-                 channel->differs_at ? "; all before it agree" : "");
+                 !channel->differs_at || most->members.items[0]->process->nccl.was_thinned ? ""
+                                                                                           : "; all before it agree");
     for (size_t i = 1; i < MIN(sides->count, MOST_SIDES); i++)
         tell_issue(finding, has_majority ? "odd" : "one", "cause", channel, &sides->items[i].members,
                    channel->differs_at);

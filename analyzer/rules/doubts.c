@@ -5,6 +5,7 @@
 #include "leaks.h"
 #include "loops.h"
 #include "support/words.h"
+#include "thinning.h"
 
 /* Says something of a process, or returns NULL. */
 typedef const char *remark(const struct process *process, const struct policy *policy);
@@ -97,6 +98,18 @@ static const char *on_gpu_time(const struct process *process, const struct polic
     return describe_missing_gpu_time(process);
 }
 
+static const char *on_thinning(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_thinning(process);
+}
+
+static const char *on_thinning_losses(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_thinning_losses(process);
+}
+
 static const char *on_nccl(const struct process *process, const struct policy *policy)
 {
     (void)policy;
@@ -112,6 +125,9 @@ static const char *on_nccl_error(const struct process *process, const struct pol
 {
     (void)policy;
     uint64_t error = nccl_error_of(process);
+    if (!error && process_died(process) && starts_with(process->failed_call ?: "", "nccl"))
+        return format("%s failed with error %lu; NCCL_DEBUG=WARN tells why", process->failed_call,
+                      process->failed_result);
     return !error ? NULL
                   : format("NCCL reported error %lu%s", error,
                            error == NCCL_REMOTE_ERROR ? ": a peer had gone, or the network failed" : "");
@@ -124,7 +140,9 @@ static const struct {
 } kept_remarks[] = {{"stuck_launches", on_stuck_launches},
                     {"settling", on_settling},
                     {"blind_spots", on_blind_spots},
-                    {"gpu_time", on_gpu_time}};
+                    {"gpu_time", on_gpu_time},
+                    {"thinning", on_thinning},
+                    {"thinning_losses", on_thinning_losses}};
 
 void keep_remarks(struct process *process)
 {
@@ -251,6 +269,8 @@ void list_doubts(const struct job *job, const struct policy *policy, struct outc
     if (on_missing_ranks(job))
         PUSH(lines, on_missing_ranks(job));
     add_notices_on_ranks(&outcome->notices, job);
+    collect(&outcome->notices, job, policy, on_thinning);
+    collect(&outcome->notices, job, policy, on_thinning_losses);
     collect(&outcome->notices, job, policy, on_blind_spots);
     collect(&outcome->notices, job, policy, on_gpu_time);
 }

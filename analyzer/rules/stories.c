@@ -32,7 +32,9 @@ void tell_story(struct finding *finding, const struct process *process, const st
                process, story->allocated);
     tell_event(finding, "", "captured", format("captured as %s at", describe_holder(story)), process, story->captured);
     bool unmapped_later = story->unmapped.stack && story->unmapped.stack != story->freed.stack;
-    if (story->freed.stack || !unmapped_later)
+    if (!story->freed.stack && process->thinned.exists)
+        finding_line(finding, "", "freed in the part of the run that the size cap dropped");
+    else if (story->freed.stack || !unmapped_later)
         tell_event(finding, "", "freed", story->remapped ? "unmapped at" : "freed at", process, story->freed);
     if (unmapped_later && use->staleness == STALE_UNMAPPED)
         tell_event(finding, "", "unmapped", "unmapped at", process, story->unmapped);

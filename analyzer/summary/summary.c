@@ -98,6 +98,7 @@ static void code_nccl(struct codec codec, struct nccl *nccl)
     CODE_LIST(codec, nccl, latest_turns, code_turn);
     CODE_TEXT_OR_NULL(codec, nccl, blind_since);
     CODE_NUMBER(codec, nccl, is_hidden);
+    CODE_NUMBER(codec, nccl, was_thinned);
     CODE_TEXT_OR_NULL(codec, nccl, last_work.what);
     CODE_SITE(codec, nccl, last_work.site);
     CODE_NUMBER(codec, nccl, last_work.time);

@@ -10,5 +10,6 @@ static inline void report_block(uint64_t address, int64_t size)
 {
     static size_t allocated;
     allocated += size;
-    report_memory_usage((void *)address, size, allocated, 4 << 20, (struct torch_device){TORCH_DEVICE_CUDA, 0});
+    report_memory_usage((void *)address, size, allocated, allocated > 4 << 20 ? allocated : 4 << 20,
+                        (struct torch_device){TORCH_DEVICE_CUDA, 0});
 }

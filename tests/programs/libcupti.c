@@ -70,6 +70,10 @@ static void observe(const ObservedLaunch *launch)
         record.start = record.start > last_end ? record.start : last_end;
         last_end = record.end = record.start + 1000 * launch->nodes;
     }
+    /* As on an H200, a fault takes the times of all the launches that were not yet handed over. */
+    for (Buffer *buffer = buffers; launch->faults && buffer < buffers + buffer_count; buffer++)
+        for (size_t at = 0; at < buffer->used; at += sizeof record)
+            ((CUpti_ActivityGraphTrace2 *)(buffer->bytes + at))->start = 0;
     if (traces)
         store(record);
 }

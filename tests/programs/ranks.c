@@ -154,6 +154,23 @@ static void odd_replay(void)
     leave();
 }
 
+/* The ranks' traces pass their size cap at different steps, since each does its own amount of other work. */
+static void odd_late(void)
+{
+    enum { LONG_RUN = 300000 };
+    join();
+    CUgraphExec executable = record_step(COUNT);
+    for (int step = 1; step <= LONG_RUN; step++) {
+        replay(executable);
+        gather(step == LONG_RUN && rank == size - 1 && !fixed ? 6 : 8);
+        if (rank)
+            REQUIRE(ncclGroupStart() || ncclGroupEnd());
+    }
+    finish();
+    REQUIRE(cuGraphExecDestroy(executable));
+    leave();
+}
+
 static void crasher(void)
 {
     join();
@@ -307,6 +324,8 @@ static void polled(void)
     static ncclComm_t child;
     join_without_blocking();
     settle(ncclCommSplit(world, 0, -rank, &child, NULL), world);
+    while (!__atomic_load_n(&child, __ATOMIC_ACQUIRE))
+        usleep(1000);
     settle(ncclInProgress, child);
     settle(ncclAllReduce(input, output, COUNT, ncclFloat32, ncclSum, child, fixture.stream), child);
     finish();
@@ -443,6 +462,7 @@ int main(int count, char **arguments)
         SCENARIO(odd_kind),
         SCENARIO(odd_operation),
         SCENARIO(odd_replay),
+        SCENARIO(odd_late),
         SCENARIO(sleeper),
         SCENARIO(quitter),
         SCENARIO(killed),

@@ -68,6 +68,7 @@ static void launch_among_others(CUgraphExec culprit)
 {
     CUgraphExec follower = instantiate(capture_store(fixture.buffer));
     launch_both();
+    sleep(1);
     REQUIRE(cuGraphLaunch(culprit, fixture.stream)); /* @culprit */
     cuGraphLaunch(follower, fixture.stream);
 }
@@ -143,11 +144,16 @@ static void fork_and_exit(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct scenario scenarios[] = {
-        SCENARIO(record),            SCENARIO(replay),          SCENARIO(rerecord),
-        SCENARIO(capture_slowly),    SCENARIO(fault),           SCENARIO(hang),
-        SCENARIO(subscribe_by_name), SCENARIO(probe_for_cupti), SCENARIO(subscribe_by_handle),
-        SCENARIO(fork_and_exit)};
+    static const struct scenario scenarios[] = {SCENARIO(record),
+                                                SCENARIO(replay),
+                                                SCENARIO(rerecord),
+                                                SCENARIO(capture_slowly),
+                                                SCENARIO(fault),
+                                                SCENARIO(hang),
+                                                SCENARIO(subscribe_by_name),
+                                                SCENARIO(probe_for_cupti),
+                                                SCENARIO(subscribe_by_handle),
+                                                SCENARIO(fork_and_exit)};
     set_up();
     return run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
 }

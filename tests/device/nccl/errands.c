@@ -94,10 +94,30 @@ static bool shrink(Errand *errand)
     return false;
 }
 
+static void *see_through(void *errand)
+{
+    driver()->cuCtxSetCurrent(((Errand *)errand)->communicator->context);
+    while (!((Errand *)errand)->advance(errand))
+        usleep(POLL_MICROSECONDS);
+    free(errand);
+    return NULL;
+}
+
+/* If the parent does not block, the call succeeds at once, and a thread of NCCL's gives the child later. */
+static ncclResult_t derive(Errand errand)
+{
+    pthread_t thread;
+    *errand.child = NULL;
+    if (errand.communicator->blocking || group_depth)
+        return run_errand(errand);
+    return pthread_create(&thread, NULL, see_through, duplicate(&errand, sizeof errand)) || pthread_detach(thread)
+               ? ncclSystemError
+               : ncclSuccess;
+}
+
 ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *child, ncclConfig_t *config)
 {
-    *child = NULL;
-    return run_errand((Errand){.advance = split, .communicator = parent, .child = child, .color = color, .key = key});
+    return derive((Errand){.advance = split, .communicator = parent, .child = child, .color = color, .key = key});
 }
 
 ncclResult_t ncclCommShrink(ncclComm_t parent, int *ranks, int count, ncclComm_t *child, ncclConfig_t *config,
@@ -106,6 +126,5 @@ ncclResult_t ncclCommShrink(ncclComm_t parent, int *ranks, int count, ncclComm_t
     Errand errand = {.advance = shrink, .communicator = parent, .child = child};
     for (int i = 0; i < count; i++)
         errand.excluded |= 1ull << ranks[i];
-    *child = NULL;
-    return run_errand(errand);
+    return derive(errand);
 }
