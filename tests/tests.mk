@@ -89,8 +89,8 @@ $(BUILD)/unit/%: tests/unit/%.c | $(BUILD)/unit
 
 -include $(UNIT_TESTS:=.d)
 
-sanitized-analyzer:
-	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' $(BUILD)/sanitized/graphwatch
+# tests/fuzz.mk builds it, from the same objects as the fuzzer.
+sanitized-analyzer: fuzzer
 
 # ---- What scripts/gpu-check needs on a machine that cannot build
 

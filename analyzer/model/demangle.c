@@ -2,14 +2,51 @@
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
-enum { MAX_SHORT_NAME = 60 };
+enum { MAX_SHORT_NAME = 60, MOST_DEMANGLED_BYTES = 1 << 20, MOST_TEMPLATE_PAIRS = 1 << 14 };
 
-/* The caller frees the result, which is NULL for a name that is not mangled. */
+struct spelling {
+    VECTOR(char) text;
+    jmp_buf too_long;
+};
+
+/* A name can refer to its own parts, and so double in length with every few bytes. */
+static void spell(const char *piece, size_t length, void *state)
+{
+    struct spelling *spelling = state;
+    if (spelling->text.count + length > MOST_DEMANGLED_BYTES)
+        longjmp(spelling->too_long, 1); /* the demangler keeps all that it has on the stack */
+    EXTEND(&spelling->text, spelling->text.count + length + 1);
+    memcpy(spelling->text.items + --spelling->text.count - length, piece, length);
+}
+
+/* The demangler takes up to 64 bytes of stack for each pair of a template and a reference to a template's parameter. */
+static bool fits_the_stack(const char *name)
+{
+    uint64_t templates = 0, references = 0;
+    for (const char *at = name; *at; at++) {
+        templates += *at == 'I';
+        references += (*at == 'R' || *at == 'O') && (at[1] == 'T' || at[1] == 'S');
+    }
+    return templates * references <= MOST_TEMPLATE_PAIRS;
+}
+
+static bool spell_out(const char *name, int options, struct spelling *spelling)
+{
+    if (setjmp(spelling->too_long))
+        return false;
+    return starts_with(name, "_") && fits_the_stack(name) && cplus_demangle_v3_callback(name, options, spell, spelling);
+}
+
+/* The caller frees the result, which is NULL for a name that is not mangled, or that passes the limits. */
 static char *demangle(const char *name, int options)
 {
+    struct spelling spelling = {0};
     /* The demangler's default limit refuses names of over 1,024 bytes, and ATen has longer ones. */
-    return cplus_demangle_v3(name, options | DMGL_NO_RECURSE_LIMIT * (strlen(name) <= 4096));
+    if (!spell_out(name, options | DMGL_NO_RECURSE_LIMIT * (strlen(name) <= 4096), &spelling))
+        RELEASE(&spelling.text);
+    return spelling.text.items;
 }
 
 const char *full_name(const char *name)

@@ -1,48 +1,79 @@
 #include "native_symbols.h"
 
 #include "demangle.h"
+#include "support/input_limits.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* A file is opened once, by however many names and build ids a trace knows it. */
 struct module {
     uint64_t key;
-    bool opened;
+    const char *build_id; /* NULL until it has been opened */
+    bool is_indexed;
     Dwfl *session;
     Dwfl_Module *contents;
     UT_hash_handle hh;
 };
 
-static struct module *modules;
+/* Finding a function's name takes a pass over all the module's symbols. */
+struct known_place {
+    uint64_t key;
+    struct place place;
+    UT_hash_handle hh;
+};
 
-static bool has_build_id(Dwfl_Module *module, const char *wanted)
+static struct module *modules;
+static struct known_place *known_places;
+
+static const char *build_id_of(Dwfl_Module *module)
 {
     const unsigned char *bytes;
     GElf_Addr address;
-    int length = dwfl_module_build_id(module, &bytes, &address);
+    int length = module ? dwfl_module_build_id(module, &bytes, &address) : 0;
     const char *found = "";
     for (int i = 0; i < length; i++)
         found = format("%s%02x", found, bytes[i]);
-    return !strcmp(found, wanted);
+    return found;
 }
 
-static Dwfl_Module *open_module(const char *path, const char *build_id)
+static void load(struct module *module, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
-    struct module *module = TABLE_ENSURE(modules, mix(hash_string(path), hash_string(build_id)));
-    struct stat status;
-    if (module->opened)
-        return module->contents;
-    module->opened = true;
     unsetenv("DEBUGINFOD_URLS"); /* Ubuntu sets it, and a gate must not wait on the network */
-    if (stat(path, &status) || !S_ISREG(status.st_mode) || !(module->session = dwfl_begin(&callbacks)))
+    if ((module->session = dwfl_begin(&callbacks))) {
+        module->contents = dwfl_report_elf(module->session, path, path, -1, 0, true);
+        dwfl_report_end(module->session, NULL, NULL);
+    }
+    module->build_id = build_id_of(module->contents);
+}
+
+/* The first questions unpack and index the debugging information, which can be gigabytes beside a small trace. */
+static void make_index(struct module *module, uint64_t offset)
+{
+    begin_uncounted_work();
+    dwfl_module_getsymtab(module->contents);
+    dwfl_module_getsrc(module->contents, offset);
+    end_uncounted_work();
+    module->is_indexed = true;
+}
+
+static Dwfl_Module *open_module(const char *path, const char *build_id, uint64_t offset)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
         return NULL;
-    Dwfl_Module *contents = dwfl_report_elf(module->session, path, path, -1, 0, true);
-    dwfl_report_end(module->session, NULL, NULL);
-    return module->contents = contents && has_build_id(contents, build_id) ? contents : NULL;
+    struct module *module = TABLE_ENSURE(modules, mix(mix(0, status.st_dev), status.st_ino));
+    if (!module->build_id)
+        load(module, path);
+    if (!module->contents || strcmp(module->build_id, build_id) != 0)
+        return NULL;
+    if (!module->is_indexed)
+        make_index(module, offset);
+    return module->contents;
 }
 
 static struct place source_place(const char *folder, const char *file, uint64_t line, const char *function)
@@ -51,10 +82,10 @@ static struct place source_place(const char *folder, const char *file, uint64_t 
     return (struct place){printable(file, strlen(file)), line, function};
 }
 
-struct place native_place(const char *path, const char *build_id, uint64_t offset)
+static struct place look_up(const char *path, const char *build_id, uint64_t offset)
 {
     struct place place = {path, 0, ""};
-    Dwfl_Module *module = open_module(path, build_id);
+    Dwfl_Module *module = open_module(path, build_id, offset);
     if (!module)
         return place;
     const char *function = dwfl_module_addrname(module, offset);
@@ -66,6 +97,15 @@ struct place native_place(const char *path, const char *build_id, uint64_t offse
     if (!file || line <= 0)
         return place;
     return source_place(dwfl_line_comp_dir(entry), file, line, place.function);
+}
+
+struct place native_place(const char *path, const char *build_id, uint64_t offset)
+{
+    uint64_t key = mix(mix(hash_string(path), hash_string(build_id)), offset);
+    struct known_place *known = TABLE_ENSURE(known_places, key);
+    if (!known->place.file)
+        known->place = look_up(path, build_id, offset);
+    return known->place;
 }
 
 static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
@@ -81,7 +121,7 @@ struct place native_inliner(const char *path, const char *build_id, uint64_t off
     Dwarf_Addr bias;
     Dwarf_Files *files;
     Dwarf_Attribute folder;
-    Dwfl_Module *module = open_module(path, build_id);
+    Dwfl_Module *module = open_module(path, build_id, offset);
     Dwarf_Die *unit = module ? dwfl_module_addrdie(module, offset, &bias) : NULL, *innermost = NULL, *scopes = NULL;
     if (!unit || dwarf_getsrcfiles(unit, &files, NULL))
         return place;

@@ -28,7 +28,7 @@ static struct block new_block(struct replay *replay, uint64_t address, uint64_t 
                           .size = MIN(size, INT64_MAX),
                           .step = replay->process->steps.step,
                           .range = replay_range(replay, stack),
-                          .stack = stack,
+                          .stack = stack <= replay->symbols->id_limit ? stack : 0, /* it will size tables */
                           .context = replay_context(replay, stack),
                           .device = device % TRACE_MAX_DEVICES,
                           .of_graph = of_graph,

@@ -1,6 +1,8 @@
 /* The first reading of a trace. */
 #include "process.h"
 
+#include "support/input_limits.h"
+
 const char *process_property(const struct process *process, const char *key)
 {
     FOR_EACH(property, &process->properties) {
@@ -53,6 +55,8 @@ static void survey_record(struct process *process, const struct record *record)
         steps_switch_thread(&process->steps, record->thread.id);
         return;
     case TAG_property:
+        if (process->properties.count == MOST_PROPERTIES)
+            refuse_beyond_limit(process->trace.name, MOST_PROPERTIES, "properties");
         PUSH(&process->properties,
              (struct property){string_of(symbols, record->property.key), string_of(symbols, record->property.value)});
         return;

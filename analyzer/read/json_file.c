@@ -1,11 +1,16 @@
 #include "json_file.h"
 
-#include "support/base.h"
+#include "support/input_limits.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-enum { MOST_BYTES = 256 << 20, BLOCK = 64 << 10, ESCAPE_LENGTH = sizeof "\\u0000" - 1 };
+enum {
+    MOST_BYTES = 256 << 20,
+    BLOCK = 64 << 10,
+    MOST_LEVELS = 2048 /* Jansson's */,
+    ESCAPE_LENGTH = sizeof "\\u0000" - 1
+};
 
 typedef VECTOR(char) byte_list;
 
@@ -18,11 +23,13 @@ static const char *read_bytes(const char *path, byte_list *bytes)
         EXTEND(bytes, bytes->count + BLOCK);
         length = fread(bytes->items + bytes->count - BLOCK, 1, BLOCK, file);
         bytes->count -= BLOCK - length;
+        allow_for_bytes(length);
     }
-    const char *problem = ferror(file)                ? strerror(errno)
-                          : !bytes->count             ? "the file is empty"
-                          : bytes->count > MOST_BYTES ? "the file is too large"
-                                                      : NULL;
+    const char *problem = ferror(file)    ? strerror(errno)
+                          : !bytes->count ? "the file is empty"
+                          : bytes->count > MOST_BYTES
+                              ? format("refused: it passes the limit of %d MiB", MOST_BYTES >> 20)
+                              : NULL;
     fclose(file);
     return problem;
 }
@@ -54,12 +61,15 @@ json_t *read_json_file(const char *path, const char **problem)
     byte_list bytes = {0};
     json_t *document = NULL;
     if (!(*problem = read_bytes(path, &bytes))) {
+        allow_for_file(printable(path, strlen(path)));
         if (opens_with(&bytes, "\xff\xfe") || opens_with(&bytes, "\xfe\xff"))
             escape_utf16(&bytes, opens_with(&bytes, "\xfe\xff"));
         size_t skipped = opens_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0;
         json_error_t error;
         if (!(document = json_loadb(bytes.count ? bytes.items + skipped : "", bytes.count - skipped, 0, &error)))
-            *problem = format("not JSON: line %d: %s", error.line, error.text);
+            *problem = json_error_code(&error) == json_error_stack_overflow
+                           ? format("refused: it passes the limit of %d levels of nesting", MOST_LEVELS)
+                           : format("not JSON: line %d: %s", error.line, error.text);
     }
     RELEASE(&bytes);
     return document;

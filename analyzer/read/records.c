@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include "support/progress.h"
+#include "support/words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,10 +14,12 @@
 /* Zeros after a chunk's last byte end any record that runs over, so that bounds are checked once per record. */
 enum { PADDING = 256 };
 
+enum flaw { FLAW_ID = 1, FLAW_LONG_TEXT = 2, FLAW_OVERRUN = 4 };
+
 struct decoder {
     const uint8_t *at, *end;
     struct delta_state *previous;
-    bool bad;
+    unsigned flaws;
 };
 
 static inline uint64_t get_number(struct decoder *decoder)
@@ -49,7 +52,7 @@ static inline uint64_t get_handle(struct decoder *decoder)
 static inline uint32_t get_id(struct decoder *decoder)
 {
     uint64_t id = get_number(decoder);
-    decoder->bad |= id > TRACE_MAX_ID;
+    decoder->flaws |= id > TRACE_MAX_ID ? FLAW_ID : 0;
     return id;
 }
 
@@ -57,16 +60,26 @@ static struct text get_text(struct decoder *decoder)
 {
     uint64_t length = get_number(decoder);
     if (length > TRACE_MAX_TEXT || (ptrdiff_t)length > decoder->end - decoder->at) {
-        decoder->bad = true;
+        decoder->flaws |= length > TRACE_MAX_TEXT ? FLAW_LONG_TEXT : FLAW_OVERRUN;
         length = 0;
     }
     decoder->at += length;
     return (struct text){(const char *)decoder->at - length, length};
 }
 
+/* What a checksum vouches for is no damage: it was written so, and not by the shim. */
+static void refuse_if_meant(const struct cursor *cursor, unsigned flaws)
+{
+    const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk - 1];
+    if (chunk->header.flags & CHUNK_SEALED && !chunk->cut && flaws & (FLAW_ID | FLAW_LONG_TEXT))
+        fatal("%s: refused: it passes the limit of %s %s", cursor->trace->name,
+              as_number(flaws & FLAW_ID ? TRACE_MAX_ID : TRACE_MAX_TEXT),
+              flaws & FLAW_ID ? "ids" : "bytes in a string");
+}
+
 static inline bool decode(struct cursor *cursor, struct record *record)
 {
-    struct decoder decoder = {cursor->at, cursor->end, &cursor->previous, false};
+    struct decoder decoder = {cursor->at, cursor->end, &cursor->previous, 0};
     record->tag = *decoder.at++;
     record->time = cursor->previous.time += get_number(&decoder);
     switch (record->tag) {
@@ -88,7 +101,9 @@ static inline bool decode(struct cursor *cursor, struct record *record)
         return false;
     }
     cursor->at = decoder.at;
-    return !decoder.bad && decoder.at <= decoder.end;
+    if (decoder.flaws)
+        refuse_if_meant(cursor, decoder.flaws);
+    return !decoder.flaws && decoder.at <= decoder.end;
 }
 
 static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const char *how)

@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "support/input_limits.h"
 #include "version.h"
 
 #include <errno.h>
@@ -140,12 +141,16 @@ static const char *read_layout(struct trace *trace, int descriptor)
         return problem;
     trace->size = MAX(lseek(descriptor, 0, SEEK_END), 0);
     list_chunks(trace, descriptor);
+    FOR_EACH(chunk, &trace->chunks) {
+        allow_for_bytes(chunk->header.length);
+    }
     return NULL;
 }
 
 const char *trace_open(struct trace *trace, const char *path)
 {
     *trace = (struct trace){.path = path, .name = printable(path, strlen(path))};
+    allow_for_file(trace->name);
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0)
         return strerror(errno);

@@ -1,6 +1,7 @@
 #include "gate.h"
 
 #include "leaks.h"
+#include "support/saturate.h"
 #include "support/words.h"
 
 /* Growth that needs more steps than this to fill the device is too small to matter. */
@@ -21,16 +22,16 @@ static void report(struct finding *finding, const struct leak *leak)
     const struct process *process = leak->process;
     double steps = steps_until_full(leak), microseconds = steps * growth_microseconds_per_step(&process->growth);
     finding->headline = format("memory grows by %s a step and does not level off; the device is full in about %s",
-                               as_bytes(llround(leak->bytes_per_step)), counted(steps, "step"));
+                               as_bytes(llround(leak->bytes_per_step)), counted(saturated(steps), "step"));
     finding_line(finding, "in", "%s: over %s on device %lu, of %s; at this pace that is %s from the end of the trace",
                  name_processes(&finding->processes), counted(process->steps.step, "step"), leak->device->index,
-                 as_bytes(device_capacity(process, leak->device)), as_duration(MIN(microseconds, 1e18)));
+                 as_bytes(device_capacity(process, leak->device)), as_duration(saturated(microseconds)));
     finding->key = place_key(leak->sites.items[0].place);
-    finding->weight[0] = UINT64_MAX - (uint64_t)(1000 * steps);
+    finding->weight[0] = UINT64_MAX - saturated(1000 * steps);
     finding_figure(finding, "device", leak->device->index);
     finding_figure(finding, "bytes_per_step", llround(leak->bytes_per_step));
-    finding_figure(finding, "steps_until_full", steps);
-    finding_figure(finding, "microseconds_until_full", MIN(microseconds, 1e18));
+    finding_figure(finding, "steps_until_full", saturated(steps));
+    finding_figure(finding, "microseconds_until_full", saturated(MIN(microseconds, 1e18)));
     tell_leak_sites(finding, leak);
 }
 

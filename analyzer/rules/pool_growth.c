@@ -2,6 +2,7 @@
 
 #include "leaks.h"
 #include "pace.h"
+#include "support/saturate.h"
 #include "support/words.h"
 
 enum { EXCESS_FACTOR = 3, LEAST_EXCESS = 256 << 20, LATE_GROWTH_STEPS = 8, STEPS_THAT_MATTER = 1000000 };
@@ -58,12 +59,12 @@ static void report(struct finding *finding, const struct pool_summary *summary)
     const char *held = as_bytes(device->pools_at_last_launch), *needed = as_bytes(device->peak_pool_tensors);
     bool endless = summary->late_bytes_per_step;
     finding->severity = endless ? SEVERITY_ERROR : SEVERITY_WARNING;
-    finding->weight[0] = summary->late_bytes_per_step;
+    finding->weight[0] = saturated(summary->late_bytes_per_step);
     finding->weight[1] = device->pools_at_last_launch;
     finding->cause = endless ? "unbounded" : "excess";
     finding->headline = endless
                             ? format("graph pools grow by %s a step, and have not stopped at %s",
-                                     as_bytes(summary->late_bytes_per_step), held)
+                                     as_bytes(saturated(summary->late_bytes_per_step)), held)
                             : format("graph pools hold %s, though at most %s of that is in use at once", held, needed);
     finding_line(finding, "in", "%s: device %lu has %s, grown by %s", name_processes(&finding->processes),
                  device->index, counted(summary->pools, "pool"), counted(summary->captures, "capture"));
