@@ -11,7 +11,7 @@ LAYOUTS = {
     name: (int(tag), re.findall(r"([A-Z]+)\((\w+)\)", fields))
     for tag, name, fields in re.findall(r"^RECORD\((\d+), (\w+), \w+,((?:\s+[A-Z]+\(\w+\))+)\)", DECLARATIONS, re.M)
 }
-SEALED, OPENS_EPOCH = 1, 2
+SEALED, OPENS_EPOCH, OF_DIGEST, VACANT = 1, 2, 4, 8
 HEADER, CHUNK_HEADER = struct.Struct("<8s4I2Q4IQ"), struct.Struct("<4s5IQ")
 MASK = (1 << 64) - 1
 
@@ -65,3 +65,42 @@ class Crafted:
         chunk = CHUNK_HEADER.pack(b"CHNK", flags, 0, 0, len(records), 0, checksum(records) if sealed else 0)
         path.write_bytes(header + chunk + records)
         return path
+
+
+def read_number(data, at):
+    """Returns it, and where it ends."""
+    end = next(index for index in range(at, len(data)) if data[index] < 0x80) + 1
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[at:end])), end
+
+
+def split_records(data):
+    by_tag, at = dict(LAYOUTS.values()), 0
+    while at < len(data):
+        start, fields = at, by_tag[data[at]]
+        _, at = read_number(data, at + 1)
+        for kind, _ in fields:
+            value, at = read_number(data, at)
+            at = at + value if kind == "TEXT" else read_number(data, at)[1] if (kind, value) == ("ADDRESS", 1) else at
+        yield data[start:at]
+
+
+def miniature(trace, chunk_size=4096):
+    """A trace that met the size cap, reduced to the start of its head, of its digest and of its last epoch."""
+    header, chunks = list(HEADER.unpack_from(trace)), []
+    for start in range(0, len(trace), header[3]):
+        start = start or HEADER.size
+        _, flags, sequence, epoch, length, _, _ = CHUNK_HEADER.unpack_from(trace, start)
+        if not flags & VACANT and (flags & OPENS_EPOCH or not sequence):
+            chunks.append((flags & OF_DIGEST, sequence, epoch, trace[start + CHUNK_HEADER.size :][:length]))
+    main, digest = (sorted(chunk for chunk in chunks if chunk[0] == kind) for kind in (0, OF_DIGEST))
+    header[3:5] = chunk_size, 3
+    small = HEADER.pack(*header)
+    for slot, (flags, sequence, epoch, data) in enumerate([main[0], digest[0], main[-1]]):
+        kept = b""
+        for record in split_records(data):
+            if len(kept + record) > chunk_size - HEADER.size - CHUNK_HEADER.size:
+                break
+            kept += record
+        opening = CHUNK_HEADER.pack(b"CHNK", flags | OPENS_EPOCH, sequence, epoch, len(kept), 0, 0)
+        small = small.ljust(slot * chunk_size, b"\0") + opening + kept
+    return small

@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from crafted_traces import miniature
 from harness import BUILD, PROGRAMS, ROOT, graphwatch
 from ranks_harness import Ranks
 from shim_harness import run
@@ -53,6 +54,7 @@ PEERS = [
     ("pieces", 2, None),
     ("hoarder", 3, None),
 ]
+THINNED = ["rerecord", "free_middle_aged", "leak"]
 STORED = ["adapter-swap", "whole-step", "shapes"]
 
 
@@ -67,6 +69,9 @@ def record_jobs(folder):
                 ranks.wait_until(lambda text, rule=rule: f"[{rule}]" in text, "--stall-after", "100ms")
             else:
                 ranks.wait()
+    for scenario in THINNED:
+        (trace,) = run(folder / scenario, "longrun", "30000", scenario, GRAPHWATCH_MAX_SIZE="4MiB").files
+        trace.write_bytes(miniature(trace.read_bytes()))
     for name in STORED:
         (folder / name).mkdir()
         packed = ROOT / "tests" / "traces" / f"{name}.gwt.xz"

@@ -49,6 +49,27 @@ static bool comes_next(struct window *window, const struct stanza *stanza)
     return true;
 }
 
+/* What repeats by itself, and follows the stanza for as long as both periods together, follows it to its end. */
+static void pass_repeats(struct window *window, struct stanza *stanza)
+{
+    uint64_t period = stanza->issues.count, proven_at = 0, end = 0;
+    for (uint64_t turns = 1; comes_next(window, stanza); turns++) {
+        if (turns % (STEPS_BETWEEN_LEAPS / period + 1) == 0 && window->begin >= end) {
+            struct rhythm rhythm = sequence_rhythm(&window->reader);
+            proven_at = window->end + period + rhythm.period;
+            end = window->end + rhythm.length;
+        }
+        uint64_t times =
+            window->begin >= proven_at && window->begin + period < end ? (end - window->begin) / period : 1;
+        stanza->times += times;
+        window->begin += times * period;
+        if (window->begin > window->end) {
+            sequence_skip(&window->reader, window->begin - window->end);
+            window->end = window->begin;
+        }
+    }
+}
+
 outline outline_of(const struct sequence *sequence, uint64_t first, size_t most)
 {
     outline stanzas = {0};
@@ -69,8 +90,7 @@ outline outline_of(const struct sequence *sequence, uint64_t first, size_t most)
         }
         for (uint64_t i = 0, period = best_period(window) ?: 1; i < period; i++)
             PUSH(&stanza.issues, *peek(window, i));
-        for (; comes_next(window, &stanza); window->begin += stanza.issues.count)
-            stanza.times++;
+        pass_repeats(window, &stanza);
         PUSH(&stanzas, stanza);
     }
     sequence_close(&window->reader);

@@ -202,9 +202,54 @@ bool sequence_next(struct sequence_reader *reader, struct issue *issue)
     return true;
 }
 
+/* 0 for unknown calls, and for a token that points at nothing. */
+static uint64_t calls_in(const struct sequence *sequence, struct token token)
+{
+    if (token.id & 1)
+        return token.id / 2 < sequence->phrases.count ? sequence->phrases.items[token.id / 2].issues.count : 0;
+    return token.id / 2 < sequence->calls.count;
+}
+
+struct cycle {
+    uint64_t tokens, calls, turns;
+};
+
+/* Right guesses change no guess, so once they come back to the current token they go round and round. */
+static struct cycle cycle_ahead(const struct sequence_reader *reader)
+{
+    struct guesser ahead = reader->guesser;
+    struct cycle cycle = {0};
+    while (cycle.tokens++ < MIN(ahead.right, guesses_of(reader->sequence))) {
+        ahead.last = *guess(reader->sequence, &ahead);
+        if (!calls_in(reader->sequence, ahead.last))
+            break;
+        cycle.calls += calls_in(reader->sequence, ahead.last);
+        if (ahead.last.id == reader->guesser.last.id && ahead.last.count == reader->guesser.last.count)
+            return (struct cycle){cycle.tokens, cycle.calls, ahead.right / cycle.tokens};
+    }
+    return (struct cycle){0};
+}
+
+struct rhythm sequence_rhythm(struct sequence_reader *reader)
+{
+    struct cycle cycle = is_ready(reader) ? cycle_ahead(reader) : (struct cycle){0};
+    return (struct rhythm){cycle.calls, cycle.calls * cycle.turns};
+}
+
+/* Skips whole turns, of fewer than `count` calls in all, and returns the number of calls. */
+static uint64_t leap(struct sequence_reader *reader, uint64_t count)
+{
+    struct cycle cycle = cycle_ahead(reader);
+    uint64_t turns = cycle.calls ? MIN(cycle.turns, (count - 1) / cycle.calls) : 0;
+    reader->guesser.right -= turns * cycle.tokens;
+    return turns * cycle.calls;
+}
+
 void sequence_skip(struct sequence_reader *reader, uint64_t count)
 {
-    while (count && is_ready(reader)) {
+    for (uint64_t steps = 1; count && is_ready(reader); steps++) {
+        if (steps % STEPS_BETWEEN_LEAPS == 0)
+            count -= leap(reader, count);
         uint64_t stride = MIN(count, left_in_token(reader));
         advance(reader, stride);
         count -= stride;
@@ -226,18 +271,32 @@ static bool at_same_phrase(const struct sequence_reader *a, const struct sequenc
            a->phrase->issues.count == b->phrase->issues.count;
 }
 
+/* Two stretches that repeat, and agree for as long as both periods together, agree to the end of the shorter. */
+struct shortcut {
+    uint64_t from, to;
+};
+
+static struct shortcut shortcut_at(uint64_t index, struct rhythm a, struct rhythm b)
+{
+    return (struct shortcut){index + a.period + b.period, index + MIN(a.length, b.length)};
+}
+
 uint64_t first_difference(const struct sequence *a, const struct sequence *b, uint64_t limit)
 {
     if (a->length == b->length && a->hash == b->hash)
         return limit;
     struct sequence_reader left = sequence_open(a), right = sequence_open(b);
-    for (uint64_t index = 0, stride; index < limit && is_ready(&left) && is_ready(&right); index += stride) {
+    struct shortcut shortcut = {0};
+    for (uint64_t index = 0, steps = 1, stride; index < limit && is_ready(&left) && is_ready(&right); index += stride) {
+        if (steps++ % STEPS_BETWEEN_LEAPS == 0 && index >= shortcut.to)
+            shortcut = shortcut_at(index, sequence_rhythm(&left), sequence_rhythm(&right));
         bool unknown = is_unknown(&left) || is_unknown(&right);
         if (!unknown && issue_signature(a, current(&left)) != issue_signature(b, current(&right)))
             limit = index;
         stride = unknown || at_same_phrase(&left, &right) ? MIN(left_in_token(&left), left_in_token(&right)) : 1;
-        advance(&left, stride);
-        advance(&right, stride);
+        stride = index >= shortcut.from && index < shortcut.to ? shortcut.to - index : stride;
+        sequence_skip(&left, stride);
+        sequence_skip(&right, stride);
     }
     sequence_close(&left);
     sequence_close(&right);

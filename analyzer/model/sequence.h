@@ -75,6 +75,16 @@ uint64_t sequence_unknown_ahead(struct sequence_reader *reader);
 void sequence_skip(struct sequence_reader *reader, uint64_t count);
 void sequence_close(struct sequence_reader *reader);
 
+/* The next `length` calls repeat with this period. Both are 0 if that is not known. A loop of a week is a few bytes,
+ * so what walks a sequence must leap over these. Finding one costs about as much as STEPS_BETWEEN_LEAPS / 2 calls. */
+struct rhythm {
+    uint64_t period, length;
+};
+
+enum { STEPS_BETWEEN_LEAPS = 1024 };
+
+struct rhythm sequence_rhythm(struct sequence_reader *reader);
+
 /* False if there is no such call. */
 bool sequence_at(const struct sequence *sequence, uint64_t index, struct issue *issue);
 /* The index of the first call below `limit` that both have and that differs, or else `limit`. */

@@ -1,6 +1,9 @@
 #include "symbols.h"
 
+#include "support/input_limits.h"
 #include "support/table.h"
+
+#include <limits.h>
 
 #define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -9,6 +12,7 @@ struct symbols symbols_for(const struct trace *trace)
     /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. Under the size
      * cap, most definitions may be gone. */
     return (struct symbols){
+        .trace_name = trace->name,
         .id_limit = MIN(MAX(trace->size / 4, trace->resuming_epoch ? TRACE_USUAL_MAX_ID : 0), TRACE_MAX_ID)};
 }
 
@@ -110,7 +114,8 @@ static void describe_allocator(struct frame *frame, const struct frame *caller)
 {
     const char *module = base_name(frame->file);
     bool passes_on = contains_any(module, PARTS("libcuda.", "libcudart", "libffi", "libc.so", "libpthread"));
-    frame->library = !frame->native || passes_on ? caller->library : format("%.*s", (int)strcspn(module, "."), module);
+    frame->library = !frame->native || passes_on ? caller->library
+                                                 : format("%.*s", (int)MIN(strcspn(module, "."), NAME_MAX), module);
     frame->in_torch_allocator = caller->in_torch_allocator || (frame->native && starts_with(module, "libc10_cuda"));
     frame->in_tree_pool =
         caller->in_tree_pool ||
@@ -126,6 +131,8 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     const struct frame *caller = frame_of(symbols, frame.caller);
     frame.defined = true;
     frame.id = id;
+    if ((frame.depth = caller->depth + 1) > MOST_FRAMES_IN_STACK)
+        refuse_beyond_limit(symbols->trace_name, MOST_FRAMES_IN_STACK, "frames in a stack");
     frame.owner = frame.native ? owner_of_native(&frame, caller) : owner_of_python(&frame, caller);
     bool own = frame.owner != OWNER_FRAMEWORK;
     frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;

@@ -8,7 +8,7 @@ enum owner { OWNER_FRAMEWORK, OWNER_PACKAGE, OWNER_USER };
 
 struct frame {
     bool defined, native;
-    uint32_t id, caller;
+    uint32_t id, caller, depth;
     const char *file;     /* native: the module */
     const char *function; /* native: the module's build id */
     uint64_t line;        /* native: the offset in the module */
@@ -27,6 +27,7 @@ struct frame {
 };
 
 struct symbols {
+    const char *trace_name;
     uint64_t id_limit;
     string_list strings;
     VECTOR(struct frame) frames;

@@ -100,12 +100,13 @@ static uint64_t next_string_id(const struct script *script)
     return highest + 1;
 }
 
-static void add_record(struct mutation mutation)
+/* The class may be "" for any. */
+static void add_record_of(struct mutation mutation, const char *class)
 {
     struct entry entry = {.pause = below(100), .text = odd_text((struct text){0})};
     do
         entry.tag = below(TAGS);
-    while (!layouts[entry.tag].name);
+    while (!layouts[entry.tag].name || !starts_with(layouts[entry.tag].class, class));
     FOR_EACH_FIELD(field, entry.tag) {
         entry.values[field] = below(6) ? plausible_value(mutation.script, entry.tag, field) : odd_number(0);
         if (layouts[entry.tag].fields[field].kind != IS_STRING || below(2))
@@ -115,6 +116,11 @@ static void add_record(struct mutation mutation)
         entry.values[field] = string.values[0];
     }
     *make_room(mutation.script, mutation.at + 1, 1) = entry;
+}
+
+static void add_record(struct mutation mutation)
+{
+    add_record_of(mutation, "");
 }
 
 static void drop_run(struct mutation mutation)
@@ -187,9 +193,26 @@ static void change_pauses(struct mutation mutation)
         mutation.script->entries.items[mutation.at + i].pause = pause;
 }
 
+/* Puts a chunk's start before the entry at `at`, followed by the state that opens an epoch. */
+static void open_epoch(struct mutation mutation, uint64_t flags, uint64_t missing, uint64_t epoch)
+{
+    struct entry *opening = make_room(mutation.script, mutation.at++, 2);
+    opening[0] = (struct entry){.tag = TAG_chunk, .values = {flags, missing, epoch}};
+    opening[1] = (struct entry){.tag = TAG_epoch_begin, .values = {epoch}};
+    for (size_t left = below(12); left--;)
+        add_record_of(mutation, "STATE");
+}
+
 static void begin_chunk(struct mutation mutation)
 {
-    *make_room(mutation.script, mutation.at, 1) = (struct entry){.tag = TAG_chunk, .values = {below(16), below(2)}};
+    open_epoch(mutation, below(16), below(2), below(4));
+}
+
+/* As under the size cap: the run becomes the digest of epochs that were dropped. */
+static void thin_out(struct mutation mutation)
+{
+    open_epoch((struct mutation){mutation.script, NULL, mutation.at + mutation.length, 0}, CHUNK_OPENS_EPOCH, 1, 2);
+    open_epoch(mutation, CHUNK_OF_DIGEST, 0, 1);
 }
 
 static void change_header(struct mutation mutation)
@@ -227,7 +250,8 @@ void mutate_trace(byte_list *changed, struct text file, struct text donor_file)
                                                        begin_chunk,
                                                        change_text,
                                                        change_pauses,
-                                                       change_header};
+                                                       change_header,
+                                                       thin_out};
     struct script script = script_read(file), donor = script_read(donor_file);
     for (uint64_t left = 1 + below(1u << below(4)); left-- && script.entries.count < MOST_ENTRIES;) {
         if (!script.entries.count)

@@ -6,11 +6,17 @@
 enum { LEAST_CHUNK_SIZE = 4 << 10, MOST_CHUNKS = 8 };
 
 const struct layout layouts[TAGS] = {
-    [TAG_chunk] = {"chunk", {{IS_NUMBER, "flags"}, {IS_NUMBER, "missing"}}},
+    [TAG_chunk] = {"chunk", "", {{IS_NUMBER, "flags"}, {IS_NUMBER, "missing"}, {IS_NUMBER, "index"}}},
 #define FIELD(kind, name) {IS_##kind, #name},
-#define RECORD(tag, name, class, fields) [tag] = {#name, {fields}},
+#define RECORD(tag, name, class, fields) [tag] = {#name, #class, {fields}},
 #include "trace_records.def"
 };
+
+/* The digest's chunks are numbered apart from the others. */
+static uint32_t *next_in_stream(uint32_t next[2], uint64_t flags)
+{
+    return &next[(flags & CHUNK_OF_DIGEST) != 0];
+}
 
 /* ---- Reading */
 
@@ -70,13 +76,16 @@ struct script script_read(struct text file)
         return script;
     memcpy(&script.header, file.bytes, sizeof script.header);
     struct chunk_header chunk;
-    for (uint32_t slot = 0, expected = 0; slot < MOST_CHUNKS; slot++, expected = chunk.sequence + 1) {
+    for (uint32_t slot = 0, next[2] = {0}; slot < MOST_CHUNKS; slot++) {
         struct text rest = file;
         take_bytes(&rest, slot ? (uint64_t)slot * script.header.chunk_size : sizeof script.header);
         if (rest.length < sizeof chunk)
             break;
         memcpy(&chunk, take_bytes(&rest, sizeof chunk).bytes, sizeof chunk);
-        PUSH(&script.entries, (struct entry){.tag = TAG_chunk, .values = {chunk.flags, chunk.sequence - expected}});
+        uint32_t *expected = next_in_stream(next, chunk.flags);
+        PUSH(&script.entries,
+             (struct entry){.tag = TAG_chunk, .values = {chunk.flags, chunk.sequence - *expected, chunk.epoch}});
+        *expected = chunk.sequence + 1;
         read_records(&script, take_bytes(&rest, chunk.length));
     }
     return script;
@@ -126,13 +135,17 @@ void script_write(const struct script *script, byte_list *file)
     } chunks[MOST_CHUNKS] = {{.header.flags = CHUNK_OPENS_EPOCH}}, *chunk = chunks;
     struct trace_header header = script->header;
     struct delta_state last = {0};
+    uint32_t next[2] = {0};
     header.chunk_size = LEAST_CHUNK_SIZE;
     FOR_EACH(entry, &script->entries) {
         if (entry->tag != TAG_chunk) {
             put_record(&chunk->records, entry, &last);
         } else if (entry == script->entries.items || chunk + 1 < chunks + MOST_CHUNKS) {
-            uint32_t next = entry == script->entries.items ? 0 : chunk++->header.sequence + 1;
-            chunk->header = (struct chunk_header){.flags = entry->values[0], .sequence = next + entry->values[1]};
+            uint32_t *sequence = next_in_stream(next, entry->values[0]);
+            chunk += entry != script->entries.items;
+            *sequence += entry->values[1];
+            chunk->header =
+                (struct chunk_header){.flags = entry->values[0], .sequence = (*sequence)++, .epoch = entry->values[2]};
             last = (struct delta_state){0};
         }
         header.chunk_size = MAX(header.chunk_size, chunk->records.count + sizeof header + sizeof chunk->header);

@@ -8,7 +8,7 @@ enum { MOST_FIELDS = 16, TAGS = 256 };
 enum field_kind { IS_NONE, IS_NUMBER, IS_ADDRESS, IS_HANDLE, IS_TEXT, IS_STRING, IS_STACK, IS_SITE };
 
 struct layout {
-    const char *name; /* NULL if the tag is not in use */
+    const char *name, *class; /* NULL if the tag is not in use */
     struct {
         enum field_kind kind;
         const char *name;
@@ -17,7 +17,7 @@ struct layout {
 
 extern const struct layout layouts[TAGS];
 
-/* The start of a chunk is an entry too. Its fields are the flags, and the number of chunks that are missing before. */
+/* The start of a chunk is an entry too. Its fields are its flags, the chunks that are missing before, its epoch. */
 enum { TAG_chunk = 0 };
 
 struct entry {
