@@ -4,30 +4,59 @@ import lzma
 
 import pytest
 from harness import ROOT, check
+from ranks_harness import IMPATIENT
 
 STORED = ROOT / "tests" / "traces"
 
 # The rule and cause of the one alarm, the steps, recordings and launches, and something that the text must say.
-EXPECTED = {
+PROCESSES = {
     "fsdp-losses": (("unbounded-rerecord", "moved-input"), (40, 313, 312), "512 B more stay alive after each step"),
     "fsdp-own-pool": (None, (100, 9, 792), "pass"),
     "adapter-swap": (("unbounded-rerecord", "moved-input"), (600, 31, 599), "likely, not proven"),
     "shapes": (("unbounded-rerecord", "shape"), (600, 86, 87), "shapes.py:"),
     "whole-step": (None, (50, 1, 50), "pass"),
+    "leak-expandable": (("memory-growth", None), (200, 0, 0), "1.0 MiB a step"),
+    "freed-workspace": (("stale-address", "unmapped"), (51, 1, 51), "freed_workspace.py:14"),
+    "pinning-thread": (("broken-capture", "other-thread"), (0, 0, 0), "cuMemHostAlloc failed with error 900"),
+    "fault-through-struct": (("device-fault", None), (39, 2, 41), "argument 1 of scatter is a struct"),
+}
+
+# Several ranks of NVIDIA's NCCL, in a folder each.
+JOBS = {
+    "odd-replay": (("collective-mismatch", "size"), "collective 53 of rank 2"),
+    "opposite-order": (("collective-stall", "deadlock"), "opposite order"),
+    "absent-rank": (("collective-stall", "absent"), "rank 2 never got to collective 81"),
+    "kept-graph": (("graph-outlives-communicator", None), "ncclCommFinalize never returns"),
 }
 
 
-def test_every_stored_trace_is_expected():
-    assert {path.name.removesuffix(".gwt.xz") for path in STORED.glob("*.xz")} == set(EXPECTED)
+def unpack(packed, folder):
+    trace = folder / packed.stem
+    trace.write_bytes(lzma.decompress(packed.read_bytes()))
+    return trace
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_stored_trace(name, tmp_path):
-    alarm, counts, words = EXPECTED[name]
-    trace = tmp_path / f"{name}.gwt"
-    trace.write_bytes(lzma.decompress((STORED / f"{name}.gwt.xz").read_bytes()))
-    result = check(trace)
-    (process,) = result.json["processes"]
+def assert_diagnosis(result, alarm, words):
     assert [(found["rule"], found["cause"]) for found in result.alarms] == ([alarm] if alarm else [])
-    assert (process["steps"], process["recordings"], process["launches"]) == counts
     assert words in result.text and "damaged" not in result.text
+
+
+def test_every_stored_trace_is_expected():
+    assert {path.name.removesuffix(".gwt.xz") for path in STORED.iterdir()} == {*PROCESSES, *JOBS}
+
+
+@pytest.mark.parametrize("name", PROCESSES)
+def test_stored_trace(name, tmp_path):
+    alarm, counts, words = PROCESSES[name]
+    result = check(unpack(STORED / f"{name}.gwt.xz", tmp_path))
+    (process,) = result.json["processes"]
+    assert (process["steps"], process["recordings"], process["launches"]) == counts
+    assert_diagnosis(result, alarm, words)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_stored_job(name, tmp_path):
+    traces = [unpack(packed, tmp_path) for packed in (STORED / name).iterdir()]
+    result = check(*IMPATIENT, tmp_path)
+    assert len(result.json["processes"]) == len(traces) > 1
+    assert_diagnosis(result, *JOBS[name])
