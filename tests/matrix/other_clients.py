@@ -2,12 +2,13 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
 from cases import FAIL, INCONCLUSIVE, Case, verify
-from harness import WORKLOADS
+from harness import ON_GPU, WORKLOADS
 from shim_harness import Trace, run
 from test_shim_lookup import real_driver
 
@@ -60,9 +61,22 @@ def nvcc_client(components, folder, level, runtime):
     return Client(source, [program])
 
 
+def installed_client(name, folder):
+    """As a machine with a GPU has it, which for nvcc and newer CuPy means NVIDIA's runtime linked statically."""
+    if name.startswith("nvcc"):
+        source, program = WORKLOADS / "runtime_graphs.cu", folder / "runtime_graphs"
+        subprocess.run(["nvcc", "-g", name.removeprefix("nvcc"), "-arch=native", source, "-o", program], check=True)
+        return Client(source, [program])
+    source = WORKLOADS / {"cupy": "cupy_graphs.py", "cuda-bindings": "bindings_graphs.py"}[name]
+    return Client(source, [sys.executable, source])
+
+
 @pytest.fixture(scope="module", params=["cupy", "cuda-bindings", "nvcc-O0", "nvcc-O2"])
-def client(request, components, tmp_path_factory):
+def client(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
+    if ON_GPU:
+        return installed_client(request.param, folder)
+    components = request.getfixturevalue("components")
     if request.param == "cuda-bindings":
         return python_client("bindings_graphs.py", components / "cuda-bindings")
     if request.param.startswith("nvcc"):
@@ -89,6 +103,7 @@ def test_fixed_twin(client, fault, tmp_path):
     verify_on(client, Case(f"{fault} --fixed", steps=60), tmp_path)
 
 
+@pytest.mark.toolchain
 @pytest.mark.parametrize("name", ["cupy", "cuda-bindings", "nvcc"])
 def test_a_static_runtime_reaches_nvidias_driver_through_the_shim(name, components, tmp_path):
     """NVIDIA's runtime refuses the stand-in, so without a GPU these get only as far as cuInit."""
