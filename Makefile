@@ -14,6 +14,7 @@ SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-sonam
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/obj/%.o)
 ANALYZER_CFLAGS = -Ianalyzer
+ANALYZER_LTO = -flto=auto
 ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm -ldl -pthread $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
 
 PREFIX ?= /usr/local
@@ -36,11 +37,14 @@ $(BUILD)/obj/preload/%.o: preload/%
 	$(CC) $(PROJECT_CFLAGS) $(SHIM_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/graphwatch: $(ANALYZER_OBJECTS)
-	$(CC) $(CFLAGS) $(ANALYZER_LDFLAGS) $(LDFLAGS) $^ -o $@ $(ANALYZER_LIBS)
+	$(CC) $(CFLAGS) $(ANALYZER_LTO) $(ANALYZER_LDFLAGS) $(LDFLAGS) $^ -o $@ $(ANALYZER_LIBS)
 
 $(BUILD)/obj/analyzer/%.o: analyzer/%
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(ANALYZER_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Every record passes through several of these files, which are much faster optimised as one.
+$(BUILD)/obj/analyzer/model/%.o $(BUILD)/obj/analyzer/read/%.o: private ANALYZER_CFLAGS += $(ANALYZER_LTO)
 
 # Files that are built into the analyzer
 $(BUILD)/obj/analyzer/commands/explain.c.o: $(wildcard docs/rules/*.md)

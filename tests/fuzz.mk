@@ -11,7 +11,7 @@ fuzz:
 	@GRAPHWATCH_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(TOOLS)/python tests/fuzz_harness.py $(FUZZ_SECONDS) $(FUZZ_OPTIONS)
 
 fuzzer:
-	@$(MAKE) CC=clang BUILD=$(BUILD)/sanitized CFLAGS='$(FUZZ_SANITIZE)' $(addprefix $(BUILD)/sanitized/,graphwatch fuzz)
+	@$(MAKE) CC=clang ANALYZER_LTO= BUILD=$(BUILD)/sanitized CFLAGS='$(FUZZ_SANITIZE)' $(addprefix $(BUILD)/sanitized/,graphwatch fuzz)
 
 FUZZ_SOURCES := $(filter-out %/mark.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=$(BUILD)/obj/%.o)

@@ -33,4 +33,4 @@ $(ARM)/emulate: tests/matrix/emulate.c
 test-aarch64: aarch64
 	@$(SUBMAKE) -s all $(ARM)/emulate
 	@ulimit -c 0; GRAPHWATCH_TEST_BUILD=$(ARM) QEMU_LD_PREFIX=$(ARM_ROOT) PYTHONPATH=tests:tests/matrix \
-	    $(PYTEST) -p emulation -m "not toolchain" tests tests/matrix/on_aarch64.py
+	    $(PYTEST) -p emulation -m "not toolchain" -o 'python_files=test_*.py on_aarch64.py'

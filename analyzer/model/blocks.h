@@ -45,17 +45,24 @@ static inline bool segment_holds_tensors(const struct segment *segment)
     return segment->holding->account == ACCOUNT_TORCH_SEGMENTS;
 }
 
+enum { RECENT_PLACES = 8192, RECENT_SEGMENTS = 1024 };
+
 struct blocks {
-    struct block *tensors, *spare;
+    /* An allocator hands the same addresses out again, so a freed tensor's place stays in the table, with size 0. */
+    struct block *tensors, *spare, *recent_places[RECENT_PLACES];
+    uint64_t tensor_count, most_tensors;
     void *segment_tree;
-    struct segment *recent_segment;
+    struct segment *recent_segments[RECENT_SEGMENTS];
     uint64_t serial;
 };
 
-/* No other may start at its address. */
-struct block *blocks_add_tensor(struct blocks *blocks, struct block tensor);
-/* Returns the tensor, valid until the next one is added, or NULL if none is known there. */
-struct block *blocks_remove_tensor(struct blocks *blocks, uint64_t address);
+/* The tensor that starts here, or NULL. */
+struct block *blocks_tensor_at(struct blocks *blocks, uint64_t address);
+/* The same, or else an empty place, which is valid until the next call. */
+struct block *blocks_place_for_tensor(struct blocks *blocks, uint64_t address);
+/* Call it once an empty place has been filled in, with a size that is not 0. */
+void blocks_add_tensor(struct blocks *blocks, struct block *tensor);
+void blocks_remove_tensor(struct blocks *blocks, struct block *tensor);
 /* It must overlap no other. */
 struct segment *blocks_add_segment(struct blocks *blocks, struct block block, struct holding *holding);
 void blocks_remove_segment(struct blocks *blocks, struct segment *segment);

@@ -122,7 +122,8 @@ static void attach_views(view_list *views, const struct capture *capture, const 
         return;
     SORT(views, by_address);
     for (const struct block *tensor = blocks->tensors; tensor; tensor = tensor->hh.next)
-        attach_all_within(views, tensor, 0);
+        if (tensor->size)
+            attach_all_within(views, tensor, 0);
     for (size_t i = 0; capture && i < capture->freed.count; i++)
         attach_all_within(views, &capture->freed.items[i].block, capture->freed.items[i].stack);
 }

@@ -1,6 +1,6 @@
 #include "growth.h"
 
-static struct holder *new_holder(struct growth *growth, uint32_t stack, uint64_t device)
+static NOT_INLINED struct holder *new_holder(struct growth *growth, uint32_t stack, uint64_t device)
 {
     struct holder *holder = keep(sizeof *holder);
     *holder = (struct holder){.stack = stack, .device = device};

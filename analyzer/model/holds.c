@@ -70,7 +70,7 @@ void holds_add(struct recording *recording, const struct input *input, struct st
     /* Graphs go on using blocks of their pool that were freed, by design. Cudagraph trees check their inputs'
      * addresses before every replay. For both, only the loss of the whole segment is a fault. */
     bool on_tensor = segment_holds_tensors(segment) && input->block_serial && !recording->group->by_cudagraph_trees;
-    struct block *tensor = on_tensor ? TABLE_FIND(blocks->tensors, input->block_address) : NULL;
+    struct block *tensor = on_tensor ? blocks_tensor_at(blocks, input->block_address) : NULL;
     tensor = tensor && tensor->serial == input->block_serial ? tensor : NULL;
     struct hold *neighbours = tensor ? tensor->holds : on_tensor ? NULL : segment->block.holds;
     struct hold *last = !neighbours ? NULL : tensor ? neighbours->tensor_prev : neighbours->segment_prev;
@@ -140,7 +140,7 @@ void holds_enable(struct recording *recording, uint32_t node, bool is_enabled)
 }
 
 /* The first free is the one that the story needs, whoever has had the block since. */
-void holds_note_free(struct block *tensor, struct site site)
+NOT_INLINED void holds_note_free(struct block *tensor, struct site site)
 {
     for (struct hold *hold; (hold = tensor->holds);) {
         leave_tensor(hold);

@@ -58,24 +58,22 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
     return usage;
 }
 
-void ledger_begin(const struct ledger *ledger, struct device *device)
+static NOT_INLINED void extend_timelines(const struct ledger *ledger, struct device *device)
 {
-    if (timeline_covers(&device->by_time, ledger->now.time) && timeline_covers(&device->by_step, ledger->now.step))
-        return;
     struct usage usage = ledger_usage(ledger, device);
     timeline_extend(&device->by_time, ledger->now.time, &usage);
     timeline_extend(&device->by_step, ledger->now.step, &usage);
 }
 
-void ledger_commit(const struct ledger *ledger, struct device *device)
+void ledger_begin(const struct ledger *ledger, struct device *device)
 {
-    if (ledger->is_unsure)
-        return;
-    struct usage *in_time = &device->by_time.points[device->by_time.count - 1];
-    struct usage *in_steps = &device->by_step.points[device->by_step.count - 1];
-    device->peak_pool_tensors = MAX(device->peak_pool_tensors, device->accounts[ACCOUNT_POOL_TENSORS]);
-    if (device->in_use < MIN(in_time->in_use, in_steps->in_use))
-        return;
+    if (!timeline_covers(&device->by_time, ledger->now.time) || !timeline_covers(&device->by_step, ledger->now.step))
+        extend_timelines(ledger, device);
+}
+
+static NOT_INLINED void note_high(const struct ledger *ledger, struct device *device, struct usage *in_time,
+                                  struct usage *in_steps)
+{
     struct usage usage = ledger_usage(ledger, device);
     if (usage.in_use >= in_time->in_use)
         *in_time = usage;
@@ -89,6 +87,17 @@ void ledger_commit(const struct ledger *ledger, struct device *device)
         device->peak = usage;
         device->peak_position = ledger->now.position;
     }
+}
+
+void ledger_commit(const struct ledger *ledger, struct device *device)
+{
+    if (ledger->is_unsure)
+        return;
+    struct usage *in_time = &device->by_time.points[device->by_time.count - 1];
+    struct usage *in_steps = &device->by_step.points[device->by_step.count - 1];
+    device->peak_pool_tensors = MAX(device->peak_pool_tensors, device->accounts[ACCOUNT_POOL_TENSORS]);
+    if (device->in_use >= MIN(in_time->in_use, in_steps->in_use))
+        note_high(ledger, device, in_time, in_steps);
 }
 
 void ledger_take_sample(struct ledger *ledger, const struct record_device_memory *sample)

@@ -38,7 +38,7 @@ void pools_shrink(struct pool *pool, uint64_t bytes)
     pool->bytes -= MIN(pool->bytes, bytes);
 }
 
-void pools_join(struct pool **pool, struct pool *other)
+NOT_INLINED void pools_join(struct pool **pool, struct pool *other)
 {
     struct pool *older = pool_root(other), *newer = *pool ? pool_root(*pool) : older;
     if (older->number > newer->number) {

@@ -191,7 +191,7 @@ static void blank_numbers(char *text)
     *kept = '\0';
 }
 
-const char *ranges_general_label(struct ranges *ranges, uint64_t thread)
+NOT_INLINED const char *ranges_general_label(struct ranges *ranges, uint64_t thread)
 {
     if (!ranges->open.count)
         return NULL;

@@ -14,7 +14,7 @@ static void take_inventory_if_past(struct replay *replay, int kind, uint64_t val
         inventory_take(inventory, &replay->blocks, &replay->process->ledger);
 }
 
-static void end_step(struct replay *replay, uint64_t step)
+static NOT_INLINED void end_step(struct replay *replay, uint64_t step)
 {
     struct process *process = replay->process;
     take_inventory_if_past(replay, AT_STEP, process->steps.step);
@@ -270,11 +270,9 @@ static void on_epoch_end(struct process *process, const struct record_epoch_end 
     process->peak_reserved = MAX(process->peak_reserved, totals->peak_reserved);
 }
 
-static void replay_record(struct replay *replay, const struct record *record)
+static NOT_INLINED void replay_other_record(struct replay *replay, const struct record *record)
 {
     struct process *process = replay->process;
-    if (replay->gap.is_open || record->tag == TAG_gap)
-        replay_gap_record(replay, record);
     follow_ranges(replay, record);
     if (replay_memory_record(replay, record) || replay_gpu_record(replay, record) ||
         replay_mishap_record(replay, record))
@@ -323,6 +321,18 @@ static void replay_record(struct replay *replay, const struct record *record)
     }
 }
 
+static void replay_record(struct replay *replay, const struct record *record)
+{
+    if (replay->gap.is_open || record->tag == TAG_gap)
+        replay_gap_record(replay, record);
+    if (record->tag == TAG_tensor_alloc)
+        replay_tensor_alloc(replay, &record->tensor_alloc);
+    else if (record->tag == TAG_tensor_free)
+        replay_tensor_free(replay, &record->tensor_free);
+    else
+        replay_other_record(replay, record);
+}
+
 static void note_final_usage(struct ledger *ledger)
 {
     FOR_EACH_DEVICE(device, ledger) {
@@ -331,18 +341,31 @@ static void note_final_usage(struct ledger *ledger)
     }
 }
 
-static void read_all(struct replay *replay, struct watcher watcher)
+static NOT_INLINED void take_inventory_if_due(struct replay *replay, const struct record *record)
+{
+    take_inventory_if_past(replay, AT_POSITION, replay->process->ledger.now.position + 1);
+    take_inventory_if_past(replay, AT_TIME, record->time);
+}
+
+static NOT_INLINED void note_end_of_work(struct replay *replay)
+{
+    struct process *process = replay->process;
+    if (process->ledger.now.position == process->last_work)
+        growth_note_last_work(&process->growth);
+    if (process->ledger.now.position == process->last_event) {
+        note_final_usage(&process->ledger);
+        take_inventory_if_past(replay, AT_STEP, UINT64_MAX);
+    }
+}
+
+static CALLEES_INLINED NOT_INLINED void read_records(struct replay *replay, struct cursor *cursor,
+                                                     struct watcher watcher)
 {
     struct process *process = replay->process;
     struct clock *now = &process->ledger.now;
-    *now = (struct clock){.step = process->steps.step};
-    const char *registers = process_property(process, "env.NCCL_GRAPH_REGISTER");
-    process->holds.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
-    replay_nccl_begin(replay);
-    struct cursor cursor = cursor_open(&process->trace);
-    for (struct record record; cursor_next(&cursor, &record);) {
-        take_inventory_if_past(replay, AT_POSITION, now->position + 1);
-        take_inventory_if_past(replay, AT_TIME, record.time);
+    for (struct record record; cursor_next(cursor, &record);) {
+        if (replay->inventory)
+            take_inventory_if_due(replay, &record);
         now->position++;
         now->time = replay->time = MAX(replay->time, record.time);
         replay_record(replay, &record);
@@ -350,13 +373,20 @@ static void read_all(struct replay *replay, struct watcher watcher)
             replay_nccl_record(replay, &record);
         if (watcher.after)
             watcher.after(watcher.state, replay, &record);
-        if (now->position == process->last_work)
-            growth_note_last_work(&process->growth);
-        if (now->position == process->last_event) {
-            note_final_usage(&process->ledger);
-            take_inventory_if_past(replay, AT_STEP, UINT64_MAX);
-        }
+        if (now->position == process->last_work || now->position == process->last_event)
+            note_end_of_work(replay);
     }
+}
+
+static void read_all(struct replay *replay, struct watcher watcher)
+{
+    struct process *process = replay->process;
+    process->ledger.now = (struct clock){.step = process->steps.step};
+    const char *registers = process_property(process, "env.NCCL_GRAPH_REGISTER");
+    process->holds.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
+    replay_nccl_begin(replay);
+    struct cursor cursor = cursor_open(&process->trace);
+    read_records(replay, &cursor, watcher);
     cursor_close(&cursor);
     replay_note_open_captures(replay);
     replay_nccl_end(replay);

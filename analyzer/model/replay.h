@@ -74,7 +74,12 @@ void replay_release_streams(struct replay *replay);
 bool replay_gpu_record(struct replay *replay, const struct record *record);
 void replay_finish_gpu(struct replay *replay);
 
-/* Takes the record if it is about memory. */
+void replay_tensor_alloc(struct replay *replay, const struct record_tensor_alloc *record);
+void replay_tensor_free(struct replay *replay, const struct record_tensor_free *record);
+void replay_restate_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address);
+void replay_sweep_tensors(struct replay *replay);
+
+/* Takes the record if it is about memory in any other way. */
 bool replay_memory_record(struct replay *replay, const struct record *record);
 /* Charges an executable's memory, or with a sign of -1 gives it back. */
 void replay_charge_executable(struct replay *replay, const struct recording *recording, int sign);

@@ -1,58 +1,15 @@
-/* Follows tensors and the driver's memory into the blocks, the ledger, the pools, and the records of growth and churn.
- */
-#include "replay.h"
+/* Follows the driver's memory into the blocks, the ledger and the pools. */
+#include "replay_buffers.h"
 
 #include <search.h>
 
 enum { ERROR_OUT_OF_MEMORY = 2 };
 
-static void note_event(struct replay *replay, int action, const struct block *block, uint32_t stack)
-{
-    struct inventory *inventory = replay->inventory;
-    size_t wanted = replay->moment.events_wanted;
-    if (!inventory || !wanted || inventory->taken)
-        return;
-    if (inventory->events.count == 2 * wanted) {
-        memmove(inventory->events.items, inventory->events.items + wanted, wanted * sizeof *inventory->events.items);
-        inventory->events.count = wanted;
-    }
-    PUSH(&inventory->events,
-         (struct allocator_event){action, stack, block->key, block->size, block->device, replay->time});
-}
-
 static struct block new_block(struct replay *replay, uint64_t address, uint64_t size, uint64_t device, uint32_t stack)
 {
-    /* Cudagraph trees also allocate from their pool outside captures: in warm-up, and to restore a checkpoint. */
-    bool of_graph = frame_of(replay->symbols, stack)->in_cudagraph_trees || replay->captures.open.count;
-    return (struct block){.key = address,
-                          .size = MIN(size, INT64_MAX),
-                          .step = replay->process->steps.step,
-                          .range = replay_range(replay, stack),
-                          .stack = stack <= replay->symbols->id_limit ? stack : 0, /* it will size tables */
-                          .context = replay_context(replay, stack),
-                          .device = device % TRACE_MAX_DEVICES,
-                          .of_graph = of_graph,
-                          .restated = replay->restating};
-}
-
-/* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */
-static void buffer_allocated(struct replay *replay, const struct block *block)
-{
-    struct process *process = replay->process;
-    if (!block->in_pool)
-        growth_note(&process->growth, block->stack, block->context, block->device, (int64_t)block->size);
-    if (!block->of_graph && !block->restated)
-        churn_note_allocation(&process->churn, block, block->context);
-}
-
-static void buffer_freed(struct replay *replay, const struct block *block, const struct frame *stack)
-{
-    struct process *process = replay->process;
-    captures_note_free(&replay->captures, block, stack->id);
-    if (!block->in_pool)
-        growth_note(&process->growth, block->stack, 0, block->device, -(int64_t)block->size);
-    if (!block->of_graph && !block->restated)
-        churn_note_free(&process->churn, block, process->steps.step, stack->own_frame);
+    struct block block = {.key = address};
+    describe_block(replay, &block, size, device, stack);
+    return block;
 }
 
 /* ---- memory from the driver ---- */
@@ -250,60 +207,7 @@ static void on_release(struct replay *replay, const struct record_release *recor
         release_segment(replay, segment, record->stack);
 }
 
-/* ---- tensors ---- */
-
-static void count_tensor(struct replay *replay, const struct block *block, int sign)
-{
-    struct process *process = replay->process;
-    struct device *device = ledger_device(&process->ledger, block->device);
-    int64_t bytes = sign * (int64_t)block->size;
-    ledger_begin(&process->ledger, device);
-    ledger_add(device, ACCOUNT_TENSORS, bytes);
-    if (block->in_pool)
-        ledger_add(device, ACCOUNT_POOL_TENSORS, bytes);
-    ledger_commit(&process->ledger, device);
-    replay->allocated_on_all += bytes;
-    if (!process->ledger.is_unsure)
-        process->peak_allocated = MAX(process->peak_allocated, replay->allocated_on_all);
-}
-
-static void remove_tensor(struct replay *replay, uint64_t address, uint32_t stack)
-{
-    struct block *block = blocks_remove_tensor(&replay->blocks, address);
-    if (!block)
-        return;
-    if (block->holds)
-        holds_note_free(block, replay_site(replay, stack));
-    buffer_freed(replay, block, frame_of(replay->symbols, stack));
-    count_tensor(replay, block, -1);
-    note_event(replay, EVENT_FREE, block, stack);
-}
-
-static void add_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address)
-{
-    remove_tensor(replay, address, 0);
-    struct block block = new_block(replay, address, site->size, site->device, site->stack);
-    const struct segment *segment = blocks_segment_at(&replay->blocks, address);
-    struct pool *pool = segment ? segment->holding->pool : NULL;
-    block.in_pool = pool;
-    block.of_graph |= block.in_pool;
-    captures_note_allocation(&replay->captures, replay->thread, site->size, pool);
-    buffer_allocated(replay, blocks_add_tensor(&replay->blocks, block));
-    count_tensor(replay, &block, 1);
-    note_event(replay, EVENT_ALLOC, &block, site->stack);
-}
-
-static void on_tensor(struct replay *replay, uint32_t site_id, uint64_t address, enum activity activity)
-{
-    const struct record_tensor_site *site = site_of(replay->symbols, site_id);
-    replay_advance(replay, site->stack, activity, site->size);
-    replay->process->tensor_events++;
-    replay->process->shortage.allocations_since += activity == ACTIVITY_ALLOCATE;
-    if (activity == ACTIVITY_ALLOCATE)
-        add_tensor(replay, site, address);
-    else
-        remove_tensor(replay, address, site->stack);
-}
+/* ---- totals and shortages ---- */
 
 static void on_reserved(struct replay *replay, uint64_t index, uint64_t reserved)
 {
@@ -378,20 +282,6 @@ static void follow_totals(struct replay *replay, const struct record_tensor_tota
                    (int64_t)(totals->reserved - MIN(device->accounts[ACCOUNT_TORCH_SEGMENTS], INT64_MAX / 2)));
 }
 
-static bool is_confirmed(struct block *known, uint64_t address, uint64_t size, uint32_t stack)
-{
-    bool same = known && known->key == address && known->size == size && known->stack == stack;
-    if (same)
-        known->doubted = false;
-    return same;
-}
-
-static void restate_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address)
-{
-    if (!is_confirmed(TABLE_FIND(replay->blocks.tensors, address), address, site->size, site->stack))
-        add_tensor(replay, site, address);
-}
-
 static void restate_allocation(struct replay *replay, const struct record_live_allocation *record)
 {
     bool is_handle = record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST;
@@ -432,11 +322,7 @@ void replay_doubt_memory(struct replay *replay)
 
 void replay_sweep_memory(struct replay *replay)
 {
-    for (struct block *tensor = replay->blocks.tensors, *next; tensor; tensor = next) {
-        next = tensor->hh.next;
-        if (tensor->doubted)
-            remove_tensor(replay, tensor->key, 0);
-    }
+    replay_sweep_tensors(replay);
     twalk(replay->blocks.segment_tree, note_walked);
     FOR_EACH(segment, &walked) {
         if ((*segment)->block.doubted)
@@ -458,12 +344,6 @@ void replay_sweep_memory(struct replay *replay)
 bool replay_memory_record(struct replay *replay, const struct record *record)
 {
     switch (record->tag) {
-    case TAG_tensor_alloc:
-        on_tensor(replay, record->tensor_alloc.site, record->tensor_alloc.address, ACTIVITY_ALLOCATE);
-        return true;
-    case TAG_tensor_free:
-        on_tensor(replay, record->tensor_free.site, record->tensor_free.address, ACTIVITY_FREE);
-        return true;
     case TAG_tensor_totals:
         if (replay->gap.in_digest)
             follow_totals(replay, &record->tensor_totals);
@@ -490,7 +370,8 @@ bool replay_memory_record(struct replay *replay, const struct record *record)
         return false;
     case TAG_live_tensor:
         if (replay->restating)
-            restate_tensor(replay, site_of(replay->symbols, record->live_tensor.site), record->live_tensor.address);
+            replay_restate_tensor(replay, site_of(replay->symbols, record->live_tensor.site),
+                                  record->live_tensor.address);
         return true;
     case TAG_made_in_capture:
         replay->gap.made_in_capture = record->made_in_capture.address;

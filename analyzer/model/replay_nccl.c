@@ -155,7 +155,7 @@ static void note_work(struct replay *replay, const char *what, uint32_t stack)
     last->site = replay_site(replay, stack);
 }
 
-void replay_nccl_record(struct replay *replay, const struct record *record)
+NOT_INLINED void replay_nccl_record(struct replay *replay, const struct record *record)
 {
     struct nccl *nccl = &replay->process->nccl;
     struct member *member;

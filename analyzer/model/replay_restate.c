@@ -233,7 +233,7 @@ static bool is_part_of_state(enum record_tag tag)
     return classes[tag] <= STATE || tag == TAG_tensor_totals || tag == TAG_device_memory;
 }
 
-void replay_gap_record(struct replay *replay, const struct record *record)
+NOT_INLINED void replay_gap_record(struct replay *replay, const struct record *record)
 {
     if (record->tag == TAG_gap)
         return on_gap(replay, record->gap);

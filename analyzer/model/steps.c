@@ -21,7 +21,7 @@ uint64_t last_pass_of_call(const struct steps *steps, uint32_t call)
     return call != UNKNOWN_CALL && call < steps->sites.count ? steps->sites.items[call].last_pass : steps->pass;
 }
 
-void steps_switch_thread(struct steps *steps, uint64_t thread)
+NOT_INLINED void steps_switch_thread(struct steps *steps, uint64_t thread)
 {
     for (steps->thread = 0; steps->thread < steps->threads.count; steps->thread++)
         if (steps->threads.items[steps->thread].thread == thread)

@@ -47,9 +47,10 @@ static void note_communicator(struct process *process, uint64_t identity, uint64
     process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
 }
 
-static void survey_record(struct process *process, const struct record *record)
+static NOT_INLINED void survey_other_record(struct process *process, const struct record *record)
 {
     struct symbols *symbols = &process->symbols;
+    steps_survey_ranges(&process->steps, symbols, record);
     switch (record->tag) {
     case TAG_thread:
         steps_switch_thread(&process->steps, record->thread.id);
@@ -66,14 +67,6 @@ static void survey_record(struct process *process, const struct record *record)
     case TAG_call_failed:
         process->failed_call = string_of(symbols, record->call_failed.call);
         process->failed_result = record->call_failed.result;
-        break;
-    case TAG_tensor_alloc:
-        process->has_tensors = process->steps.sees_tensors = true;
-        note_activity(process, site_of(symbols, record->tensor_alloc.site)->stack, ACTIVITY_ALLOCATE,
-                      site_of(symbols, record->tensor_alloc.site)->size);
-        break;
-    case TAG_tensor_free:
-        note_activity(process, site_of(symbols, record->tensor_free.site)->stack, ACTIVITY_FREE, 0);
         break;
     case TAG_allocate:
         note_activity(process, record->allocate.stack, ACTIVITY_ALLOCATE, 0);
@@ -124,17 +117,35 @@ static void survey_record(struct process *process, const struct record *record)
     process->events++;
 }
 
+static void note_tensor(struct process *process, uint32_t site_id, enum activity activity)
+{
+    const struct record_tensor_site *site = site_of(&process->symbols, site_id);
+    if (activity == ACTIVITY_ALLOCATE)
+        process->has_tensors = process->steps.sees_tensors = true;
+    note_activity(process, site->stack, activity, site->size);
+    process->events++;
+}
+
+static CALLEES_INLINED NOT_INLINED void survey_records(struct process *process, struct cursor *cursor)
+{
+    for (struct record record; cursor_next(cursor, &record);) {
+        process->ledger.now.position++;
+        process->duration = MAX(process->duration, record.time);
+        if (record.tag == TAG_tensor_alloc)
+            note_tensor(process, record.tensor_alloc.site, ACTIVITY_ALLOCATE);
+        else if (record.tag == TAG_tensor_free)
+            note_tensor(process, record.tensor_free.site, ACTIVITY_FREE);
+        else
+            survey_other_record(process, &record);
+    }
+}
+
 void process_survey(struct process *process)
 {
     process->symbols = symbols_for(&process->trace);
     process->rank = -1;
     struct cursor cursor = cursor_open(&process->trace);
-    for (struct record record; cursor_next(&cursor, &record);) {
-        process->ledger.now.position++;
-        survey_record(process, &record);
-        steps_survey_ranges(&process->steps, &process->symbols, &record);
-        process->duration = MAX(process->duration, record.time);
-    }
+    survey_records(process, &cursor);
     cursor_close(&cursor);
     process->duration = MAX(process->duration, process->trace.header.end_us);
     process->rank = number_property(process, "rank", process->rank);

@@ -7,6 +7,8 @@
 
 #define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+const struct frame unknown_frame = {.file = "", .function = "", .library = ""};
+
 struct symbols symbols_for(const struct trace *trace)
 {
     /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. Under the size
@@ -127,7 +129,8 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
 {
     if (id > symbols->id_limit || frame.caller >= id || frame_of(symbols, id)->defined)
         return;
-    EXTEND(&symbols->frames, id + 1);
+    while (symbols->frames.count <= id)
+        PUSH(&symbols->frames, unknown_frame);
     const struct frame *caller = frame_of(symbols, frame.caller);
     frame.defined = true;
     frame.id = id;

@@ -43,10 +43,11 @@ void symbols_define(struct symbols *symbols, const struct record *record);
 /* An id that is 0, or was lost with a damaged chunk, gives an empty answer. */
 const char *string_of(const struct symbols *symbols, uint32_t id);
 
+extern const struct frame unknown_frame;
+
 static inline const struct frame *frame_of(const struct symbols *symbols, uint32_t id)
 {
-    static const struct frame none = {.file = "", .function = "", .library = ""};
-    return id < symbols->frames.count && symbols->frames.items[id].defined ? &symbols->frames.items[id] : &none;
+    return id < symbols->frames.count ? &symbols->frames.items[id] : &unknown_frame;
 }
 
 static inline const struct record_tensor_site *site_of(const struct symbols *symbols, uint32_t id)

@@ -68,7 +68,7 @@ static struct text get_text(struct decoder *decoder)
 }
 
 /* What a checksum vouches for is no damage: it was written so, and not by the shim. */
-static void refuse_if_meant(const struct cursor *cursor, unsigned flaws)
+static NOT_INLINED void refuse_if_meant(const struct cursor *cursor, unsigned flaws)
 {
     const struct chunk *chunk = &cursor->trace->chunks.items[cursor->next_chunk - 1];
     if (chunk->header.flags & CHUNK_SEALED && !chunk->cut && flaws & (FLAW_ID | FLAW_LONG_TEXT))
@@ -77,12 +77,12 @@ static void refuse_if_meant(const struct cursor *cursor, unsigned flaws)
               flaws & FLAW_ID ? "ids" : "bytes in a string");
 }
 
-static inline bool decode(struct cursor *cursor, struct record *record)
+static INLINED bool decode(struct cursor *cursor, struct record *record, enum record_tag tag)
 {
-    struct decoder decoder = {cursor->at, cursor->end, &cursor->previous, 0};
-    record->tag = *decoder.at++;
+    struct decoder decoder = {cursor->at + 1, cursor->end, &cursor->previous, 0};
+    record->tag = tag;
     record->time = cursor->previous.time += get_number(&decoder);
-    switch (record->tag) {
+    switch (tag) {
 #define GET_NUMBER get_number
 #define GET_ADDRESS get_address
 #define GET_HANDLE get_handle
@@ -160,8 +160,7 @@ static bool report_damage(struct cursor *cursor, struct record *record)
 }
 
 /* Returns whether it gave a gap instead. */
-static __attribute__((noinline)) bool take_chunk(struct cursor *cursor, struct record *record,
-                                                 const struct chunk *chunk)
+static bool take_chunk(struct cursor *cursor, struct record *record, const struct chunk *chunk)
 {
     if (cursor->in_digest && !(chunk->header.flags & CHUNK_OF_DIGEST))
         return leave_digest(cursor, record, GAP_THINNED_END);
@@ -180,7 +179,13 @@ static __attribute__((noinline)) bool take_chunk(struct cursor *cursor, struct r
     return !load(cursor, chunk) && report_damage(cursor, record);
 }
 
-bool cursor_next(struct cursor *cursor, struct record *record)
+static NOT_INLINED bool report_malformed(struct cursor *cursor, struct record *record)
+{
+    note_damaged(cursor, &cursor->trace->chunks.items[cursor->next_chunk - 1], "holds a malformed record");
+    return report_damage(cursor, record);
+}
+
+static NOT_INLINED bool next_of_any_kind(struct cursor *cursor, struct record *record)
 {
     while (cursor->at == cursor->end) {
         if (!next_chunk_of(cursor))
@@ -188,14 +193,23 @@ bool cursor_next(struct cursor *cursor, struct record *record)
         if (take_chunk(cursor, record, next_chunk_of(cursor)))
             return true;
     }
-    if (!decode(cursor, record)) {
-        note_damaged(cursor, &cursor->trace->chunks.items[cursor->next_chunk - 1], "holds a malformed record");
-        return report_damage(cursor, record);
-    }
+    if (!decode(cursor, record, *cursor->at))
+        return report_malformed(cursor, record);
     if (cursor->in_digest && record->tag == TAG_epoch_begin &&
         record->epoch_begin.index >= cursor->trace->resuming_epoch)
         return leave_digest(cursor, record, GAP_THINNED_END);
     return true;
+}
+
+/* The two commonest kinds each get a decoder with the tag compiled in. */
+bool cursor_next(struct cursor *cursor, struct record *record)
+{
+    uint8_t tag = cursor->at == cursor->end ? 0 : *cursor->at;
+    if (tag == TAG_tensor_alloc)
+        return decode(cursor, record, TAG_tensor_alloc) || report_malformed(cursor, record);
+    if (tag == TAG_tensor_free)
+        return decode(cursor, record, TAG_tensor_free) || report_malformed(cursor, record);
+    return next_of_any_kind(cursor, record);
 }
 
 struct cursor cursor_open(struct trace *trace)

@@ -10,6 +10,11 @@
 enum exit_status { STATUS_PASS, STATUS_FAIL, STATUS_USAGE, STATUS_INCONCLUSIVE };
 
 #define PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+/* For the path that every record takes, and for what must stay off it. */
+#define INLINED inline __attribute__((always_inline))
+#define CALLEES_INLINED __attribute__((flatten))
+#define NOT_INLINED __attribute__((noinline))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -6,6 +6,9 @@
 #define HASH_FUNCTION(key_pointer, length, hash) ((hash) = (unsigned)mix(0, *(const uint64_t *)(key_pointer)))
 #define uthash_fatal(message) fatal("out of memory")
 #include <uthash.h>
+/* By default a table grows only once some chain has ten entries. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
 
 #define TABLE_FIND(table, wanted) \
     ({ \
