@@ -1,10 +1,9 @@
 #include "native_stack.h"
 
 #include "definitions.h"
-#include "resolve.h"
 #include "shim.h"
+#include "unwinder.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <limits.h>
 #include <link.h>
@@ -23,17 +22,13 @@ enum { INSTRUCTION_ALIGNMENT = 1 };
 #endif
 
 /* glibc's unwinder is some forty times slower than libunwind's, but it is always there. */
-static int (*unwind)(void **, int) = backtrace;
+static unwinder *unwind = backtrace;
 
-/* Loaded globally, libunwind would take over C++ exceptions and break pthread_exit, so it is opened privately. */
 void native_stack_prepare(void)
 {
-    void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
-    void *function = library ? find_in(library, "unw_backtrace") : NULL;
-    if (function)
-        __atomic_store_n(&unwind, (int (*)(void **, int))function, __ATOMIC_RELAXED);
-    else
-        dlerror();
+    unwinder *loaded = unwinder_load();
+    if (loaded)
+        __atomic_store_n(&unwind, loaded, __ATOMIC_RELAXED);
 }
 
 void native_stack_read(struct native_stack *stack)
