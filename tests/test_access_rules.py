@@ -101,12 +101,12 @@ for way, cause in WAYS_TO_BREAK_A_CAPTURE.items():
     CASES[way] = Case(f"captures {way}", FAIL, BROKEN, cause, [f"@{way}"])
     CASES[f"{way}-fixed"] = Case(f"captures {way}_fixed")
 
-# One GPU cannot run two of NCCL's ranks, and with one rank it launches nothing.
+ALONE = {"SIM_NCCL_ALONE": "1"}
 NCCL_CASES = {
     "collective": stale(f"{LIFETIMES} collective", "freed", "@gradient", "a buffer of ncclAllReduce", ranks=2),
     "collective-fixed": Case(f"{LIFETIMES} collective --fixed", ranks=2),
-    "remapped": stale("stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0"),
-    "remapped-unregistered": Case("stale remapped_under_nccl", env={"NCCL_GRAPH_REGISTER": "0"}),
+    "remapped": stale("stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0", env=ALONE),
+    "remapped-unregistered": Case("stale remapped_under_nccl", env=ALONE | {"NCCL_GRAPH_REGISTER": "0"}),
 }
 
 

@@ -133,7 +133,7 @@ def test_healthy_programs_pass_when_streams_finish_late(name, tmp_path):
 def test_the_snippet_that_explain_prints_ends_the_loop(habit, tmp_path):
     page = graphwatch("explain", LOOP).stdout
     snippet = tmp_path / "snippet.py"
-    snippet.write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    snippet.write_text(re.search(r"## FSDP2.*?```python\n(.*?)```", page, re.DOTALL)[1])
     verify(Case(f"{HABITS} --habit {habit} --snippet {snippet}", ranks=2), tmp_path)
     report = json.loads(graphwatch("report", "--json", tmp_path).stdout)
     assert f"PyTorch {report['processes'][0]['properties']['torch'].split('+')[0]}" in page

@@ -14,7 +14,7 @@ import pytest
 from harness import PROGRAMS, graphwatch
 from shim_harness import SOURCES, Trace, facts, run
 
-STATUS = 42
+RESULT = 42
 FIRST_LAUNCHES = 10
 CHUNK = 256 << 10
 PASS, ERROR, UNREADABLE, INCONCLUSIVE = range(4)
@@ -24,8 +24,8 @@ def survive(folder, *scenarios, fault=None, **settings):
     if fault:
         preloads = f"{harness.SHIM}:{PROGRAMS / 'libfaults.so'}"
         settings |= {"LD_PRELOAD": preloads, "FAULT": fault, "FAULT_WITNESS": folder / "struck"}
-    job = run(folder / "traces", "ordeals", *scenarios, status=STATUS, **settings)
-    assert facts(job)["result"] == STATUS
+    job = run(folder / "traces", "ordeals", *scenarios, **settings)
+    assert facts(job)["result"] == RESULT
     return job
 
 
@@ -50,7 +50,7 @@ def assert_stopped(job, traces, error):
     assert "recording stopped, and the job runs on" in line
     assert FIRST_LAUNCHES <= read_back(traces, INCONCLUSIVE)["launches"] < facts(job)["launches"]
     header = json.loads(graphwatch("dump", "--json", traces).stdout.partition("\n")[0])
-    assert (header["stop_errno"], header["exit_status"]) == (error, STATUS)
+    assert (header["stop_errno"], header["exit_status"]) == (error, 0)
 
 
 @pytest.mark.parametrize(("fault", "reason"), [("disk_full", "No space left"), ("read_only", "Read-only file system")])
@@ -171,9 +171,9 @@ def test_short_lived_threads_leave_no_memory_behind(tmp_path):
 
 
 def test_python_shutting_down(tmp_path):
-    job = run(tmp_path, sys.executable, SOURCES / "python_shutdown.py", status=STATUS)
+    job = run(tmp_path, sys.executable, SOURCES / "python_shutdown.py", status=RESULT)
     trace = Trace(job)
-    assert (job.stderr, trace.header["exit_status"]) == ("", STATUS)
+    assert (job.stderr, trace.header["exit_status"]) == ("", RESULT)
     stacks = dict(trace.fields("allocate", "size", "stack"))
     assert stacks.keys() == {1, 2, 3}
     assert [function for _, function, _ in trace.python_stack(stacks[2])] == ["allocate"]

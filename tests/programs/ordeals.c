@@ -1,5 +1,5 @@
 /* usage: ordeals SCENARIO...
- * A healthy job in bad circumstances. It prints a result that it read back from the device, and exits with STATUS. */
+ * A healthy job in bad circumstances. It prints a result that it read back from the device. */
 #include "c10.h"
 #include "fixture.h"
 
@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STATUS = 42, BLOCK = 512, BLOCKS = 50, STEPS = 10, MANY_STEPS = 1000, THREADS = 4, SHORT_THREADS = 3000 };
+enum { RESULT = 42, BLOCK = 512, BLOCKS = 50, STEPS = 10, MANY_STEPS = 1000, THREADS = 4, SHORT_THREADS = 3000 };
 enum { OWN_FILES = 16, OWN_FILE_SIZE = 100 };
 
 static CUgraphExec executable;
@@ -200,10 +200,10 @@ static void fork_children(void)
         pid_t child = fork();
         if (!child) {
             report_block(fixture.buffer, BLOCK);
-            _exit(STATUS);
+            _exit(RESULT);
         }
         int status;
-        require(waitpid(child, &status, 0) != child || status != STATUS << 8, "the child");
+        require(waitpid(child, &status, 0) != child || status != RESULT << 8, "the child");
     }
 }
 
@@ -234,9 +234,9 @@ int main(int argument_count, char **arguments)
     (void)argument_count;
     run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
     unsigned result = 0;
-    REQUIRE(cuMemsetD32(fixture.buffer + MIB, STATUS, 1));
+    REQUIRE(cuMemsetD32(fixture.buffer + MIB, RESULT, 1));
     REQUIRE(cuMemcpyDtoH(&result, fixture.buffer + MIB, sizeof result));
     tell("result", result);
     tell("launches", __atomic_load_n(&progress->launches, __ATOMIC_RELAXED));
-    return STATUS;
+    return 0;
 }

@@ -12,10 +12,11 @@ context = ctypes.c_void_p()
 running = threading.Semaphore(0)
 
 
-def allocate(size, cuda=cuda, ctypes=ctypes):
-    memory = ctypes.c_uint64()
-    cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(size))
-    cuda.cuMemFree_v2(memory)
+# By the time of the finaliser, the globals of every module are gone.
+def allocate(size, take=cuda.cuMemAlloc_v2, free=cuda.cuMemFree_v2, word=ctypes.c_uint64, byref=ctypes.byref):
+    memory = word()
+    take(byref(memory), word(size))
+    free(memory)
 
 
 def allocate_for_ever():
