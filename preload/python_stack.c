@@ -41,6 +41,7 @@ static struct {
     int (*line_at)(const void *code, int offset);
 } python;
 
+#define SPREAD 0xd6e8feb86659fd93u
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
 /* Free-threaded builds, and those that trace references, have a longer header, so an object's type lies elsewhere. */
@@ -146,18 +147,24 @@ static inline uint64_t generation_of(const struct layout *layout, const char *co
                                   : __atomic_load_n(deaths_at(code), __ATOMIC_RELAXED);
 }
 
+/* A pointer to an instruction lies within its code object, and so stands for both. */
+static inline uint64_t place_of(const struct layout *layout, const char *frame, const char *code)
+{
+    if (layout->bytecode != NONE)
+        return AT(uintptr_t, frame, layout->instruction) + generation_of(layout, code) * SPREAD;
+    return (uintptr_t)code + (generation_of(layout, code) << 32 | AT(uint32_t, frame, layout->instruction)) * SPREAD;
+}
+
 static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struct layout *layout, const char *state)
 {
     const char *frame = innermost_frame(layout, state);
     uint64_t hash = 0;
     for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, layout->previous), depth++) {
         const char *code = code_of(layout, frame);
-        if (!code)
-            continue;
-        uint64_t place = generation_of(layout, code) << 32 | (uint32_t)offset_in_code(layout, frame, code);
-        hash = mix(hash, mix(0, (uintptr_t)code) + place);
+        if (layout->owner == NONE || code)
+            hash = ((hash << 32 | hash >> 32) ^ place_of(layout, frame, code)) * SPREAD;
     }
-    return hash;
+    return hash ? mix(0, hash ^ hash >> 32) : 0;
 }
 
 /* Each version gets a walk of its own, with its offsets as constants. */
