@@ -51,7 +51,9 @@ def measure_switched(traces: Path) -> None:
     (trace,) = traces.iterdir()
     counts = events_between_marks(trace, result["mark"])
     if counts[1:-1] != [events] * ROUNDS or result["peer_events"] != events:
-        sys.exit(f"bench: a step has {events} events, the shim saw {set(counts[1:-1])}, the peer {result['peer_events']}")
+        sys.exit(
+            f"bench: a step has {events} events, the shim saw {set(counts[1:-1])}, the peer {result['peer_events']}"
+        )
     print(f"a step takes {median(times['off'] for times in rounds) / 1e6:.1f} ms and makes {events:,} allocator events")
     print(f"each of the {ROUNDS:,} traced steps holds them all\n\n{'% slower':12}{'median':>24}{'mean':>8}")
     slower = {}

@@ -18,3 +18,10 @@ thread-sanitized-shim:
 
 SHIM_CFLAGS += $(SHIM_SANITIZER)
 $(BEFORE_THE_SANITIZER:%=$(BUILD)/obj/preload/%.c.o): SHIM_CFLAGS += $(if $(SHIM_SANITIZER),-fno-sanitize=thread)
+
+.PHONY: test-threads
+test-threads:
+	@scripts/setup-system build device test
+	@$(SUBMAKE) -s all programs thread-sanitized-shim
+	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) -p thread_sanitizer -m "not toolchain" \
+	    $(wildcard tests/test_shim_*.py) tests/test_nvtx.py tests/test_gpu_time.py

@@ -105,7 +105,9 @@ ALONE = {"SIM_NCCL_ALONE": "1"}
 NCCL_CASES = {
     "collective": stale(f"{LIFETIMES} collective", "freed", "@gradient", "a buffer of ncclAllReduce", ranks=2),
     "collective-fixed": Case(f"{LIFETIMES} collective --fixed", ranks=2),
-    "remapped": stale("stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0", env=ALONE),
+    "remapped": stale(
+        "stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0", env=ALONE
+    ),
     "remapped-unregistered": Case("stale remapped_under_nccl", env=ALONE | {"NCCL_GRAPH_REGISTER": "0"}),
 }
 

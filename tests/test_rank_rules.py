@@ -1,4 +1,4 @@
-"""The rules on NCCL, each with a faulty job and its fixed twin. Hangs are read while they hang, and again once killed."""
+"""The rules on NCCL, each with a faulty job and its fixed twin. Hangs are read as they hang, and again once killed."""
 
 import re
 from dataclasses import dataclass, field

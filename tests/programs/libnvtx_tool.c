@@ -1,4 +1,5 @@
-/* An NVTX tool, as Nsight's is one, that prints every call. Its handles are small numbers, which repeat across domains. */
+/* An NVTX tool, as Nsight's is one, that prints every call. Its handles are small numbers, which repeat across domains.
+ */
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>

@@ -129,8 +129,9 @@ static void fault(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct scenario scenarios[] = {
-        SCENARIO(set_up),     SCENARIO(open_main), SCENARIO(every_form),     SCENARIO(train),         SCENARIO(rerecord),
-        SCENARIO(many_names), SCENARIO(never_pop), SCENARIO(go_on_in_child), SCENARIO(break_capture), SCENARIO(fault)};
+    static const struct scenario scenarios[] = {SCENARIO(set_up),    SCENARIO(open_main),      SCENARIO(every_form),
+                                                SCENARIO(train),     SCENARIO(rerecord),       SCENARIO(many_names),
+                                                SCENARIO(never_pop), SCENARIO(go_on_in_child), SCENARIO(break_capture),
+                                                SCENARIO(fault)};
     return run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
 }

@@ -1,0 +1,18 @@
+"""The shim's tests that start threads, again under ThreadSanitizer. `make test-threads` runs all the others too."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, TIMEOUT
+
+
+@pytest.mark.toolchain
+def test_no_race_is_reported(tmp_path):
+    files = [ROOT / "tests" / f"test_{name}.py" for name in ("shim_faults", "shim_process", "shim_mishaps", "nvtx")]
+    options = ["-p", "thread_sanitizer", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-q", "--tb=short"]
+    command = [sys.executable, "-m", "pytest", *options, "-k", "thread and not pytorch", *files]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == 0 and "skipped" not in result.stdout, result.stdout[-8000:]
+    assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= 8
