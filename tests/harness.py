@@ -31,10 +31,11 @@ def python(workload, *arguments, ranks=None):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    torchrun = ["torchrun", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    if ON_GPU and ranks > 1:
-        return ["env", f"FAKE_WORLD_SIZE={ranks}", *torchrun, "--nproc-per-node=1", *program]
-    return [*torchrun, f"--nproc-per-node={ranks}", *program]
+    if ranks > 1 and not ON_GPU:
+        return ["torchrun", "--master-addr=127.0.0.1", f"--master-port={port}", f"--nproc-per-node={ranks}", *program]
+    # torchrun itself takes seconds to start, so a single process is given its variables directly.
+    launch = ["RANK=0", "LOCAL_RANK=0", "WORLD_SIZE=1", "MASTER_ADDR=127.0.0.1", f"MASTER_PORT={port}"]
+    return ["env", *launch, *([f"FAKE_WORLD_SIZE={ranks}"] if ranks > 1 else []), "python", *program]
 
 
 @dataclass

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import BUILD, ON_GPU, PROGRAMS, SHIM, check, graphwatch, tagged_line
+from harness import BUILD, ON_GPU, PROGRAMS, SHIM, WORKLOADS, check, graphwatch, python, record, tagged_line
 from ranks_harness import IMPATIENT, Ranks, run_to_end
 from shim_harness import SOURCES, environment, facts, run
 
@@ -56,6 +56,21 @@ def test_a_leak_keeps_its_line_its_pace_and_its_total(tmp_path):
     (device,) = json.loads(graphwatch("memory", "--json", tmp_path).stdout)["processes"][0]["devices"]
     middle = device["by_step"]["points"][len(device["by_step"]["points"]) // 2]
     assert middle["allocated_bytes"] == pytest.approx(STEPS // 2 * (128 << 10), rel=0.2)
+
+
+@pytest.mark.parametrize("leaks", [True, False], ids=["leak", "fixed"])
+def test_pytorch_past_the_cap(leaks, tmp_path):
+    job = record(tmp_path, python("long_training.py", *([] if leaks else ["--fixed"])), SMALL)
+    result = job.check("--allow-no-graphs")
+    (process,) = result.json["processes"]
+    assert job.files[0].stat().st_size <= CAP and "GRAPHWATCH_MAX_SIZE" in result.json["notices"][0]
+    assert process["steps"] == pytest.approx(1000, rel=0.005)
+    assert process["peak_allocated_bytes"] == int(job.stdout)
+    assert (result.status, rules(result)) == ((1, [("memory-growth", None)]) if leaks else (0, [])), result.text
+    assert (tagged_line(WORKLOADS / "long_training.py", "predictions") in result.text) == leaks
+    (device,) = json.loads(graphwatch("memory", "--json", tmp_path).stdout)["processes"][0]["devices"]
+    used = [point["used_bytes"] for point in device["by_step"]["points"]]
+    assert used == sorted(used)
 
 
 def test_what_was_allocated_once_in_the_dropped_part_has_its_line_and_is_no_leak(tmp_path):

@@ -61,6 +61,11 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
 static NOT_INLINED void extend_timelines(const struct ledger *ledger, struct device *device)
 {
     struct usage usage = ledger_usage(ledger, device);
+    if (ledger->is_unsure && device->by_step.count) { /* the last figures stand until the state has been read */
+        usage = device->by_step.points[device->by_step.count - 1];
+        usage.time = ledger->now.time;
+        usage.step = ledger->now.step;
+    }
     timeline_extend(&device->by_time, ledger->now.time, &usage);
     timeline_extend(&device->by_step, ledger->now.step, &usage);
 }

@@ -52,7 +52,7 @@ static bool comes_next(struct window *window, const struct stanza *stanza)
 /* What repeats by itself, and follows the stanza for as long as both periods together, follows it to its end. */
 static void pass_repeats(struct window *window, struct stanza *stanza)
 {
-    uint64_t period = stanza->issues.count, proven_at = 0, end = 0;
+    uint64_t period = MAX(stanza->issues.count, 1), proven_at = 0, end = 0;
     for (uint64_t turns = 1; comes_next(window, stanza); turns++) {
         if (turns % (STEPS_BETWEEN_LEAPS / period + 1) == 0 && window->begin >= end) {
             struct rhythm rhythm = sequence_rhythm(&window->reader);

@@ -66,8 +66,8 @@ void replay_note_open_captures(struct replay *replay);
 /* `what` is NULL for a capture that came out empty. */
 void replay_note_stray_work(struct replay *replay, uint64_t capture, const char *what, uint32_t stack);
 /* The stream's launches up to this position have finished. */
-void replay_note_done(struct replay *replay, uint64_t stream, uint64_t position);
-uint64_t replay_done_at(const struct replay *replay, uint64_t stream);
+void replay_note_done(struct replay *replay, uint64_t handle, uint64_t position);
+uint64_t replay_done_at(const struct replay *replay, uint64_t handle);
 void replay_release_streams(struct replay *replay);
 
 /* Takes the record if it is CUPTI's. */
@@ -97,7 +97,7 @@ void replay_nccl_end(struct replay *replay);
 void replay_nccl_note_launches(struct replay *replay, uint64_t recording, uint64_t launches);
 void replay_nccl_note_unknown(struct replay *replay, uint64_t recording);
 
-void replay_destroy(struct replay *replay, uint64_t recording);
+void replay_destroy(struct replay *replay, uint64_t id);
 /* Sees each record from a gap to the end of the state that follows it, before the rest of the model does. */
 void replay_gap_record(struct replay *replay, const struct record *record);
 /* Call it as each step begins. */
