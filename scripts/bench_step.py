@@ -21,7 +21,7 @@ TARGET_SHARE_OF_PEER = 0.25
 
 
 def run_steps(traces: Path | None, *arguments: str) -> Any:
-    command = [ROOT / "scripts" / "simulate", "python", ROOT / "tests" / "workloads" / "eager_steps.py", *arguments]
+    command = [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/eager_steps.py", *arguments]
     return json.loads(subprocess.check_output(command, env=environment(traces)))
 
 

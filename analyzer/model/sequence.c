@@ -219,7 +219,7 @@ static struct cycle cycle_ahead(const struct sequence_reader *reader)
 {
     struct guesser ahead = reader->guesser;
     struct cycle cycle = {0};
-    while (cycle.tokens++ < MIN(ahead.right, guesses_of(reader->sequence))) {
+    while (ahead.guesses && cycle.tokens++ < MIN(ahead.right, guesses_of(reader->sequence))) {
         ahead.last = *guess(reader->sequence, &ahead);
         if (!calls_in(reader->sequence, ahead.last))
             break;

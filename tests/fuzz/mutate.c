@@ -12,7 +12,7 @@ static size_t texts_used;
 void append(byte_list *bytes, const void *more, size_t length)
 {
     EXTEND(bytes, bytes->count + length);
-    if (length)
+    if (length && more)
         memcpy(bytes->items + bytes->count - length, more, length);
 }
 

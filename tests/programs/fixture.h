@@ -44,6 +44,12 @@ static inline void require(int result, const char *call)
     }
 }
 
+static inline const char *variable(const char *name)
+{
+    require(!getenv(name), name);
+    return getenv(name) ?: "";
+}
+
 /* Tests read these lines with `facts`. */
 static inline void tell(const char *name, uint64_t value)
 {

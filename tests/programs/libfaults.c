@@ -43,6 +43,8 @@ static bool strikes(const char *kind, const void *caller)
     return once ? call == after : call >= after;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the declarations are libc's. */
+
 /* The file does not grow, so a store into its mapping would raise SIGBUS, as on a disk that is really full. */
 int posix_fallocate(int descriptor, off_t offset, off_t size)
 {
@@ -93,3 +95,4 @@ char *strdup(const char *string)
 {
     return UNLESS_IT_STRIKES(REAL(strdup)(string));
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -71,21 +71,22 @@ static void work_for_ever(void)
 
 static void be_killed_at_the_set_time(void)
 {
-    int file = open(getenv("PROGRESS_FILE"), O_RDWR | O_CREAT | O_TRUNC, 0600);
+    int file = open(variable("PROGRESS_FILE"), O_RDWR | O_CREAT | O_TRUNC, 0600);
     REQUIRE(ftruncate(file, sizeof *progress));
     progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     timer_t timer;
     REQUIRE(timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGKILL}, &timer));
-    REQUIRE(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = strtol(getenv("KILL_NS"), 0, 10)}, NULL));
+    REQUIRE(
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = strtol(variable("KILL_NS"), 0, 10)}, NULL));
 }
 
 static void delete_folder(void)
 {
     glob_t traces;
-    REQUIRE(chdir(getenv("GRAPHWATCH_OUTPUT")));
+    REQUIRE(chdir(variable("GRAPHWATCH_OUTPUT")));
     REQUIRE(glob("*.gwt", 0, NULL, &traces));
     REQUIRE(rename(traces.gl_pathv[0], "../moved.gwt"));
-    REQUIRE(rmdir(getenv("GRAPHWATCH_OUTPUT")));
+    REQUIRE(rmdir(variable("GRAPHWATCH_OUTPUT")));
 }
 
 static void limit_file_size_to_nothing(void)

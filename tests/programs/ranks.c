@@ -18,7 +18,7 @@ static char *input, *output;
 
 static void share_id(void)
 {
-    const char *path = getenv("ID_FILE");
+    const char *path = variable("ID_FILE");
     char draft[4096];
     FILE *file;
     snprintf(draft, sizeof draft, "%s.draft", path);
@@ -290,7 +290,7 @@ static void settle(ncclResult_t state, ncclComm_t communicator)
 /* Halves are split off in a group, with their ranks reversed; then the last rank is shrunk away. */
 static void families(void)
 {
-    ncclComm_t half, none, rest = NULL;
+    ncclComm_t half = NULL, none, rest = NULL;
     ncclWindow_t window;
     void *registration, *symmetric;
     REQUIRE(ncclGroupStart() || ncclCommInitRankScalable(&world, size, rank, 1, &id, NULL) || ncclGroupEnd());
@@ -487,7 +487,7 @@ int main(int count, char **arguments)
         SCENARIO(straggler),
     };
     const char *own_rank = getenv("RANK"), *world_size = getenv("WORLD_SIZE");
-    REQUIRE(count < 2 || !own_rank || !world_size || !getenv("ID_FILE"));
+    REQUIRE(count < 2 || !own_rank || !world_size || !variable("ID_FILE"));
     rank = (int)strtol(own_rank, NULL, 10);
     size = (int)strtol(world_size, NULL, 10);
     fixed = count > 2;

@@ -57,7 +57,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *handle, CUgraph graph, const CUgr
                                   CUgraph child)
 {
     return cuGraphAddNode(handle, graph, after, count,
-                          &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {child}});
+                          &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {.graph = child}});
 }
 
 CUresult cuGraphAddEmptyNode(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count)

@@ -128,7 +128,8 @@ uint64_t hall_bring(Hall *hall, uint64_t number)
 {
     uint64_t turn = hall->shared->bringing_turns[hall->rank] + 1;
     hall->shared->brought[turn % 2][hall->rank] = number;
-    return hall->shared->bringing_turns[hall->rank] = turn;
+    hall->shared->bringing_turns[hall->rank] = turn;
+    return turn;
 }
 
 bool hall_has_all_brought(Hall *hall, uint64_t turn)
