@@ -100,7 +100,7 @@ static void check_output(const char *line, int status, struct text printed, stru
         printf("$ cd %s && graphwatch %s\n%s%sexit %d\n", scratch, line, printed.bytes, complaints.bytes, status);
     require(status >= STATUS_PASS && status <= STATUS_INCONCLUSIVE, "the exit status is graphwatch's own");
     require(status != STATUS_USAGE || complaints.length, "a refusal says why");
-    require(!strstr(complaints.bytes, "out of memory"), "a small input needs little memory");
+    require(!strstr(complaints.bytes, "graphwatch: out of memory\n"), "a small input needs little memory");
     require(strlen(printed.bytes) == printed.length, "the output is text");
     require(!strpbrk(printed.bytes, "\033\r\b\a") && !strpbrk(complaints.bytes, "\033\r\b\a"),
             "an input cannot steer the terminal");

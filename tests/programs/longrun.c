@@ -3,7 +3,6 @@
 #include "c10.h"
 #include "fixture.h"
 
-#include <sys/resource.h>
 
 enum { PASSING_TENSORS = 50, LEAKED_BYTES = 128 << 10 };
 
@@ -38,6 +37,17 @@ static void record_on(CUdeviceptr target)
     REQUIRE(cuGraphDestroy(graph));
 }
 
+/* getrusage would give the peak of the Python that started this program, if that was higher. */
+static void tell_peak_resident_bytes(void)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    require(!status, "fopen");
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (!strncmp(line, "VmHWM:", strlen("VmHWM:")))
+            tell("peak_resident_bytes", strtoull(line + strlen("VmHWM:"), NULL, 10) * 1024);
+    fclose(status);
+}
+
 static void train(int64_t (*size_of)(long, int))
 {
     set_up();
@@ -48,9 +58,7 @@ static void train(int64_t (*size_of)(long, int))
             each_step(step);
         cuGraphLaunch(executable, fixture.stream); /* @replayed */
     }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    tell("peak_resident_bytes", usage.ru_maxrss * 1024ull);
+    tell_peak_resident_bytes();
 }
 
 static void healthy(void)
