@@ -21,21 +21,34 @@ def fsdp_loop(run, blames, help_text, ranks=1, **expected):
 
 OFF_DEVICE, SIDE_STREAM = "off the device", "a stream of their own"
 HABITS = "fsdp_habits.py"
+FIRST_OF_TWO = {"ranks": 1, "env": {"FAKE_WORLD_SIZE": "2"}}  # for a third of the time that two real ranks take
 
 # Each `help:` line is followed by a case named after the faulty one.
 CASES = {
     "fsdp-losses": fsdp_loop("train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, steps=40, hint=HINTS[0]),
-    "fsdp-losses-fixed": Case("train.py --fsdp --keep-losses --fixed", ranks=2, steps=40),
-    "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, ranks=2, hint=HINTS[0]),
-    "fsdp-documents-fixed": Case("train.py --fsdp --documents --fixed", ranks=2),
-    "fsdp-bursts": fsdp_loop("logged_losses.py --every 50 --steps 395", "loss", OFF_DEVICE, ranks=2, steps=395),
+    "fsdp-losses-fixed": Case("train.py --fsdp --keep-losses --fixed", steps=40, **FIRST_OF_TWO),
+    "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, hint=HINTS[0], **FIRST_OF_TWO),
+    "fsdp-documents-fixed": Case("train.py --fsdp --documents --fixed", **FIRST_OF_TWO),
+    "fsdp-bursts": fsdp_loop("logged_losses.py --every 50 --steps 395", "loss", OFF_DEVICE, steps=395, **FIRST_OF_TWO),
     "fsdp-settles-late": Case(
-        "logged_losses.py --window 20 --steps 400", PASS, SLOW, "moved-input", ["_fsdp_param.py"], "loss", ranks=2
+        "logged_losses.py --window 20 --steps 400",
+        PASS,
+        SLOW,
+        "moved-input",
+        ["_fsdp_param.py"],
+        "loss",
+        **FIRST_OF_TWO,
     ),
     "fsdp-own-pool": Case("logged_losses.py --own-pool", ranks=2),
-    "fsdp-too-short": Case("train.py --fsdp --steps 3", INCONCLUSIVE, names=["Run it for longer"], ranks=2, steps=3),
+    "fsdp-too-short": Case(
+        "train.py --fsdp --steps 3", INCONCLUSIVE, names=["Run it for longer"], steps=3, **FIRST_OF_TWO
+    ),
     "fsdp-without-graphs": Case(
-        "train.py --fsdp --keep-losses --mode default", INCONCLUSIVE, names=["no graph launch"], ranks=2, steps=40
+        "train.py --fsdp --keep-losses --mode default",
+        INCONCLUSIVE,
+        names=["no graph launch"],
+        steps=40,
+        **FIRST_OF_TWO,
     ),
     "without-fsdp": Case("train.py --keep-losses --documents", steps=40),
     "metric": fsdp_loop(f"{HABITS} --habit accuracy", "accuracy", OFF_DEVICE, steps=40),
@@ -134,7 +147,7 @@ def test_the_snippet_that_explain_prints_ends_the_loop(habit, tmp_path):
     page = graphwatch("explain", LOOP).stdout
     snippet = tmp_path / "snippet.py"
     snippet.write_text(re.search(r"## FSDP2.*?```python\n(.*?)```", page, re.DOTALL)[1])
-    verify(Case(f"{HABITS} --habit {habit} --snippet {snippet}", ranks=2), tmp_path)
+    verify(Case(f"{HABITS} --habit {habit} --snippet {snippet}", **FIRST_OF_TWO), tmp_path)
     report = json.loads(graphwatch("report", "--json", tmp_path).stdout)
     assert f"PyTorch {report['processes'][0]['properties']['torch'].split('+')[0]}" in page
 

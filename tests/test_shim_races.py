@@ -12,7 +12,7 @@ from harness import ROOT, TIMEOUT
 def test_no_race_is_reported(tmp_path):
     files = [ROOT / "tests" / f"test_{name}.py" for name in ("shim_faults", "shim_process", "shim_mishaps", "nvtx")]
     options = ["-p", "thread_sanitizer", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-q", "--tb=short"]
-    command = [sys.executable, "-m", "pytest", *options, "-k", "thread and not pytorch", *files]
+    command = [sys.executable, "-m", "pytest", *options, "-k", "thread and not pytorch and not forks_and_exit", *files]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=TIMEOUT)
     assert result.returncode == 0 and "skipped" not in result.stdout, result.stdout[-8000:]
     assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= 8

@@ -1,6 +1,6 @@
 # Tests, lint, benchmarks and the demo. The Makefile includes this; nothing here runs for a plain `make`.
 
-.PHONY: test lint demo bench gpu-bundle device programs unit-tests sanitized-analyzer lint-sources
+.PHONY: test test-variations lint demo bench gpu-bundle device programs unit-tests sanitized-analyzer lint-sources
 
 # The commands that set a machine up do so first, and then build in a make of their own.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -10,6 +10,12 @@ test:
 	@scripts/setup-components >/dev/null
 	@$(SUBMAKE) -s all programs unit-tests sanitized-analyzer
 	@scripts/run-tests $(BUILD) $(UNIT_TESTS)
+
+# Further PyTorch programs of kinds that `make test` covers. They would take it past 15 minutes on two slow cores.
+test-variations:
+	@scripts/setup-system build device test
+	@$(SUBMAKE) -s all programs
+	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) -n 2 @tests/slow_variations.txt
 
 demo:
 	@scripts/setup-system build device

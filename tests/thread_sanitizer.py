@@ -14,6 +14,7 @@ from shim_harness import STAND_IN  # noqa: E402
 SANITIZED = harness.BUILD / "thread-sanitized"
 SIMULATE = str(harness.ROOT / "scripts" / "simulate")
 SKIPPED = {
+    "test_forks_and_exit_while_another_thread_records": "forks while the sanitizer holds its own lock around dlopen",
     "test_each_allocation_of_the_shim_fails_in_turn": "replaces malloc, as the sanitizer does",
     "test_sigkill_at_a_thousand_random_moments": "has one thread, and its moments fall in the sanitizer's start-up",
     "test_native_stacks_are_the_same_without_libunwind": "libunwind cannot run under the sanitizer",
