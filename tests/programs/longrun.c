@@ -3,7 +3,6 @@
 #include "c10.h"
 #include "fixture.h"
 
-
 enum { PASSING_TENSORS = 50, LEAKED_BYTES = 128 << 10 };
 
 static long steps;
