@@ -15,10 +15,10 @@ SANITIZED = harness.BUILD / "thread-sanitized"
 SIMULATE = str(harness.ROOT / "scripts" / "simulate")
 SKIPPED = {
     "test_forks_and_exit_while_another_thread_records": "forks while the sanitizer holds its own lock around dlopen",
-    "test_each_allocation_of_the_shim_fails_in_turn": "replaces malloc, as the sanitizer does",
     "test_sigkill_at_a_thousand_random_moments": "has one thread, and its moments fall in the sanitizer's start-up",
     "test_native_stacks_are_the_same_without_libunwind": "libunwind cannot run under the sanitizer",
 }
+CLASHES = {"libfaults.so": "replaces malloc, as the sanitizer does", "libother_tool.so": "hooks the sanitizer's dlsym"}
 reports = tempfile.TemporaryDirectory()
 
 
@@ -28,6 +28,9 @@ def sanitized(command, variables):
         command, libraries = command[1:], [*libraries, STAND_IN]
     if not command[0].startswith(str(harness.PROGRAMS)):
         pytest.skip("preloads the shim into a program that is not one of tests/programs")
+    for library, reason in CLASHES.items():
+        if library in variables["LD_PRELOAD"]:
+            pytest.skip(f"{library} {reason}")
     variables["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
     variables["SIM_ADDRESSES_GIB"] = "96"  # the sanitizer leaves a program little address space
     variables["TSAN_OPTIONS"] = f"log_path={reports.name}/report atexit_sleep_ms=0 die_after_fork=0"
