@@ -18,6 +18,8 @@ AARCH64 = 183
 NATIVE_DEVICE, DEVICE = str(shim_harness.STAND_IN), str(harness.BUILD / "device")
 SIMULATE, EMULATE = str(harness.ROOT / "scripts" / "simulate"), str(harness.BUILD / "emulate")
 SKIPPED = {
+    "test_awkward_folders_work": "preloads the shim into one of this machine's programs",
+    "test_the_user_can_lift_the_limits": "qemu takes much of the address space that the test allows",
     "test_the_first_fault_is_told_once_and_survives_an_abort": "qemu adds a line of its own to an abort",
     "test_a_long_read_has_a_progress_bar_on_a_terminal_only": "takes minutes under qemu",
 }
@@ -63,8 +65,8 @@ class Popen(subprocess.Popen):
 
 
 def pytest_runtest_setup(item):
-    if item.name in SKIPPED:
-        pytest.skip(SKIPPED[item.name])
+    if item.originalname in SKIPPED:
+        pytest.skip(SKIPPED[item.originalname])
     os.environ["SIM_ADDRESSES_GIB"] = WHOLE_CARD_GIB if "until-full" in item.name else USUAL_GIB
 
 
