@@ -5,16 +5,20 @@ CFLAGS ?= -O2 -g
 WERROR ?=
 PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude
 
+# Intel's Skylake and Cascade Lake decode slowly around a jump that lies across 32 bytes. Empty where it is unknown.
+ALIGN_JUMPS := $(shell out=$$(mktemp) && flag=-Wa,-mbranches-within-32B-boundaries && \
+    $(CC) -Werror $$flag -x c -c /dev/null -o "$$out" 2>/dev/null && echo $$flag; rm -f "$$out")
+
 SHIM_SOURCES := $(wildcard preload/*.c preload/*.S)
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/obj/%.o)
-SHIM_CFLAGS = -fPIC -fvisibility=hidden -flto=auto -fno-plt
+SHIM_CFLAGS = -fPIC -fvisibility=hidden -flto=auto -fno-plt $(ALIGN_JUMPS)
 # -z nodelete: exit handlers and thread destructors point into the library.
 SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-soname,libgraphwatch.so
 
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/obj/%.o)
 ANALYZER_CFLAGS = -Ianalyzer
-ANALYZER_LTO = -flto=auto
+ANALYZER_LTO = -flto=auto $(ALIGN_JUMPS)
 ANALYZER_LIBS = -ljansson -ldw -lelf -liberty -lm -ldl -pthread $(if $(filter -static,$(ANALYZER_LDFLAGS)),-lz -llzma -lbz2 -lzstd)
 
 PREFIX ?= /usr/local

@@ -9,7 +9,7 @@
 #define TRACE_DEFAULT_FOLDER "graphwatch-traces"
 
 enum {
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
     TRACE_CHUNK_MAGIC = 0x4b4e4843,
     TRACE_CHUNK_SIZE = 256 << 10,
     TRACE_MAX_TEXT = 16 << 10,
@@ -45,12 +45,39 @@ struct chunk_header {
     uint32_t flags;
     uint32_t sequence; /* the order of reading, which need not be the order of slots */
     uint32_t epoch;
-    uint32_t length; /* of the finished records that follow */
-    uint32_t reserved;
+    union {
+        struct {
+            uint32_t length;  /* of the finished records that follow */
+            uint32_t tickets; /* how many queued events they and all before them hold */
+        };
+        uint64_t committed; /* both are stored at once */
+    };
     uint64_t checksum; /* XXH3 of the records, seeded with `sequence`; valid once sealed */
 };
 
-_Static_assert(sizeof(struct trace_header) == 64 && sizeof(struct chunk_header) == 32, "these are the file format");
+/* A tensor event or a graph launch that is yet to be written as a record. A queue of them ends the first slot. */
+struct queued_event {
+    uint32_t ticket; /* plus one; it is stored last */
+    uint16_t tag, device;
+    uint32_t thread, stack;
+    uint64_t time;
+    union {
+        struct {
+            uint64_t address, size, allocated, reserved;
+        } tensor;
+        struct {
+            uint64_t recording, stream;
+            uint64_t executable, stream_key; /* for the shim alone */
+        } launch;
+    };
+    uint64_t unused;
+};
+
+enum { TRACE_QUEUE_LENGTH = 256, TRACE_QUEUE_BYTES = TRACE_QUEUE_LENGTH * sizeof(struct queued_event) };
+
+_Static_assert(sizeof(struct trace_header) == 64 && sizeof(struct chunk_header) == 32 &&
+                   sizeof(struct queued_event) == 64,
+               "these are the file format");
 
 enum memory_kind {
     MEMORY_PLAIN,

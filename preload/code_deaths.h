@@ -11,7 +11,7 @@ extern uint32_t code_deaths[1 << DEATH_COUNTER_BITS];
 
 static inline uint32_t *deaths_at(const void *code)
 {
-    return &code_deaths[(uintptr_t)code * 0x9e3779b97f4a7c15u >> (64 - DEATH_COUNTER_BITS)];
+    return &code_deaths[(uintptr_t)code * GOLDEN_RATIO >> (64 - DEATH_COUNTER_BITS)];
 }
 
 /* Needs no GIL. Call it once, before any frame is read. */

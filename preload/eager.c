@@ -29,6 +29,7 @@ struct counter {
 };
 
 static struct counter *counters;
+static uint64_t flushed_launches; /* a copy of the total, for use without the lock */
 static pthread_key_t thread_exit;
 static THREAD_LOCAL struct counter *mine;
 
@@ -49,7 +50,8 @@ static RARE struct counter *take_counter(void)
         counter = counter->next;
     if (!counter && (counter = aligned_alloc(CACHE_LINE, sizeof *counter))) {
         *counter = (struct counter){.next_sample = MIN_SAMPLE_GAP, .next = counters};
-        counters = counter;
+        counter->ring.names = &counter->log;
+        __atomic_store_n(&counters, counter, __ATOMIC_RELEASE);
         in_flight_add_ring(&counter->ring);
     }
     if (!counter) {
@@ -72,35 +74,39 @@ static __attribute__((noinline)) void sample(struct counter *counter)
     counter->last_sample = counter->ring.count;
     /* An even gap could keep landing on the same kernel of every step. */
     counter->next_sample = counter->ring.count + gap / 2 + mix(0, counter->ring.count) % gap;
+    int kept_error = errno;
     uint32_t stack = stack_of_tensor();
-    if (!recorder_enter())
-        return;
-    eager_flush();
-    EMIT(eager_sample, .weight = weight, .stack = stack);
-    recorder_leave();
-    device_memory_sample_if_due();
+    if (recorder_enter()) {
+        eager_flush();
+        EMIT(eager_sample, .weight = weight, .stack = stack);
+        recorder_leave();
+        device_memory_sample_if_due();
+    }
+    errno = kept_error;
 }
 
 static inline void count_launch(struct counter *counter, uint32_t name, cu_handle stream)
 {
     uint64_t launch = counter->ring.count;
     name_log_add(&counter->log, launch, name);
-    in_flight_add_kernel(&counter->ring, name, stream);
+    in_flight_add_kernel(&counter->ring, launch, stream);
     if (UNLIKELY(launch + 1 >= counter->next_sample))
         sample(counter);
 }
 
 static __attribute__((noinline)) void on_unusual_launch(cu_handle function, cu_handle stream)
 {
-    if ((any_capture_is_open() && on_kernel_during_capture(stream, function)) || (!mine && !(mine = take_counter())))
-        return;
-    if (in_flight_needs_turn(&mine->ring))
-        in_flight_take_turn(&mine->ring);
-    count_launch(mine, kernel_name_id(function), stream);
+    int kept_error = errno;
+    if (!(any_capture_is_open() && on_kernel_during_capture(stream, function)) && (mine || (mine = take_counter()))) {
+        if (in_flight_needs_turn(&mine->ring))
+            in_flight_take_turn(&mine->ring);
+        count_launch(mine, kernel_name_id(function), stream);
+    }
+    errno = kept_error;
 }
 
 /* The usual launch calls nothing, and so saves no registers. */
-FREQUENT void on_kernel_launch(cu_handle function, cu_handle stream)
+inline __attribute__((always_inline)) void on_kernel_launch(cu_handle function, cu_handle stream)
 {
     struct counter *counter = mine;
     uint32_t name;
@@ -109,6 +115,14 @@ FREQUENT void on_kernel_launch(cu_handle function, cu_handle stream)
         count_launch(counter, name, stream);
     else
         on_unusual_launch(function, stream);
+}
+
+bool eager_is_flushed(void)
+{
+    uint64_t launches = 0;
+    for (const struct counter *counter = __atomic_load_n(&counters, __ATOMIC_ACQUIRE); counter; counter = counter->next)
+        launches += __atomic_load_n(&counter->ring.count, __ATOMIC_RELAXED);
+    return launches == __atomic_load_n(&flushed_launches, __ATOMIC_RELAXED);
 }
 
 void eager_flush(void)
@@ -121,6 +135,6 @@ void eager_flush(void)
     }
     if (launches > totals.eager_kernels)
         EMIT(eager_kernels, .count = launches - totals.eager_kernels);
-    totals.eager_kernels = launches;
+    __atomic_store_n(&flushed_launches, totals.eager_kernels = launches, __ATOMIC_RELAXED);
     eager_names_write_if_due();
 }

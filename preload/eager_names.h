@@ -17,6 +17,11 @@ static inline void name_log_add(struct name_log *log, uint64_t launch, uint32_t 
     __atomic_store_n(&log->names[launch % NAME_LOG_LENGTH], name, __ATOMIC_RELAXED);
 }
 
+static inline uint32_t name_log_at(const struct name_log *log, uint64_t launch)
+{
+    return __atomic_load_n(&log->names[launch % NAME_LOG_LENGTH], __ATOMIC_RELAXED);
+}
+
 /* These need the recorder's lock. */
 void eager_names_take(struct name_log *log, uint64_t launches);
 void eager_names_write_if_due(void);

@@ -60,6 +60,11 @@ static void on_call(void *data, int domain, uint32_t call, const struct cupti_ca
         correlation = details->correlation + 1ull;
 }
 
+bool gpu_time_follows_launch(void)
+{
+    return correlation;
+}
+
 void gpu_time_note_launch(void)
 {
     if (LIKELY(!correlation))

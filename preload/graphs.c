@@ -4,15 +4,19 @@
 #include "device_memory.h"
 #include "digest.h"
 #include "eager.h"
+#include "frequent.h"
 #include "gpu_time.h"
 #include "graph_contents.h"
 #include "graph_origins.h"
+#include "handle_cache.h"
 #include "hint.h"
 #include "in_flight.h"
 #include "nvtx_out.h"
 #include "process_info.h"
+#include "queue.h"
 #include "recorder.h"
 #include "stacks.h"
+#include "streams.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -32,11 +36,18 @@ struct executable {
 enum { MOST_NODES_KEPT = 1 << 20 };
 
 static struct map executables; /* by handle */
+static struct handle_cache launched_recordings;
 static size_t nodes_kept;
 
 static struct executable *executable_of(cu_handle handle)
 {
     return (struct executable *)map_get(&executables, (uintptr_t)handle);
+}
+
+static struct executable *take_executable(cu_handle handle)
+{
+    handle_cache_forget(&launched_recordings, handle);
+    return (struct executable *)map_take(&executables, (uintptr_t)handle);
 }
 
 static void free_executable(struct executable *executable)
@@ -52,7 +63,7 @@ static void free_executable(struct executable *executable)
 /* Needs the lock. */
 static uint64_t add_executable(cu_handle handle, const struct graph_contents *contents)
 {
-    free_executable((struct executable *)map_take(&executables, (uintptr_t)handle));
+    free_executable(take_executable(handle));
     struct executable *executable = malloc(sizeof *executable);
     if (!executable) {
         recorder_give_up(ENOMEM);
@@ -208,22 +219,47 @@ void on_node_update_of_kind(cu_handle executable, cu_handle node, int kind, cons
     on_node_update(executable, node, &work);
 }
 
-void on_graph_launch(cu_handle executable, cu_handle stream)
+void graphs_write_launch(const struct queued_event *event)
 {
-    uint32_t stack = stack_in_brief();
-    if (!recorder_enter())
-        return;
-    struct executable *launched = executable_of(executable);
-    eager_flush();
-    EMIT(launch, .recording = launched ? launched->live.recording : 0, .stream = (uintptr_t)stream, .stack = stack);
-    gpu_time_note_launch();
+    struct executable *launched = executable_of((cu_handle)event->launch.executable);
+    EMIT(launch, .recording = event->launch.recording, .stream = event->launch.stream, .stack = event->stack);
     totals.launches++;
-    in_flight_add_graph(stream);
+    in_flight_add_graph(event->launch.stream_key);
     if (launched)
-        hint_note_launch(launched->live.recording, ++launched->live.launches);
-    bool first = launched && launched->live.launches == 1;
+        hint_note_launch(launched->live.recording, ++launched->live.launches, event->thread);
+}
+
+/* Returns whether it is the executable's first. */
+static __attribute__((noinline)) bool write_launch_at_once(struct queued_event event)
+{
+    if (!recorder_enter())
+        return false;
+    cu_handle handle = (cu_handle)event.launch.executable;
+    const struct executable *launched = executable_of(handle);
+    bool first = launched && !launched->live.launches;
+    event.thread = recorder_thread();
+    event.launch.recording = launched ? launched->live.recording : 0;
+    if (launched)
+        handle_cache_put(&launched_recordings, handle, launched->live.recording);
+    eager_flush();
+    graphs_write_launch(&event);
+    gpu_time_note_launch();
     recorder_leave();
-    device_memory_after_graph_launch(first);
+    return first;
+}
+
+/* A launch that needs other records beside it cannot wait in the queue. */
+FREQUENT void on_graph_launch(cu_handle executable, cu_handle stream)
+{
+    uint32_t stack = stack_in_brief(), recording;
+    bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && eager_is_flushed() &&
+                    !gpu_time_follows_launch();
+    struct queued_event event = {.tag = TAG_launch,
+                                 .stack = stack,
+                                 .launch = {recording, (uintptr_t)stream, (uintptr_t)executable, stream_key(stream)}};
+    if (can_wait)
+        queue_event(event);
+    device_memory_after_graph_launch(!can_wait && write_launch_at_once(event));
 }
 
 void on_executable_destroy(cu_handle executable)
@@ -231,7 +267,7 @@ void on_executable_destroy(cu_handle executable)
     uint32_t stack = stack_in_brief();
     if (!recorder_enter())
         return;
-    struct executable *destroyed = (void *)map_take(&executables, (uintptr_t)executable);
+    struct executable *destroyed = take_executable(executable);
     if (destroyed) {
         digest_note_last_counts(&destroyed->live);
         EMIT(executable_destroy, .recording = destroyed->live.recording, .stack = stack);

@@ -3,6 +3,7 @@
 
 #include "driver.h"
 #include "shim.h"
+#include "trace_format.h"
 
 struct before_instantiate {
     unsigned device;
@@ -22,5 +23,6 @@ void on_graph_launch(cu_handle executable, cu_handle stream);
 void on_executable_destroy(cu_handle executable);
 void on_graph_destroy(cu_handle graph);
 
-/* Writes the live executables at the start of an epoch. Needs the recorder's lock. */
+/* These need the recorder's lock. The second writes the live executables at the start of an epoch. */
+void graphs_write_launch(const struct queued_event *event);
 void graphs_restate(void);

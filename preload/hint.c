@@ -4,7 +4,6 @@
 
 #include "recorder.h"
 #include "settings.h"
-#include "streams.h"
 #include "writer.h"
 
 #include <stdio.h>
@@ -24,20 +23,20 @@ static struct {
     bool launched;    /* since the last recording */
     uint64_t updates; /* likewise */
     uint64_t signs_of_work, signs_at_last_recording;
-    const void *first_thread, *last_thread;
+    uint32_t first_thread, last_thread;
     uint64_t weight, launches_at_start, launches_at_half;
     uint64_t printed_at;
 } hint;
 
-void hint_note_launch(uint64_t recording, uint64_t launches_of_recording)
+void hint_note_launch(uint64_t recording, uint64_t launches_of_recording, uint32_t thread)
 {
     if (!hint.first_thread)
-        hint.first_thread = hint.last_thread = &this_thread;
+        hint.first_thread = hint.last_thread = thread;
     /* Backward passes run on another thread, so a return to the first one is a new training step. */
-    bool new_step = hint.last_thread != &this_thread && hint.first_thread == &this_thread;
+    bool new_step = hint.last_thread != thread && hint.first_thread == thread;
     bool older_graph_again = recording != totals.recordings && launches_of_recording > 1;
     hint.signs_of_work += new_step || older_graph_again || launches_of_recording >= REPLAYS_BEYOND_WARM_UP;
-    hint.last_thread = &this_thread;
+    hint.last_thread = thread;
     hint.launched = true;
 }
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void hint_note_launch(uint64_t recording, uint64_t launches_of_recording);
+void hint_note_launch(uint64_t recording, uint64_t launches_of_recording, uint32_t thread);
 void hint_note_destroy(void);
 void hint_note_update(void);
 /* Goes up whenever the program does something that a start-up would not. */

@@ -55,6 +55,8 @@ static const struct hook_kind KIND_LOOKUP = {false, false, NO_FAILURES, CU_ERROR
 static const struct hook_kind KIND_INIT = {false, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_WITNESS = {false, false, STICKY_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_DRIVER = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+/* Its `before` and `after` leave errno alone. */
+static const struct hook_kind KIND_KERNEL = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
 static const struct hook_kind KIND_WAIT = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
 static const struct hook_kind KIND_MEMORY = {true, true, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
 static const struct hook_kind KIND_NCCL = {true, false, ALL_FAILURES, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
@@ -65,6 +67,16 @@ static inline bool is_recorded_failure(struct hook_kind kind, int result)
                                         : kind.records == STICKY_FAILURES && is_sticky(result);
 }
 
+static RARE int kernel_launch_failed(const char *name, int result, cu_handle stream)
+{
+    int kept_error = errno;
+    if (is_recorded_failure(KIND_KERNEL, result))
+        on_failure(name, result, stream, 0);
+    errno = kept_error;
+    return result;
+}
+
+#define LIBRARY_KERNEL LIBRARY_DRIVER
 #define LIBRARY_WITNESS LIBRARY_DRIVER
 #define LIBRARY_LOOKUP LIBRARY_DRIVER
 #define LIBRARY_MEMORY LIBRARY_DRIVER
@@ -79,16 +91,38 @@ static inline bool is_recorded_failure(struct hook_kind kind, int result)
     } \
     statement
 
+static THREAD_LOCAL const void *early_caller;
+
+/* Calls that come before the target is known, or the trace is open, take a detour. If the wrapper itself saw to that,
+ * it would have to save its arguments on every call. */
 #define WRAP(per_thread, kind, name, parameters, arguments, before, after) \
-    EXPORT int name parameters \
+    EXPORT int name parameters; \
+    static RARE int early_##name parameters \
     { \
-        __typeof__(name) *target = hook_target(HOOK_##name, __builtin_return_address(0)); \
-        if (UNLIKELY(!target)) \
+        __typeof__(name) *target = hook_target(HOOK_##name, early_caller); \
+        if (!target) \
             return KIND_##kind.result_if_absent; \
-        if (KIND_##kind.opens_trace && UNLIKELY(!recorder_ready())) \
-            return target arguments; \
+        return !KIND_##kind.opens_trace || recorder_ready() ? name arguments : target arguments; \
+    } \
+    __attribute__((noinline)) int name parameters \
+    { \
+        __typeof__(name) *target = __atomic_load_n(&targets[HOOK_##name], __ATOMIC_RELAXED); \
+        if (UNLIKELY(!target || (KIND_##kind.opens_trace && !recorder_is_on()))) { \
+            if (target && recorder_is_off()) \
+                return target arguments; \
+            early_caller = __builtin_return_address(0); \
+            return early_##name arguments; \
+        } \
         __attribute__((unused)) cu_handle default_stream = per_thread ? CU_PER_THREAD_STREAM : NULL; \
         struct call call = {0}; \
+        if (&KIND_##kind == &KIND_KERNEL) { \
+            before; \
+            if (UNLIKELY(call.result = target arguments)) \
+                return kernel_launch_failed(#name, call.result, call.stream); \
+            if (true) \
+                after; \
+            return 0; \
+        } \
         int *error = place_of_errno(), kept_error = *error; \
         if (KIND_##kind.changes_memory) \
             device_memory_call_begins(); \

@@ -1,6 +1,7 @@
 #include "in_flight.h"
 
 #include "containers.h"
+#include "queue.h"
 #include "quick_clock.h"
 #include "recorder.h"
 #include "streams.h"
@@ -52,24 +53,24 @@ void in_flight_add_ring(struct kernel_ring *ring)
     rings = ring;
 }
 
-void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream)
+void in_flight_add_kernel(struct kernel_ring *ring, uint64_t launch, cu_handle stream)
 {
-    uint64_t count = ring->count;
-    struct recent_kernel *kernel = &ring->kernels[count % RECENT_KERNELS];
+    struct recent_kernel *kernel = &ring->kernels[launch % RECENT_KERNELS];
     STORE(kernel->turn, LOAD(order.turn));
-    STORE(kernel->name, name);
     STORE(kernel->stream, stream);
-    __atomic_store_n(&ring->count, count + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->count, launch + 1, __ATOMIC_RELEASE);
 }
 
-void in_flight_add_graph(cu_handle stream)
+void in_flight_add_graph(uint64_t key_of_stream)
 {
     STORE(graphs_launched, graphs_launched + 1);
-    map_put(&last_graph_by_stream, stream_key(stream), graphs_launched);
+    map_put(&last_graph_by_stream, key_of_stream, graphs_launched);
 }
 
 struct launch_mark before_wait(void)
 {
+    if (!queue_is_empty() && recorder_enter()) /* launches count only once they are written */
+        recorder_leave();
     return (struct launch_mark){begin_turn(), LOAD(graphs_launched)};
 }
 
@@ -131,9 +132,9 @@ void in_flight_write_kernels(void)
     size_t count = 0;
     for (int seen = 0; seen < RECENT_KERNELS && count < MAX_WRITTEN && (ring = ring_with_newest_unread()); seen++) {
         const struct recent_kernel *kernel = newest_unread(ring);
-        ring->unread--;
+        uint32_t name = name_log_at(ring->names, --ring->unread);
         if (!has_finished(ring, kernel))
-            newest_first[count++] = (struct record_recent_kernel){LOAD(kernel->name), (uintptr_t)LOAD(kernel->stream)};
+            newest_first[count++] = (struct record_recent_kernel){name, (uintptr_t)LOAD(kernel->stream)};
     }
     while (count)
         emit_recent_kernel(&newest_first[--count]);

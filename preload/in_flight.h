@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda_abi.h"
+#include "eager_names.h"
 
 #include <stdbool.h>
 
@@ -17,9 +18,9 @@ struct kernel_ring {
     struct recent_kernel {
         uint64_t turn;
         cu_handle stream;
-        uint32_t name;
     } kernels[RECENT_KERNELS];
     uint64_t count;
+    const struct name_log *names;
     uint64_t own_stream_key;            /* of the thread's per-thread stream */
     uint64_t turn_taken_us, next_claim; /* the latter is a value of `count` */
     uint64_t unread;                    /* while the rings are being merged */
@@ -29,12 +30,12 @@ struct kernel_ring {
 /* The first tells whether in_flight_take_turn must come before in_flight_add_kernel. */
 bool in_flight_needs_turn(const struct kernel_ring *ring);
 void in_flight_take_turn(struct kernel_ring *ring);
-void in_flight_add_kernel(struct kernel_ring *ring, uint32_t name, cu_handle stream);
+void in_flight_add_kernel(struct kernel_ring *ring, uint64_t launch, cu_handle stream);
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);
 void on_context_finished(struct launch_mark mark);
 
 /* These need the recorder's lock. */
 void in_flight_add_ring(struct kernel_ring *ring);
-void in_flight_add_graph(cu_handle stream);
+void in_flight_add_graph(uint64_t key_of_stream);
 void in_flight_write_kernels(void);

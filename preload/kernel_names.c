@@ -5,13 +5,11 @@
 #include "driver.h"
 #include "driver_log.h"
 #include "frequent.h"
+#include "handle_cache.h"
 #include "recorder.h"
 
-enum { CACHE_SIZE = 1 << 12 };
-
 static struct map by_handle; /* the id, plus one */
-/* In front of the map. Each entry is the top 40 bits of a hash over an id, so one load reads both. */
-static uint64_t cache[CACHE_SIZE];
+static struct handle_cache cache;
 
 /* Nothing tells a function from a library's kernel but a refusal, which shows in the program's CUDA log. To keep
  * those few, the kind that came last is tried first. */
@@ -27,16 +25,6 @@ static const char *ask_driver(cu_handle handle)
     return NULL;
 }
 
-static inline uint64_t *entry_of(cu_handle function)
-{
-    return &cache[mix(0, (uintptr_t)function) % CACHE_SIZE];
-}
-
-static inline uint64_t tag_of(cu_handle function)
-{
-    return mix(0, (uintptr_t)function) & ~(uint64_t)TRACE_MAX_ID;
-}
-
 static RARE uint32_t look_up(cu_handle function)
 {
     if (!recorder_enter())
@@ -50,16 +38,14 @@ static RARE uint32_t look_up(cu_handle function)
         known = intern_string(name) + 1;
         map_put(&by_handle, (uintptr_t)function, known);
     }
-    __atomic_store_n(entry_of(function), tag_of(function) | (known - 1), __ATOMIC_RELAXED);
+    handle_cache_put(&cache, function, known - 1);
     recorder_leave();
     return known - 1;
 }
 
 bool kernel_name_is_cached(cu_handle function, uint32_t *name)
 {
-    uint64_t id = __atomic_load_n(entry_of(function), __ATOMIC_RELAXED) ^ tag_of(function);
-    *name = id;
-    return id <= TRACE_MAX_ID;
+    return handle_cache_get(&cache, function, name);
 }
 
 uint32_t kernel_name_id(cu_handle function)
@@ -73,7 +59,7 @@ void kernel_names_forget(void)
     if (!recorder_enter())
         return;
     FOR_EACH(slot, &by_handle) {
-        __atomic_store_n(entry_of((cu_handle)slot->key), 0, __ATOMIC_RELAXED);
+        handle_cache_forget(&cache, (cu_handle)slot->key);
     }
     map_clear(&by_handle);
     recorder_leave();

@@ -12,10 +12,12 @@
 #include "nccl.h"
 #include "process_info.h"
 #include "python_stack.h"
+#include "queue.h"
 #include "quick_clock.h"
 #include "ranges.h"
 #include "resolve.h"
 #include "settings.h"
+#include "stacks.h"
 #include "tensors.h"
 #include "writer.h"
 
@@ -35,6 +37,7 @@ enum { EXIT_PATIENCE_MS = 200, FLUSH_GAP_US = 100000 };
 
 enum recorder_state recorder_state;
 struct record_epoch_end totals;
+THREAD_LOCAL bool thread_is_recording;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t started_at;
@@ -42,7 +45,6 @@ static uint32_t epoch_last_chunk;
 static uint64_t next_flush;
 static pid_t owner;
 static THREAD_LOCAL uint32_t thread_id;
-static THREAD_LOCAL bool holding_lock; /* a signal handler may call CUDA or _exit on top of us */
 static void (*real_exit)(int);
 
 uint64_t recorder_now(void)
@@ -62,12 +64,20 @@ static bool change_state(enum recorder_state from, enum recorder_state to)
     return __atomic_compare_exchange_n(&recorder_state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
+uint64_t recorder_quick_now(void)
+{
+    uint64_t now = quick_clock_us();
+    return now > started_at ? now - started_at : 0;
+}
+
+uint32_t recorder_thread(void)
+{
+    return LIKELY(thread_id) ? thread_id : (thread_id = syscall(SYS_gettid));
+}
+
 static void stamp(void)
 {
-    if (UNLIKELY(!thread_id))
-        thread_id = syscall(SYS_gettid);
-    uint64_t now = quick_clock_us();
-    writer_stamp(now > started_at ? now - started_at : 0, thread_id);
+    writer_stamp(recorder_quick_now(), recorder_thread());
 }
 
 struct record_progress recorder_progress(void)
@@ -79,6 +89,7 @@ static void open_epoch(void)
 {
     uint32_t chunks_before = trace.main.chunks - 1;
     struct record_progress progress = recorder_progress();
+    stacks_begin_epoch();
     digest_begin_state(trace.main.chunk->epoch);
     EMIT(epoch_begin, .index = trace.main.chunk->epoch);
     emit_progress(&progress);
@@ -102,16 +113,14 @@ static void close_epoch(void)
     emit_epoch_end(&totals);
 }
 
-bool recorder_enter(void)
+/* Call it with the lock just taken. It gives that back if recording has stopped. */
+static bool catch_up(enum queue_patience patience)
 {
-    if (UNLIKELY(!recorder_is_on() || holding_lock))
-        return false;
-    holding_lock = true;
-    pthread_mutex_lock(&lock);
     if (UNLIKELY(!recorder_is_on())) {
         recorder_leave();
         return false;
     }
+    queue_write(patience);
     stamp();
     if (UNLIKELY(trace.main.chunks >= epoch_last_chunk) &&
         (trace.main.chunks > epoch_last_chunk || trace.main.cursor > trace.main.limit - TRACE_CHUNK_SIZE / 8)) {
@@ -120,6 +129,24 @@ bool recorder_enter(void)
         open_epoch();
     }
     return true;
+}
+
+bool recorder_enter(void)
+{
+    if (UNLIKELY(!recorder_is_on() || thread_is_recording))
+        return false;
+    recorder_mark_thread(true);
+    pthread_mutex_lock(&lock);
+    return catch_up(QUEUE_WAIT);
+}
+
+__attribute__((noinline)) void recorder_write_batch(void)
+{
+    recorder_mark_thread(true);
+    if (pthread_mutex_trylock(&lock))
+        recorder_mark_thread(false);
+    else if (catch_up(QUEUE_NEVER_WAIT))
+        recorder_leave();
 }
 
 void recorder_flush(void)
@@ -144,7 +171,7 @@ void recorder_leave(void)
     if (UNLIKELY(trace.is_buffered))
         flush_if_due();
     pthread_mutex_unlock(&lock);
-    holding_lock = false;
+    recorder_mark_thread(false);
 }
 
 void recorder_give_up(int error)
@@ -152,7 +179,7 @@ void recorder_give_up(int error)
     if (!change_state(RECORDER_ON, RECORDER_OFF))
         return;
     trace.header->stop_errno = error;
-    if (trace.is_buffered && holding_lock)
+    if (trace.is_buffered && thread_is_recording)
         trace_file_flush(&trace);
     say("recording stopped, and the job runs on: %s: %s", trace.path, strerror(error));
 }
@@ -200,13 +227,13 @@ static bool create_trace(void)
  * arrives from a library's constructor cannot deadlock with the one that is starting. */
 bool recorder_start(void)
 {
-    if (__atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_OFF || holding_lock)
+    if (recorder_is_off() || thread_is_recording)
         return false;
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     python_stack_prepare();
     native_stack_prepare();
-    holding_lock = true;
+    recorder_mark_thread(true);
     pthread_mutex_lock(&lock);
     bool first = change_state(RECORDER_IDLE, RECORDER_STARTING);
     if (first)
@@ -228,7 +255,7 @@ bool recorder_start(void)
 
 static bool lock_before_exit(void)
 {
-    for (int waited = 0; !holding_lock && waited < EXIT_PATIENCE_MS; waited++) {
+    for (int waited = 0; !thread_is_recording && waited < EXIT_PATIENCE_MS; waited++) {
         if (!pthread_mutex_trylock(&lock))
             return true;
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
@@ -243,7 +270,8 @@ static void record_exit(int status, void *unused)
     if (owner != getpid()) /* also the child of vfork, which shares our memory */
         return;
     if (recorder_is_on() && lock_before_exit()) {
-        holding_lock = true;
+        recorder_mark_thread(true);
+        queue_write(QUEUE_WAIT_BRIEFLY);
         stamp();
         close_epoch();
         set_state(RECORDER_OFF);

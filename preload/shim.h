@@ -19,8 +19,11 @@
 /* Prints one line on standard error, with a single write. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
+/* The top bits of a product with it are well spread. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15u
+
 static inline uint64_t mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15u;
+    hash = (hash ^ value) * GOLDEN_RATIO;
     return hash ^ hash >> 32;
 }

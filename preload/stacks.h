@@ -1,4 +1,6 @@
-/* The calling thread's stack, as a frame id. Call these without the recorder's lock. */
+/* The calling thread's stack, as a frame id. Call these without the recorder's lock.
+ * The stack is written to this epoch at once, since an event may name it from the queue, where it is not yet a record.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -9,3 +11,6 @@ uint32_t stack_in_brief(void);
 uint32_t stack_in_full(void);
 /* Like stack_in_brief, but autograd's threads get none: unwinding libtorch would cost much and name no user's line. */
 uint32_t stack_of_tensor(void);
+
+/* Needs the lock. */
+void stacks_begin_epoch(void);

@@ -9,6 +9,7 @@
 #include "eager.h"
 #include "frequent.h"
 #include "process_info.h"
+#include "queue.h"
 #include "recorder.h"
 #include "resolve.h"
 #include "stacks.h"
@@ -24,11 +25,7 @@ EXPORT void report_memory_usage(void *address, int64_t size, size_t allocated, s
 EXPORT void report_out_of_memory(int64_t size, size_t allocated, size_t reserved,
                                  struct torch_device device) __asm__(REPORT_OUT_OF_MEMORY);
 
-static struct map live_sites; /* by address; it lags behind by `changes` */
-static struct {
-    struct map_slot items[64]; /* a site of 0 is a free */
-    size_t count;
-} changes;
+static struct map live_sites; /* by address */
 static struct record_tensor_totals devices[TRACE_MAX_DEVICES];
 static uint64_t allocated_on_all, reserved_on_all;
 
@@ -46,7 +43,7 @@ static bool wanted(struct torch_device device)
            recorder_ready();
 }
 
-static void keep_totals(unsigned device, int64_t change, size_t allocated, size_t reserved)
+static void keep_totals(unsigned device, uint64_t change, size_t allocated, size_t reserved)
 {
     struct record_tensor_totals *known = &devices[device];
     bool follows = known->allocated + change == allocated && known->reserved == reserved;
@@ -61,34 +58,21 @@ static void keep_totals(unsigned device, int64_t change, size_t allocated, size_
         totals.peak_reserved = reserved_on_all;
 }
 
-/* One at a time, each would wait for memory that the program has pushed out of the caches. */
-static __attribute__((noinline)) void apply_changes(void)
+void tensors_write_event(const struct queued_event *event)
 {
-    for (const struct map_slot *change = changes.items; change < changes.items + changes.count; change++) {
-        if (change->value)
-            map_put(&live_sites, change->key, change->value);
-        else
-            map_take(&live_sites, change->key);
-    }
-    changes.count = 0;
-}
-
-static void record_block(uint64_t address, int64_t size, size_t allocated, size_t reserved, unsigned device)
-{
-    uint32_t stack = stack_of_tensor();
-    if (!recorder_enter())
-        return;
-    uint32_t site = intern_site(stack, size < 0 ? -(uint64_t)size : (uint64_t)size, device);
-    if (size > 0)
+    uint64_t address = event->tensor.address, size = event->tensor.size;
+    bool allocates = event->tag == TAG_tensor_alloc;
+    uint32_t site = intern_site(event->stack, size, event->device);
+    if (allocates)
         EMIT(tensor_alloc, .site = site, .address = address);
     else
         EMIT(tensor_free, .site = site, .address = address);
-    changes.items[changes.count++] = (struct map_slot){address, size > 0 ? site : 0};
-    if (UNLIKELY(changes.count == COUNT_OF(changes.items)))
-        apply_changes();
+    if (allocates)
+        map_put(&live_sites, address, site);
+    else
+        map_take(&live_sites, address);
     totals.tensor_events++;
-    keep_totals(device, size, allocated, reserved);
-    recorder_leave();
+    keep_totals(event->device, allocates ? size : -size, event->tensor.allocated, event->tensor.reserved);
 }
 
 FREQUENT void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
@@ -102,7 +86,11 @@ FREQUENT void report_memory_usage(void *address, int64_t size, size_t allocated,
         if (UNLIKELY(!__atomic_load_n(&described, __ATOMIC_RELAXED)) &&
             !__atomic_exchange_n(&described, true, __ATOMIC_RELAXED))
             describe_torch((const void *)real);
-        record_block((uintptr_t)address, size, allocated, reserved, device.index);
+        queue_event((struct queued_event){
+            .tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free,
+            .device = device.index,
+            .stack = stack_of_tensor(),
+            .tensor = {(uintptr_t)address, size > 0 ? (uint64_t)size : -(uint64_t)size, allocated, reserved}});
     }
     *error = kept_error;
     if (real)
@@ -130,7 +118,6 @@ void report_out_of_memory(int64_t size, size_t allocated, size_t reserved, struc
 
 void tensors_each_live_site(void (*visit)(uint32_t site))
 {
-    apply_changes();
     FOR_EACH(slot, &live_sites) {
         visit(slot->value);
     }
@@ -138,7 +125,6 @@ void tensors_each_live_site(void (*visit)(uint32_t site))
 
 void tensors_restate(void)
 {
-    apply_changes();
     FOR_EACH(slot, &live_sites) {
         EMIT(live_tensor, .site = slot->value, .address = slot->key);
     }

@@ -1,7 +1,9 @@
+/* All of these need the recorder's lock. */
 #pragma once
 
-#include <stdint.h>
+#include "trace_format.h"
 
-/* Writes the live tensors at the start of an epoch. Needs the recorder's lock. */
+void tensors_write_event(const struct queued_event *event);
+/* Writes the live tensors at the start of an epoch. */
 void tensors_restate(void);
 void tensors_each_live_site(void (*visit)(uint32_t site));

@@ -118,9 +118,15 @@ static int open_chunk(struct trace_file *file, struct stream *stream, int descri
         munmap(stream->slot, TRACE_CHUNK_SIZE);
     }
     struct chunk_header *chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof *file->header));
-    start_chunk(chunk, (struct chunk_header){TRACE_CHUNK_MAGIC, flags, stream->chunks, .epoch = epoch});
-    *stream = (struct stream){(uint8_t *)(chunk + 1),      slot + TRACE_CHUNK_SIZE, chunk, slot, index,
-                              .chunks = stream->chunks + 1};
+    start_chunk(chunk, (struct chunk_header){TRACE_CHUNK_MAGIC, flags, stream->chunks, .epoch = epoch,
+                                             .tickets = stream->tickets});
+    *stream = (struct stream){.cursor = (uint8_t *)(chunk + 1),
+                              .limit = slot + TRACE_CHUNK_SIZE - (index ? 0 : TRACE_QUEUE_BYTES),
+                              .chunk = chunk,
+                              .slot = slot,
+                              .slot_index = index,
+                              .chunks = stream->chunks + 1,
+                              .tickets = stream->tickets};
     if (index == file->header->slots)
         __atomic_store_n(&file->header->slots, index + 1, __ATOMIC_RELEASE);
     if (stream == &file->main && file->head_is_closed &&
@@ -156,8 +162,9 @@ static int start_file(struct trace_file *file, int descriptor)
     int error = reserve_slot(descriptor, 0);
     if (error)
         return error;
-    struct trace_header *header = map_part(file, descriptor, sizeof *header, 0);
+    struct trace_header *header = map_part(file, descriptor, TRACE_CHUNK_SIZE, 0);
     file->is_buffered = !header;
+    file->queue = header ? (struct queued_event *)((uint8_t *)header + TRACE_CHUNK_SIZE - TRACE_QUEUE_BYTES) : NULL;
     if (!header && !(header = map_part(file, descriptor, sizeof *header, 0)))
         return errno;
     /* The mapping keeps this lock for as long as the process lives, which tells readers that it does. */
@@ -219,6 +226,14 @@ int trace_file_flush(struct trace_file *file)
     return error;
 }
 
+/* Other threads may still store into the queue, which would raise SIGBUS once the file ends before it. */
+static bool detach_queue(const struct trace_file *file)
+{
+    enum { WHOLE_PAGES = TRACE_CHUNK_SIZE / 2 };
+    return !file->queue || mmap((uint8_t *)file->header + TRACE_CHUNK_SIZE - WHOLE_PAGES, WHOLE_PAGES,
+                                PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
 void trace_file_finish(struct trace_file *file)
 {
     int descriptor = reopen(file);
@@ -227,7 +242,8 @@ void trace_file_finish(struct trace_file *file)
         const struct stream *stream = streams[i];
         seal_chunk(stream->chunk);
         /* If it fails, the file only ends in unused space. */
-        if (descriptor >= 0 && stream->slot_index == file->header->slots - 1)
+        if (descriptor >= 0 && stream->slot_index == file->header->slots - 1 &&
+            (stream->slot_index || detach_queue(file)))
             (void)!ftruncate(descriptor,
                              (off_t)stream->slot_index * TRACE_CHUNK_SIZE + (stream->cursor - stream->slot));
     }

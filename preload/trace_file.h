@@ -18,6 +18,7 @@ struct stream {
     uint32_t slot_index, chunks;
     struct delta_state previous;
     uint32_t written_thread;
+    uint32_t tickets;
     uint32_t flushed; /* of a buffered chunk's length */
 };
 
@@ -28,6 +29,7 @@ struct reusable_slot {
 struct trace_file {
     struct stream main, digest;
     struct trace_header *header;
+    struct queued_event *queue; /* NULL if the file is buffered */
     uint32_t most_slots;
     /* The slots of the main stream that came after the head, oldest first from `oldest`, which go round at the cap. */
     bool head_is_closed;
@@ -51,5 +53,6 @@ void trace_file_finish(struct trace_file *file);
 static inline void stream_commit(struct stream *stream, uint8_t *end)
 {
     stream->cursor = end;
-    __atomic_store_n(&stream->chunk->length, (uint32_t)(end - (uint8_t *)(stream->chunk + 1)), __ATOMIC_RELEASE);
+    uint32_t length = end - (uint8_t *)(stream->chunk + 1);
+    __atomic_store_n(&stream->chunk->committed, (uint64_t)stream->tickets << 32 | length, __ATOMIC_RELEASE);
 }

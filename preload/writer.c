@@ -13,12 +13,22 @@ struct trace_file trace;
 
 static struct stream *out = &trace.main;
 static uint64_t now;
-static uint32_t current_thread;
+static uint32_t current_thread, tickets_in_hand;
 
 void writer_stamp(uint64_t microseconds, uint32_t thread)
 {
     now = microseconds > now ? microseconds : now;
     current_thread = thread;
+}
+
+void writer_take_ticket(uint32_t ticket)
+{
+    tickets_in_hand = ticket + 1;
+}
+
+static inline bool may_be_queued(enum record_tag tag)
+{
+    return tag == TAG_tensor_alloc || tag == TAG_tensor_free || tag == TAG_launch;
 }
 
 /* open and close are cancellation points, and the lock is held. */
@@ -160,6 +170,8 @@ static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
         uint8_t *at = begin_record(tag, prepare_##name(record)); \
         if (!at) \
             return; \
+        if (may_be_queued(tag)) \
+            out->tickets = tickets_in_hand; \
         fields stream_commit(out, at); \
         if (tag == TAG_fault && trace.is_buffered) \
             writer_flush(); \

@@ -7,6 +7,8 @@ extern struct trace_file trace;
 
 /* Sets the time and the thread of the records that follow. */
 void writer_stamp(uint64_t microseconds, uint32_t thread);
+/* The next tensor event or graph launch to be written is the queued one that has this ticket. */
+void writer_take_ticket(uint32_t ticket);
 /* The head is the epochs that the size cap never drops. The digest begins where it ends. */
 void writer_next_epoch(bool closes_head);
 /* For a trace that is buffered. */

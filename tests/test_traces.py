@@ -60,7 +60,7 @@ def patched(data, offset, value):
         (lambda _: b"", "empty"),
         (lambda _: b'{"traceEvents": []}' * 20, "not a graphwatch trace"),
         (lambda data: data[:30], "cut off inside its header"),
-        (lambda data: patched(data, VERSION_AT, 7), "version 7, newer than version 1"),
+        (lambda data: patched(data, VERSION_AT, 7), "version 7, newer than version 2"),
         (lambda data: patched(data, 16, 3), "header is damaged"),
     ],
     ids=["missing", "empty", "foreign", "cut-in-header", "newer", "bad-header"],

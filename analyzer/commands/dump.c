@@ -91,7 +91,7 @@ int command_dump(const struct options *options)
         if (trace->damage)
             complain("%s: %s", trace->name, trace->damage);
         symbols_release(&symbols);
-        RELEASE(&trace->chunks);
+        trace_close(trace);
     }
     RELEASE(&inputs.traces);
     return STATUS_PASS;

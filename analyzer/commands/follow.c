@@ -41,7 +41,7 @@ static bool is_being_created(const FTSENT *entry)
 {
     struct trace trace;
     bool unreadable = trace_open(&trace, entry->fts_path) || !trace.chunks.count;
-    RELEASE(&trace.chunks);
+    trace_close(&trace);
     return unreadable && labs(time(NULL) - entry->fts_statp->st_mtime) < SECONDS_TO_WRITE_HEADER;
 }
 

@@ -96,7 +96,7 @@ static bool belongs_to(const char *path, const char *run)
     }
     cursor_close(&cursor);
     symbols_release(&symbols);
-    RELEASE(&trace.chunks);
+    trace_close(&trace);
     return belongs;
 }
 

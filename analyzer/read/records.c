@@ -1,5 +1,6 @@
 #include "records.h"
 
+#include "queued.h"
 #include "support/progress.h"
 #include "support/words.h"
 
@@ -189,12 +190,14 @@ static NOT_INLINED bool next_of_any_kind(struct cursor *cursor, struct record *r
 {
     while (cursor->at == cursor->end) {
         if (!next_chunk_of(cursor))
-            return false;
+            return queued_next(cursor, record);
         if (take_chunk(cursor, record, next_chunk_of(cursor)))
             return true;
     }
     if (!decode(cursor, record, *cursor->at))
         return report_malformed(cursor, record);
+    if (record->tag == TAG_tensor_site)
+        cursor->highest_site = MAX(cursor->highest_site, record->tensor_site.id & TRACE_MAX_ID);
     if (cursor->in_digest && record->tag == TAG_epoch_begin &&
         record->epoch_begin.index >= cursor->trace->resuming_epoch)
         return leave_digest(cursor, record, GAP_THINNED_END);

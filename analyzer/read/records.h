@@ -20,8 +20,8 @@ struct record {
 struct cursor {
     struct trace *trace;
     int descriptor;
-    size_t next_chunk;
-    uint32_t expected_sequence;
+    size_t next_chunk, next_queued_part;
+    uint32_t expected_sequence, highest_site;
     bool in_digest;
     uint8_t *buffer;
     const uint8_t *at, *end;

@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "queued.h"
 #include "support/input_limits.h"
 #include "version.h"
 
@@ -141,6 +142,7 @@ static const char *read_layout(struct trace *trace, int descriptor)
         return problem;
     trace->size = MAX(lseek(descriptor, 0, SEEK_END), 0);
     list_chunks(trace, descriptor);
+    queued_load(trace, descriptor);
     FOR_EACH(chunk, &trace->chunks) {
         allow_for_bytes(chunk->header.length);
     }
@@ -157,4 +159,10 @@ const char *trace_open(struct trace *trace, const char *path)
     const char *problem = read_layout(trace, descriptor);
     close(descriptor);
     return problem;
+}
+
+void trace_close(struct trace *trace)
+{
+    RELEASE(&trace->chunks);
+    RELEASE(&trace->queued);
 }

@@ -17,6 +17,7 @@ struct trace {
     bool running;
     /* In reading order, with the lengths that they had on opening, so that every pass over a live trace agrees. */
     VECTOR(struct chunk) chunks;
+    VECTOR(struct queued_event) queued; /* they follow the last chunk */
     /* Not 0: the size cap dropped the epochs before this one, back to the head. The digest's chunks stand for them. */
     uint32_t resuming_epoch;
     const char *damage; /* what is wrong with the file, if anything */
@@ -24,6 +25,7 @@ struct trace {
 
 /* Returns NULL, or the reason why nothing can be read. */
 const char *trace_open(struct trace *trace, const char *path);
+void trace_close(struct trace *trace);
 /* Keeps the first complaint. */
 void trace_note_damage(struct trace *trace, const char *damage);
 /* "exit 0", "killed" or "running" */
