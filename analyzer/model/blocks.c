@@ -23,7 +23,7 @@ NOT_INLINED struct segment *blocks_segment_overlapping(struct blocks *blocks, ui
 struct segment *blocks_segment_at(struct blocks *blocks, uint64_t address)
 {
     struct segment **recent = &blocks->recent_segments[address / SMALLEST_TORCH_SEGMENT % RECENT_SEGMENTS];
-    if (*recent && address - (*recent)->block.key < (*recent)->block.size)
+    if (LIKELY(*recent && address - (*recent)->block.key < (*recent)->block.size))
         return *recent;
     return *recent = blocks_segment_overlapping(blocks, address, 1);
 }
@@ -56,8 +56,8 @@ static NOT_INLINED struct block *look_up_place(struct blocks *blocks, uint64_t a
 
 static struct block *place_at(struct blocks *blocks, uint64_t address)
 {
-    struct block **recent = &blocks->recent_places[mix(0, address) % RECENT_PLACES];
-    return *recent && (*recent)->key == address ? *recent : (*recent = look_up_place(blocks, address));
+    struct block **recent = &blocks->recent_places[address * GOLDEN_RATIO >> (64 - RECENT_PLACE_BITS)];
+    return LIKELY(*recent && (*recent)->key == address) ? *recent : (*recent = look_up_place(blocks, address));
 }
 
 struct block *blocks_tensor_at(struct blocks *blocks, uint64_t address)

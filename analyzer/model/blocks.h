@@ -16,8 +16,10 @@ struct block {
     bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
     struct hold *holds;
-    bool doubted;  /* the state that is being read has not named it yet */
-    bool restated; /* its allocation was not seen */
+    struct holder *holder; /* where growth counts it, if it does */
+    struct origin *origin; /* likewise for churn */
+    bool doubted;          /* the state that is being read has not named it yet */
+    bool restated;         /* its allocation was not seen */
     UT_hash_handle hh;
 };
 
@@ -45,11 +47,11 @@ static inline bool segment_holds_tensors(const struct segment *segment)
     return segment->holding->account == ACCOUNT_TORCH_SEGMENTS;
 }
 
-enum { RECENT_PLACES = 8192, RECENT_SEGMENTS = 1024 };
+enum { RECENT_PLACE_BITS = 13, RECENT_SEGMENTS = 1024 };
 
 struct blocks {
     /* An allocator hands the same addresses out again, so a freed tensor's place stays in the table, with size 0. */
-    struct block *tensors, *spare, *recent_places[RECENT_PLACES];
+    struct block *tensors, *spare, *recent_places[1 << RECENT_PLACE_BITS];
     uint64_t tensor_count, most_tensors;
     void *segment_tree;
     struct segment *recent_segments[RECENT_SEGMENTS];

@@ -59,7 +59,7 @@ struct capture *captures_served_by(const struct captures *captures, uint64_t thr
     return captures->open.count && (stack->in_backward || !stack->own_frame) ? captures->open.items[0] : NULL;
 }
 
-void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool)
+NOT_INLINED void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool)
 {
     FOR_EACH(open, &captures->open) {
         if ((*open)->thread != thread)
@@ -70,7 +70,7 @@ void captures_note_allocation(struct captures *captures, uint64_t thread, uint64
     }
 }
 
-void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack)
+NOT_INLINED void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack)
 {
     FOR_EACH(open, &captures->open) {
         if (!block->of_graph && (*open)->freed.count < MAX_FREED_KEPT)

@@ -5,25 +5,27 @@ enum { FIRST_COMPARABLE_STEP = 3 };
 /* A recording within three steps of a change may be due to it. */
 enum { RECENT_STEPS_MASK = 7 };
 
-static struct origin *watch(struct churn *churn, uint32_t stack)
+static RARE struct origin *add_origin(struct churn *churn, uint32_t stack)
 {
     EXTEND(&churn->by_stack, stack + 1);
-    struct origin **slot = &churn->by_stack.items[stack];
-    if (!*slot) {
-        *slot = keep(sizeof **slot);
-        **slot = (struct origin){.stack = stack, .smallest = UINT64_MAX, .fewest = UINT64_MAX};
-    }
-    if (!(*slot)->watched) {
-        (*slot)->watched = true;
-        PUSH(&churn->watched, *slot);
-    }
-    return *slot;
+    struct origin *origin = keep(sizeof *origin);
+    *origin = (struct origin){.stack = stack, .smallest = UINT64_MAX, .fewest = UINT64_MAX};
+    return churn->by_stack.items[stack] = origin;
 }
 
-void churn_note_allocation(struct churn *churn, const struct block *block, uint32_t context)
+static NOT_INLINED void begin_watching(struct churn *churn, struct origin *origin)
 {
-    struct origin *origin = watch(churn, block->stack);
-    origin->context = context;
+    origin->watched = true;
+    PUSH(&churn->watched, origin);
+}
+
+struct origin *churn_note_allocation(struct churn *churn, const struct block *block)
+{
+    struct origin *origin = block->stack < churn->by_stack.count ? churn->by_stack.items[block->stack] : NULL;
+    origin = origin ? origin : add_origin(churn, block->stack);
+    if (UNLIKELY(!origin->watched))
+        begin_watching(churn, origin);
+    origin->context = block->context;
     origin->smallest = MIN(origin->smallest, block->size);
     origin->largest = MAX(origin->largest, block->size);
     origin->latest_addresses[block->size > ALLOCATOR_SLACK] = block->key;
@@ -33,14 +35,17 @@ void churn_note_allocation(struct churn *churn, const struct block *block, uint3
     origin->now.predecessors += mix(0, churn->previous_stack);
     size_sum_add(&origin->now.sizes, block->size);
     churn->previous_stack = block->stack;
+    return origin;
 }
 
 void churn_note_free(struct churn *churn, const struct block *block, uint64_t step, uint32_t freed_by)
 {
-    struct origin *origin = watch(churn, block->stack);
-    origin->alive -= origin->alive > 0;
-    origin->alive_bytes -= MIN(origin->alive_bytes, block->size);
-    origin->now.lifetimes += mix(mix(0, step - block->step), freed_by);
+    struct origin *origin = block->origin;
+    if (UNLIKELY(!origin->watched))
+        begin_watching(churn, origin);
+    origin->alive--;
+    origin->alive_bytes -= block->size;
+    origin->now.lifetimes += mix(0, (step - block->step) << 32 ^ freed_by);
 }
 
 /* CHANGE_KINDS if nothing changed. */

@@ -35,7 +35,7 @@ struct churn {
     uint32_t previous_stack;
 };
 
-void churn_note_allocation(struct churn *churn, const struct block *block, uint32_t context);
+struct origin *churn_note_allocation(struct churn *churn, const struct block *block);
 /* `freed_by` tells apart the places that free it. */
 void churn_note_free(struct churn *churn, const struct block *block, uint64_t step, uint32_t freed_by);
 void churn_end_step(struct churn *churn, uint64_t step, bool recorded, struct blocks *blocks);

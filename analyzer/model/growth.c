@@ -1,6 +1,6 @@
 #include "growth.h"
 
-static NOT_INLINED struct holder *new_holder(struct growth *growth, uint32_t stack, uint64_t device)
+static struct holder *new_holder(struct growth *growth, uint32_t stack, uint64_t device)
 {
     struct holder *holder = keep(sizeof *holder);
     *holder = (struct holder){.stack = stack, .device = device};
@@ -8,16 +8,7 @@ static NOT_INLINED struct holder *new_holder(struct growth *growth, uint32_t sta
     return holder;
 }
 
-static void change(struct growth *growth, struct holder *holder, int64_t bytes)
-{
-    holder->bytes = bytes < 0 ? holder->bytes - MIN(holder->bytes, -(uint64_t)bytes) : holder->bytes + bytes;
-    if (!holder->changed) {
-        holder->changed = true;
-        PUSH(&growth->changed, holder);
-    }
-}
-
-void growth_note(struct growth *growth, uint32_t stack, uint32_t context, uint64_t device, int64_t bytes)
+static RARE struct holder *find_holder(struct growth *growth, uint32_t stack, uint64_t device)
 {
     EXTEND(&growth->by_stack, stack + 1);
     EXTEND(&growth->sums, device + 1);
@@ -25,10 +16,44 @@ void growth_note(struct growth *growth, uint32_t stack, uint32_t context, uint64
     while (*holder && (*holder)->device != device)
         holder = &(*holder)->on_other_device;
     *holder = *holder ? *holder : new_holder(growth, stack, device);
-    *sum = *sum ? *sum : new_holder(growth, 0, device);
-    (*holder)->context = bytes > 0 ? context : (*holder)->context;
-    change(growth, *holder, bytes);
-    change(growth, *sum, bytes);
+    (*holder)->sum = *sum = *sum ? *sum : new_holder(growth, 0, device);
+    return *holder;
+}
+
+static struct holder *holder_of(struct growth *growth, uint32_t stack, uint64_t device)
+{
+    struct holder *first = stack < growth->by_stack.count ? growth->by_stack.items[stack] : NULL;
+    return first && first->device == device ? first : find_holder(growth, stack, device);
+}
+
+static NOT_INLINED void list_as_changed(struct growth *growth, struct holder *holder)
+{
+    holder->changed = true;
+    PUSH(&growth->changed, holder);
+    if (!holder->sum->changed)
+        PUSH(&growth->changed, holder->sum);
+    holder->sum->changed = true;
+}
+
+static void add(struct growth *growth, struct holder *holder, uint64_t bytes)
+{
+    holder->bytes += bytes;
+    holder->sum->bytes += bytes;
+    if (UNLIKELY(!holder->changed))
+        list_as_changed(growth, holder);
+}
+
+struct holder *growth_note_allocation(struct growth *growth, const struct block *block)
+{
+    struct holder *holder = holder_of(growth, block->stack, block->device);
+    holder->context = block->context;
+    add(growth, holder, block->size);
+    return holder;
+}
+
+void growth_note_free(struct growth *growth, const struct block *block)
+{
+    add(growth, block->holder, -block->size);
 }
 
 /* A holder is visited only in steps that change it, so the windows since then hold what it last had. */

@@ -4,7 +4,7 @@
  * however steep its teeth; a leak has a rising one. */
 #pragma once
 
-#include "support/base.h"
+#include "blocks.h"
 
 enum { GROWTH_WINDOWS = 32 };
 
@@ -16,7 +16,7 @@ struct holder {
     uint64_t highest, last_rise, longest_pause; /* of new highs, in steps */
     uint64_t windows, *floors;                  /* made when it first holds something at a step's end */
     bool changed;
-    struct holder *on_other_device;
+    struct holder *sum, *on_other_device;
 };
 
 struct growth {
@@ -27,7 +27,8 @@ struct growth {
     uint64_t last_step_time;
 };
 
-void growth_note(struct growth *growth, uint32_t stack, uint32_t context, uint64_t device, int64_t bytes);
+struct holder *growth_note_allocation(struct growth *growth, const struct block *block);
+void growth_note_free(struct growth *growth, const struct block *block);
 void growth_end_step(struct growth *growth, uint64_t time);
 /* Forgets the steps so far, and takes what is held now as the start. */
 void growth_restart(struct growth *growth);

@@ -1,13 +1,15 @@
 #include "ledger.h"
 
+static RARE struct device *add_device(struct ledger *ledger, uint64_t index)
+{
+    struct device *device = keep(sizeof *device);
+    device->index = index;
+    return ledger->devices[index] = device;
+}
+
 struct device *ledger_device(struct ledger *ledger, uint64_t index)
 {
-    struct device **slot = &ledger->devices[index % TRACE_MAX_DEVICES];
-    if (!*slot) {
-        *slot = keep(sizeof **slot);
-        (*slot)->index = index % TRACE_MAX_DEVICES;
-    }
-    return *slot;
+    return ledger->devices[index % TRACE_MAX_DEVICES] ?: add_device(ledger, index % TRACE_MAX_DEVICES);
 }
 
 enum account ledger_library(struct ledger *ledger, const char *name)
@@ -58,32 +60,46 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
     return usage;
 }
 
-static NOT_INLINED void extend_timelines(const struct ledger *ledger, struct device *device)
+static struct usage *last_point(struct timeline *timeline)
+{
+    return &timeline->points[timeline->count - 1];
+}
+
+static void note_timelines(struct device *device)
+{
+    device->time_covered = device->by_time.count * device->by_time.stride;
+    device->steps_covered = device->by_step.count * device->by_step.stride;
+    device->lower_high = MIN(last_point(&device->by_time)->in_use, last_point(&device->by_step)->in_use);
+}
+
+static RARE void extend_timelines(const struct ledger *ledger, struct device *device)
 {
     struct usage usage = ledger_usage(ledger, device);
     if (ledger->is_unsure && device->by_step.count) { /* the last figures stand until the state has been read */
-        usage = device->by_step.points[device->by_step.count - 1];
+        usage = *last_point(&device->by_step);
         usage.time = ledger->now.time;
         usage.step = ledger->now.step;
     }
     timeline_extend(&device->by_time, ledger->now.time, &usage);
     timeline_extend(&device->by_step, ledger->now.step, &usage);
+    note_timelines(device);
 }
 
 void ledger_begin(const struct ledger *ledger, struct device *device)
 {
-    if (!timeline_covers(&device->by_time, ledger->now.time) || !timeline_covers(&device->by_step, ledger->now.step))
+    if (ledger->now.time >= device->time_covered || ledger->now.step >= device->steps_covered)
         extend_timelines(ledger, device);
 }
 
-static NOT_INLINED void note_high(const struct ledger *ledger, struct device *device, struct usage *in_time,
-                                  struct usage *in_steps)
+static NOT_INLINED void note_high(const struct ledger *ledger, struct device *device)
 {
     struct usage usage = ledger_usage(ledger, device);
+    struct usage *in_time = last_point(&device->by_time), *in_steps = last_point(&device->by_step);
     if (usage.in_use >= in_time->in_use)
         *in_time = usage;
     if (usage.in_use >= in_steps->in_use)
         *in_steps = usage;
+    note_timelines(device);
     if (ledger->lacks_blocks)
         return;
     /* The driver's figures come just after the allocation that made the peak. */
@@ -98,11 +114,9 @@ void ledger_commit(const struct ledger *ledger, struct device *device)
 {
     if (ledger->is_unsure)
         return;
-    struct usage *in_time = &device->by_time.points[device->by_time.count - 1];
-    struct usage *in_steps = &device->by_step.points[device->by_step.count - 1];
     device->peak_pool_tensors = MAX(device->peak_pool_tensors, device->accounts[ACCOUNT_POOL_TENSORS]);
-    if (device->in_use >= MIN(in_time->in_use, in_steps->in_use))
-        note_high(ledger, device, in_time, in_steps);
+    if (UNLIKELY(device->in_use >= device->lower_high))
+        note_high(ledger, device);
 }
 
 void ledger_take_sample(struct ledger *ledger, const struct record_device_memory *sample)

@@ -196,7 +196,7 @@ static void note_pools(struct profiler *profiler)
 
 static void sample_record(struct profiler *profiler, const struct record *record)
 {
-    const struct record_tensor_site *site;
+    const struct request *site;
     switch (record->tag) {
     case TAG_launch:
         on_launch(profiler, record->launch.recording);

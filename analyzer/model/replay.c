@@ -32,28 +32,20 @@ static NOT_INLINED void end_step(struct replay *replay, uint64_t step)
     }
 }
 
-const struct frame *replay_advance(struct replay *replay, uint32_t stack_id, enum activity activity, uint64_t detail)
+void replay_advance(struct replay *replay, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     struct steps *steps = &replay->process->steps;
-    const struct frame *stack = frame_of(replay->symbols, stack_id);
     uint64_t step = steps->step, pass = steps->pass;
     steps_advance(steps, stack, activity, detail);
     if (!stack->in_cudagraph_trees || activity == ACTIVITY_LAUNCH || steps->pass != pass)
         replay->last_other_work = replay->time;
-    if (steps->step != step)
+    if (UNLIKELY(steps->step != step))
         end_step(replay, step);
     /* backward() allocates its first gradient on the calling thread, just before autograd's threads take over. */
     if (stack->own_frame && !stack->in_backward && activity != ACTIVITY_FREE) {
-        replay->context = stack_id;
+        replay->context = stack->id;
         replay->context_thread = replay->thread;
     }
-    return stack;
-}
-
-uint32_t replay_context(const struct replay *replay, uint32_t stack)
-{
-    const struct frame *frame = frame_of(replay->symbols, stack);
-    return frame->in_backward || !frame->own_frame ? replay->context : 0;
 }
 
 /* Autograd's threads work for the one that called backward(). */
@@ -63,9 +55,9 @@ static uint64_t labelling_thread(struct replay *replay, uint32_t stack)
     return has_own ? replay->thread : replay->context_thread;
 }
 
-const char *replay_range(struct replay *replay, uint32_t stack)
+NOT_INLINED const char *replay_range(struct replay *replay, uint32_t stack)
 {
-    if (!replay->ranges.open.count || replay->restating)
+    if (replay->restating)
         return NULL;
     return ranges_general_label(&replay->ranges, labelling_thread(replay, stack));
 }
@@ -76,13 +68,13 @@ static void follow_ranges(struct replay *replay, const struct record *record)
     uint64_t step = steps->step;
     if (ranges_read(&replay->ranges, replay->symbols, record).begins_step)
         steps_advance_by_range(steps);
-    if (steps->step != step)
+    if (UNLIKELY(steps->step != step))
         end_step(replay, step);
 }
 
 static void on_capture_begin(struct replay *replay, const struct record_capture_begin *record)
 {
-    replay_advance(replay, record->stack, ACTIVITY_CAPTURE, 0);
+    replay_advance(replay, frame_of(replay->symbols, record->stack), ACTIVITY_CAPTURE, 0);
     captures_begin(&replay->captures, (struct capture){.key = record->capture,
                                                        .thread = replay->thread,
                                                        .stall_began = replay->last_other_work,
@@ -94,7 +86,7 @@ static void on_capture_begin(struct replay *replay, const struct record_capture_
 static void on_instantiate(struct replay *replay, const struct record_instantiate *record)
 {
     struct process *process = replay->process;
-    replay_advance(replay, record->stack, ACTIVITY_CAPTURE, 0);
+    replay_advance(replay, frame_of(replay->symbols, record->stack), ACTIVITY_CAPTURE, 0);
     if (process->history.recordings.count && record->recording <= LAST(&process->history.recordings)->id)
         return;
     struct recording *recording = keep(sizeof *recording);
@@ -144,8 +136,8 @@ static void on_launch(struct replay *replay, const struct record_launch *record)
 {
     struct process *process = replay->process;
     struct recording *recording = history_find(&process->history, record->recording);
-    const struct frame *stack =
-        replay_advance(replay, record->stack, ACTIVITY_LAUNCH, recording ? recording->last_launch_pass : 0);
+    const struct frame *stack = frame_of(replay->symbols, record->stack);
+    replay_advance(replay, stack, ACTIVITY_LAUNCH, recording ? recording->last_launch_pass : 0);
     process->launches++;
     process->last_launch_time = replay->time;
     process->history.gpu.last_launched = recording;
@@ -270,7 +262,7 @@ static void on_epoch_end(struct process *process, const struct record_epoch_end 
     process->peak_reserved = MAX(process->peak_reserved, totals->peak_reserved);
 }
 
-static NOT_INLINED void replay_other_record(struct replay *replay, const struct record *record)
+static void replay_other_record(struct replay *replay, const struct record *record)
 {
     struct process *process = replay->process;
     follow_ranges(replay, record);
@@ -326,9 +318,9 @@ static void replay_record(struct replay *replay, const struct record *record)
     if (replay->gap.is_open || record->tag == TAG_gap)
         replay_gap_record(replay, record);
     if (record->tag == TAG_tensor_alloc)
-        replay_tensor_alloc(replay, &record->tensor_alloc);
+        replay_tensor_alloc(replay, record->tensor_alloc.site, record->tensor_alloc.address);
     else if (record->tag == TAG_tensor_free)
-        replay_tensor_free(replay, &record->tensor_free);
+        replay_tensor_free(replay, record->tensor_free.site, record->tensor_free.address);
     else
         replay_other_record(replay, record);
 }
@@ -341,13 +333,13 @@ static void note_final_usage(struct ledger *ledger)
     }
 }
 
-static NOT_INLINED void take_inventory_if_due(struct replay *replay, const struct record *record)
+static void take_inventory_if_due(struct replay *replay, const struct record *record)
 {
     take_inventory_if_past(replay, AT_POSITION, replay->process->ledger.now.position + 1);
     take_inventory_if_past(replay, AT_TIME, record->time);
 }
 
-static NOT_INLINED void note_end_of_work(struct replay *replay)
+static void note_end_of_work(struct replay *replay)
 {
     struct process *process = replay->process;
     if (process->ledger.now.position == process->last_work)
@@ -358,16 +350,42 @@ static NOT_INLINED void note_end_of_work(struct replay *replay)
     }
 }
 
-static CALLEES_INLINED NOT_INLINED void read_records(struct replay *replay, struct cursor *cursor,
-                                                     struct watcher watcher)
+static void tick(struct replay *replay, struct clock *now, uint64_t time)
+{
+    now->position++;
+    now->time = replay->time = MAX(replay->time, time);
+}
+
+/* How many records come before the next that note_end_of_work must see. */
+static size_t plain_records_ahead(const struct process *process)
+{
+    uint64_t next = process->ledger.now.position + 1;
+    return MIN(MIN(process->last_work - next, process->last_event - next), TENSOR_RUN_LENGTH);
+}
+
+static CALLEES_INLINED NOT_INLINED void read_tensors(struct replay *replay, struct cursor *cursor)
+{
+    struct tensor_event events[TENSOR_RUN_LENGTH];
+    struct process *process = replay->process;
+    for (size_t count; (count = cursor_next_tensors(cursor, events, plain_records_ahead(process)));) {
+        for (const struct tensor_event *event = events; event < events + count; event++) {
+            tick(replay, &process->ledger.now, event->time);
+            if (event->is_free)
+                replay_tensor_free(replay, event->site, event->address);
+            else
+                replay_tensor_alloc(replay, event->site, event->address);
+        }
+    }
+}
+
+static void read_records(struct replay *replay, struct cursor *cursor, struct watcher watcher)
 {
     struct process *process = replay->process;
     struct clock *now = &process->ledger.now;
     for (struct record record; cursor_next(cursor, &record);) {
         if (replay->inventory)
             take_inventory_if_due(replay, &record);
-        now->position++;
-        now->time = replay->time = MAX(replay->time, record.time);
+        tick(replay, now, record.time);
         replay_record(replay, &record);
         if (replay->nccl)
             replay_nccl_record(replay, &record);
@@ -375,6 +393,8 @@ static CALLEES_INLINED NOT_INLINED void read_records(struct replay *replay, stru
             watcher.after(watcher.state, replay, &record);
         if (now->position == process->last_work || now->position == process->last_event)
             note_end_of_work(replay);
+        if (!replay->inventory && !watcher.after && !replay->gap.is_open)
+            read_tensors(replay, cursor);
     }
 }
 

@@ -42,9 +42,17 @@ struct replay {
 };
 
 /* Moves the clocks on for an event with this stack. `detail` is steps_advance's. */
-const struct frame *replay_advance(struct replay *replay, uint32_t stack, enum activity activity, uint64_t detail);
+void replay_advance(struct replay *replay, const struct frame *stack, enum activity activity, uint64_t detail);
 /* For a stack that holds no line of the program's: the one that set its work going. Otherwise 0. */
-uint32_t replay_context(const struct replay *replay, uint32_t stack);
+static inline uint32_t context_of_frame(const struct replay *replay, const struct frame *stack)
+{
+    return stack->in_backward || !stack->own_frame ? replay->context : 0;
+}
+
+static inline uint32_t replay_context(const struct replay *replay, uint32_t stack)
+{
+    return context_of_frame(replay, frame_of(replay->symbols, stack));
+}
 
 /* The label of an allocation from this stack, or NULL. */
 const char *replay_range(struct replay *replay, uint32_t stack);
@@ -74,9 +82,9 @@ void replay_release_streams(struct replay *replay);
 bool replay_gpu_record(struct replay *replay, const struct record *record);
 void replay_finish_gpu(struct replay *replay);
 
-void replay_tensor_alloc(struct replay *replay, const struct record_tensor_alloc *record);
-void replay_tensor_free(struct replay *replay, const struct record_tensor_free *record);
-void replay_restate_tensor(struct replay *replay, const struct record_tensor_site *site, uint64_t address);
+void replay_tensor_alloc(struct replay *replay, uint32_t site, uint64_t address);
+void replay_tensor_free(struct replay *replay, uint32_t site, uint64_t address);
+void replay_restate_tensor(struct replay *replay, const struct request *site, uint64_t address);
 void replay_sweep_tensors(struct replay *replay);
 
 /* Takes the record if it is about memory in any other way. */
@@ -92,6 +100,7 @@ void replay_release_memory(struct replay *replay);
 /* Sees every record, after the rest of the model has. */
 void replay_nccl_begin(struct replay *replay);
 void replay_nccl_record(struct replay *replay, const struct record *record);
+void replay_nccl_note_tensor(struct replay *replay, uint32_t stack);
 void replay_nccl_end(struct replay *replay);
 /* For a recording that was launched so often unseen, and for one of which that cannot be known. */
 void replay_nccl_note_launches(struct replay *replay, uint64_t recording, uint64_t launches);

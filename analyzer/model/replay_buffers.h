@@ -6,9 +6,9 @@
 static inline void note_event(struct replay *replay, int action, const struct block *block, uint32_t stack)
 {
     struct inventory *inventory = replay->inventory;
-    size_t wanted = replay->moment.events_wanted;
-    if (!inventory || !wanted || inventory->taken)
+    if (LIKELY(!inventory) || !replay->moment.events_wanted || inventory->taken)
         return;
+    size_t wanted = replay->moment.events_wanted;
     if (inventory->events.count == 2 * wanted) {
         memmove(inventory->events.items, inventory->events.items + wanted, wanted * sizeof *inventory->events.items);
         inventory->events.count = wanted;
@@ -18,39 +18,37 @@ static inline void note_event(struct replay *replay, int action, const struct bl
 }
 
 /* Field by field, since the block may be in a table already. */
-static inline void describe_block(struct replay *replay, struct block *block, uint64_t size, uint64_t device,
-                                  uint32_t stack)
+static inline void describe_block(struct replay *replay, struct block *block, const struct request *request)
 {
-    block->size = MIN(size, INT64_MAX);
+    block->size = request->size;
     block->step = replay->process->steps.step;
-    block->range = replay_range(replay, stack);
-    block->stack = stack <= replay->symbols->id_limit ? stack : 0; /* it will size tables */
-    block->context = replay_context(replay, stack);
-    block->device = device % TRACE_MAX_DEVICES;
+    block->range = UNLIKELY(replay->ranges.open.count) ? replay_range(replay, request->stack) : NULL;
+    block->stack = request->stack;
+    block->context = context_of_frame(replay, request->frame);
+    block->device = request->device;
     /* Cudagraph trees also allocate from their pool outside captures: in warm-up, and to restore a checkpoint. */
-    block->of_graph = frame_of(replay->symbols, stack)->in_cudagraph_trees || replay->captures.open.count;
+    block->of_graph = request->frame->in_cudagraph_trees || replay->captures.open.count;
     block->restated = replay->restating;
     block->in_pool = block->doubted = false;
     block->holds = NULL;
 }
 
 /* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */
-static INLINED void buffer_allocated(struct replay *replay, const struct block *block)
+static INLINED void buffer_allocated(struct replay *replay, struct block *block)
 {
     struct process *process = replay->process;
-    if (!block->in_pool)
-        growth_note(&process->growth, block->stack, block->context, block->device, (int64_t)block->size);
-    if (!block->of_graph && !block->restated)
-        churn_note_allocation(&process->churn, block, block->context);
+    block->holder = block->in_pool ? NULL : growth_note_allocation(&process->growth, block);
+    block->origin = block->of_graph || block->restated ? NULL : churn_note_allocation(&process->churn, block);
 }
 
 static INLINED void buffer_freed(struct replay *replay, const struct block *block, const struct frame *stack)
 {
     struct process *process = replay->process;
-    captures_note_free(&replay->captures, block, stack->id);
-    if (!block->in_pool)
-        growth_note(&process->growth, block->stack, 0, block->device, -(int64_t)block->size);
-    if (!block->of_graph && !block->restated)
+    if (UNLIKELY(replay->captures.open.count))
+        captures_note_free(&replay->captures, block, stack->id);
+    if (LIKELY(block->holder))
+        growth_note_free(&process->growth, block);
+    if (LIKELY(block->origin))
         churn_note_free(&process->churn, block, process->steps.step, stack->own_frame);
 }
 

@@ -8,7 +8,8 @@ enum { ERROR_OUT_OF_MEMORY = 2 };
 static struct block new_block(struct replay *replay, uint64_t address, uint64_t size, uint64_t device, uint32_t stack)
 {
     struct block block = {.key = address};
-    describe_block(replay, &block, size, device, stack);
+    struct request request = request_for(replay->symbols, stack, size, device);
+    describe_block(replay, &block, &request);
     return block;
 }
 
@@ -189,7 +190,7 @@ static void add_allocation(struct replay *replay, const struct record_live_alloc
 
 static void on_allocate(struct replay *replay, const struct record_allocate *record)
 {
-    replay_advance(replay, record->stack, ACTIVITY_ALLOCATE, 0);
+    replay_advance(replay, frame_of(replay->symbols, record->stack), ACTIVITY_ALLOCATE, 0);
     add_allocation(replay, &(struct record_live_allocation){record->kind, record->address, record->size, record->device,
                                                             record->by_nccl, record->stack, record->physical});
     /* PyTorch's allocator may get some of the pieces that it asks for, and still fail. */
@@ -199,7 +200,8 @@ static void on_allocate(struct replay *replay, const struct record_allocate *rec
 
 static void on_release(struct replay *replay, const struct record_release *record)
 {
-    const struct frame *stack = replay_advance(replay, record->stack, ACTIVITY_FREE, 0);
+    const struct frame *stack = frame_of(replay->symbols, record->stack);
+    replay_advance(replay, stack, ACTIVITY_FREE, 0);
     struct segment *segment;
     if (record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST)
         release_handle(replay, record->address, stack);

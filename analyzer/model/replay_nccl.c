@@ -155,15 +155,16 @@ static void note_work(struct replay *replay, const char *what, uint32_t stack)
     last->site = replay_site(replay, stack);
 }
 
-NOT_INLINED void replay_nccl_record(struct replay *replay, const struct record *record)
+NOT_INLINED void replay_nccl_note_tensor(struct replay *replay, uint32_t stack)
+{
+    note_work(replay, "allocated a tensor", stack);
+}
+
+void replay_nccl_record(struct replay *replay, const struct record *record)
 {
     struct nccl *nccl = &replay->process->nccl;
     struct member *member;
     switch ((int)record->tag) {
-    case TAG_tensor_alloc:
-        return note_work(replay, "allocated a tensor", site_of(replay->symbols, record->tensor_alloc.site)->stack);
-    case TAG_tensor_free:
-        return;
     case TAG_allocate:
         return record->allocate.by_nccl ? (void)0 : note_work(replay, "allocated memory", record->allocate.stack);
     case TAG_eager_sample:

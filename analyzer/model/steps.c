@@ -5,9 +5,15 @@ enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, FIRST_FEW = 4, MOST_CANDI
 /* Launches whose stack could not be read all count under this id, which no frame has. */
 enum { UNKNOWN_CALL = 0 };
 
-static struct call_site *site_for(struct steps *steps, uint32_t call)
+static RARE void add_sites(struct steps *steps, uint32_t call)
 {
     EXTEND(&steps->sites, call + 1);
+}
+
+static struct call_site *site_for(struct steps *steps, uint32_t call)
+{
+    if (call >= steps->sites.count)
+        add_sites(steps, call);
     return &steps->sites.items[call];
 }
 
@@ -74,11 +80,12 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
     if (activity != ACTIVITY_ALLOCATE ||
         (stack->in_torch_allocator && steps->sees_tensors)) /* segments have a pace of their own */
         return;
-    steps->work.allocations++;
+    /* Copying the whole would wait for the store into one field. */
+    struct work work = {++steps->work.allocations, steps->work.frees, steps->work.kernels};
     struct call_site *site = site_for(steps, stack->id);
     if (!site->allocations++)
-        site->first_allocation = steps->work;
-    site->last_allocation = steps->work;
+        site->first_allocation = work;
+    site->last_allocation = work;
     site->steady_size = site->allocations <= FIRST_FEW + 1 || size == site->steady_size ? size : 0;
 }
 

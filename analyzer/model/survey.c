@@ -24,18 +24,26 @@ static long number_property(const struct process *process, const char *key, long
     return number >= 0 && number <= INT32_MAX ? number : -1;
 }
 
-static void note_activity(struct process *process, uint32_t stack_id, enum activity activity, uint64_t detail)
+static void note_activity(struct process *process, const struct frame *stack, enum activity activity, uint64_t detail)
 {
-    const struct frame *stack = frame_of(&process->symbols, stack_id);
     uint64_t position = process->ledger.now.position;
     process->used_device = true;
-    process->has_python_stacks |= stack->python_frame != 0;
+    if (stack->python_frame)
+        process->has_python_stacks = true;
     if (activity != ACTIVITY_FREE)
         process->last_work = position;
     /* What Python frees as it shuts down has no Python frames. */
     if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
         process->last_event = position;
     steps_survey(&process->steps, stack, activity, detail);
+}
+
+static void note_tensor(struct process *process, uint32_t site_id, enum activity activity)
+{
+    const struct request *site = site_of(&process->symbols, site_id);
+    if (activity == ACTIVITY_ALLOCATE)
+        process->has_tensors = process->steps.sees_tensors = true;
+    note_activity(process, site->frame, activity, site->size);
 }
 
 static void note_communicator(struct process *process, uint64_t identity, uint64_t rank, uint64_t size)
@@ -47,7 +55,7 @@ static void note_communicator(struct process *process, uint64_t identity, uint64
     process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
 }
 
-static NOT_INLINED void survey_other_record(struct process *process, const struct record *record)
+static void survey_record(struct process *process, const struct record *record)
 {
     struct symbols *symbols = &process->symbols;
     steps_survey_ranges(&process->steps, symbols, record);
@@ -68,20 +76,26 @@ static NOT_INLINED void survey_other_record(struct process *process, const struc
         process->failed_call = string_of(symbols, record->call_failed.call);
         process->failed_result = record->call_failed.result;
         break;
+    case TAG_tensor_alloc:
+        note_tensor(process, record->tensor_alloc.site, ACTIVITY_ALLOCATE);
+        break;
+    case TAG_tensor_free:
+        note_tensor(process, record->tensor_free.site, ACTIVITY_FREE);
+        break;
     case TAG_allocate:
-        note_activity(process, record->allocate.stack, ACTIVITY_ALLOCATE, 0);
+        note_activity(process, frame_of(symbols, record->allocate.stack), ACTIVITY_ALLOCATE, 0);
         break;
     case TAG_release:
-        note_activity(process, record->release.stack, ACTIVITY_FREE, 0);
+        note_activity(process, frame_of(symbols, record->release.stack), ACTIVITY_FREE, 0);
         break;
     case TAG_capture_begin:
-        note_activity(process, record->capture_begin.stack, ACTIVITY_CAPTURE, 0);
+        note_activity(process, frame_of(symbols, record->capture_begin.stack), ACTIVITY_CAPTURE, 0);
         break;
     case TAG_instantiate:
-        note_activity(process, record->instantiate.stack, ACTIVITY_CAPTURE, 0);
+        note_activity(process, frame_of(symbols, record->instantiate.stack), ACTIVITY_CAPTURE, 0);
         break;
     case TAG_launch:
-        note_activity(process, record->launch.stack, ACTIVITY_LAUNCH, record->launch.recording);
+        note_activity(process, frame_of(symbols, record->launch.stack), ACTIVITY_LAUNCH, record->launch.recording);
         break;
     case TAG_join_begin:
         process->used_device = true;
@@ -117,26 +131,28 @@ static NOT_INLINED void survey_other_record(struct process *process, const struc
     process->events++;
 }
 
-static void note_tensor(struct process *process, uint32_t site_id, enum activity activity)
+static CALLEES_INLINED NOT_INLINED void survey_tensors(struct process *process, struct cursor *cursor)
 {
-    const struct record_tensor_site *site = site_of(&process->symbols, site_id);
-    if (activity == ACTIVITY_ALLOCATE)
-        process->has_tensors = process->steps.sees_tensors = true;
-    note_activity(process, site->stack, activity, site->size);
-    process->events++;
+    struct tensor_event events[TENSOR_RUN_LENGTH];
+    for (size_t count; (count = cursor_next_tensors(cursor, events, COUNT_OF(events)));) {
+        process->duration = MAX(process->duration, events[count - 1].time);
+        process->events += count;
+        for (const struct tensor_event *event = events; event < events + count; event++) {
+            process->ledger.now.position++;
+            if (event->is_free)
+                note_tensor(process, event->site, ACTIVITY_FREE);
+            else
+                note_tensor(process, event->site, ACTIVITY_ALLOCATE);
+        }
+    }
 }
 
-static CALLEES_INLINED NOT_INLINED void survey_records(struct process *process, struct cursor *cursor)
+static void survey_records(struct process *process, struct cursor *cursor)
 {
-    for (struct record record; cursor_next(cursor, &record);) {
+    for (struct record record; cursor_next(cursor, &record); survey_tensors(process, cursor)) {
         process->ledger.now.position++;
         process->duration = MAX(process->duration, record.time);
-        if (record.tag == TAG_tensor_alloc)
-            note_tensor(process, record.tensor_alloc.site, ACTIVITY_ALLOCATE);
-        else if (record.tag == TAG_tensor_free)
-            note_tensor(process, record.tensor_free.site, ACTIVITY_FREE);
-        else
-            survey_other_record(process, &record);
+        survey_record(process, &record);
     }
 }
 

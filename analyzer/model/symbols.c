@@ -125,12 +125,30 @@ static void describe_allocator(struct frame *frame, const struct frame *caller)
          (!strcmp(frame->function, "run_eager") || !strcmp(frame->function, "_allocate_and_copy_recording_inputs")));
 }
 
+static void make_room_for_frame(struct symbols *symbols, uint64_t id)
+{
+    size_t capacity = symbols->frames.capacity;
+    while (symbols->frames.count <= id)
+        PUSH(&symbols->frames, unknown_frame);
+    if (symbols->frames.capacity == capacity)
+        return;
+    FOR_EACH(site, &symbols->sites) {
+        site->frame = frame_of(symbols, site->stack);
+    }
+}
+
+static void define_site(struct symbols *symbols, const struct record_tensor_site *site)
+{
+    while (symbols->sites.count <= site->id)
+        PUSH(&symbols->sites, request_for(symbols, 0, 0, 0));
+    symbols->sites.items[site->id] = request_for(symbols, site->stack, site->size, site->device);
+}
+
 static void define_frame(struct symbols *symbols, uint64_t id, struct frame frame)
 {
     if (id > symbols->id_limit || frame.caller >= id || frame_of(symbols, id)->defined)
         return;
-    while (symbols->frames.count <= id)
-        PUSH(&symbols->frames, unknown_frame);
+    make_room_for_frame(symbols, id);
     const struct frame *caller = frame_of(symbols, frame.caller);
     frame.defined = true;
     frame.id = id;
@@ -169,8 +187,7 @@ void symbols_define(struct symbols *symbols, const struct record *record)
                                     .function = string_of(symbols, frame->build_id),
                                     .line = frame->offset});
     } else if (record->tag == TAG_tensor_site && record->tensor_site.id <= symbols->id_limit) {
-        EXTEND(&symbols->sites, record->tensor_site.id + 1);
-        symbols->sites.items[record->tensor_site.id] = record->tensor_site;
+        define_site(symbols, &record->tensor_site);
     }
 }
 

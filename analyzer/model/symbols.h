@@ -26,12 +26,19 @@ struct frame {
     bool in_backward, in_cudagraph_trees, in_compiled_code;
 };
 
+/* A stack that asks for a size on a device, all within the limits that the model's tables count on. */
+struct request {
+    const struct frame *frame;
+    uint64_t size;
+    uint32_t stack, device;
+};
+
 struct symbols {
     const char *trace_name;
     uint64_t id_limit;
     string_list strings;
     VECTOR(struct frame) frames;
-    VECTOR(struct record_tensor_site) sites;
+    VECTOR(struct request) sites;
     struct model_call *model_calls;
 };
 
@@ -50,8 +57,14 @@ static inline const struct frame *frame_of(const struct symbols *symbols, uint32
     return id < symbols->frames.count ? &symbols->frames.items[id] : &unknown_frame;
 }
 
-static inline const struct record_tensor_site *site_of(const struct symbols *symbols, uint32_t id)
+static inline struct request request_for(const struct symbols *symbols, uint32_t stack, uint64_t size, uint64_t device)
 {
-    static const struct record_tensor_site none;
-    return id < symbols->sites.count ? &symbols->sites.items[id] : &none;
+    return (struct request){frame_of(symbols, stack), MIN(size, INT64_MAX), stack <= symbols->id_limit ? stack : 0,
+                            device % TRACE_MAX_DEVICES};
+}
+
+static inline const struct request *site_of(const struct symbols *symbols, uint32_t id)
+{
+    static const struct request none = {.frame = &unknown_frame};
+    return LIKELY(id < symbols->sites.count) ? &symbols->sites.items[id] : &none;
 }

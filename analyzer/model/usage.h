@@ -36,10 +36,5 @@ struct timeline {
     struct usage points[TIMELINE_POINTS];
 };
 
-static inline bool timeline_covers(const struct timeline *timeline, uint64_t tick)
-{
-    return tick < timeline->count * timeline->stride;
-}
-
 /* Adds points up to the tick, all holding `usage`. */
 void timeline_extend(struct timeline *timeline, uint64_t tick, const struct usage *usage);

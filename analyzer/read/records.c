@@ -23,13 +23,18 @@ struct decoder {
     unsigned flaws;
 };
 
-static inline uint64_t get_number(struct decoder *decoder)
+/* Subtracting the flag of the byte before takes fewer instructions than masking each. */
+static INLINED uint64_t get_number(struct decoder *decoder)
 {
-    uint64_t byte = *decoder->at++, value = byte & 0x7f;
-    for (int shift = 7; byte >= 0x80 && shift < 64; shift += 7) {
-        byte = *decoder->at++;
-        value |= (byte & 0x7f) << shift;
-    }
+    uint64_t byte = *decoder->at++, value = byte;
+    if (byte < 0x80)
+        return value;
+    value += ((byte = *decoder->at++) - 1) << 7;
+    if (byte < 0x80)
+        return value;
+    value += ((byte = *decoder->at++) - 1) << 14;
+    for (int shift = 21; byte >= 0x80 && shift < 64; shift += 7)
+        value += ((byte = *decoder->at++) - 1) << shift;
     return value;
 }
 
@@ -38,11 +43,11 @@ static inline uint64_t unzigzag(uint64_t value)
     return value >> 1 ^ -(value & 1);
 }
 
-static inline uint64_t get_address(struct decoder *decoder)
+static INLINED uint64_t get_address(struct decoder *decoder)
 {
     uint64_t code = get_number(decoder);
     return decoder->previous->address +=
-           code & 1 ? unzigzag(get_number(decoder)) : unzigzag(code >> 1) << ADDRESS_SHIFT;
+           UNLIKELY(code & 1) ? unzigzag(get_number(decoder)) : unzigzag(code >> 1) << ADDRESS_SHIFT;
 }
 
 static inline uint64_t get_handle(struct decoder *decoder)
@@ -78,8 +83,9 @@ static NOT_INLINED void refuse_if_meant(const struct cursor *cursor, unsigned fl
               flaws & FLAW_ID ? "ids" : "bytes in a string");
 }
 
-static INLINED bool decode(struct cursor *cursor, struct record *record, enum record_tag tag)
+static bool decode(struct cursor *cursor, struct record *record)
 {
+    enum record_tag tag = *cursor->at;
     struct decoder decoder = {cursor->at + 1, cursor->end, &cursor->previous, 0};
     record->tag = tag;
     record->time = cursor->previous.time += get_number(&decoder);
@@ -186,7 +192,7 @@ static NOT_INLINED bool report_malformed(struct cursor *cursor, struct record *r
     return report_damage(cursor, record);
 }
 
-static NOT_INLINED bool next_of_any_kind(struct cursor *cursor, struct record *record)
+NOT_INLINED bool cursor_next(struct cursor *cursor, struct record *record)
 {
     while (cursor->at == cursor->end) {
         if (!next_chunk_of(cursor))
@@ -194,7 +200,7 @@ static NOT_INLINED bool next_of_any_kind(struct cursor *cursor, struct record *r
         if (take_chunk(cursor, record, next_chunk_of(cursor)))
             return true;
     }
-    if (!decode(cursor, record, *cursor->at))
+    if (!decode(cursor, record))
         return report_malformed(cursor, record);
     if (record->tag == TAG_tensor_site)
         cursor->highest_site = MAX(cursor->highest_site, record->tensor_site.id & TRACE_MAX_ID);
@@ -204,15 +210,32 @@ static NOT_INLINED bool next_of_any_kind(struct cursor *cursor, struct record *r
     return true;
 }
 
-/* The two commonest kinds each get a decoder with the tag compiled in. */
-bool cursor_next(struct cursor *cursor, struct record *record)
+/* A run with a flaw in it is left to cursor_next, and so is a time that goes round. */
+size_t cursor_next_tensors(struct cursor *cursor, struct tensor_event *events, size_t most)
 {
-    uint8_t tag = cursor->at == cursor->end ? 0 : *cursor->at;
-    if (tag == TAG_tensor_alloc)
-        return decode(cursor, record, TAG_tensor_alloc) || report_malformed(cursor, record);
-    if (tag == TAG_tensor_free)
-        return decode(cursor, record, TAG_tensor_free) || report_malformed(cursor, record);
-    return next_of_any_kind(cursor, record);
+    _Static_assert(TAG_tensor_alloc + 1 == TAG_tensor_free, "they are told apart by subtraction");
+    struct delta_state previous = cursor->previous;
+    struct decoder decoder = {cursor->at, cursor->end, &previous, 0};
+    struct tensor_event *event = events;
+    if (decoder.at == decoder.end)
+        return 0;
+    for (unsigned is_free; event < events + most && (is_free = *decoder.at++ - TAG_tensor_alloc) <= 1; event++) {
+        event->is_free = is_free;
+        if (__builtin_add_overflow(previous.time, get_number(&decoder), &previous.time))
+            return 0;
+        uint64_t site = get_number(&decoder);
+        if (site > TRACE_MAX_ID)
+            return 0;
+        event->site = site;
+        event->time = previous.time;
+        event->address = get_address(&decoder);
+    }
+    decoder.at -= event < events + most; /* the tag of another kind */
+    if (decoder.at > decoder.end)
+        return 0;
+    cursor->at = decoder.at;
+    cursor->previous = previous;
+    return event - events;
 }
 
 struct cursor cursor_open(struct trace *trace)

@@ -28,7 +28,18 @@ struct cursor {
     struct delta_state previous;
 };
 
+/* A tensor_alloc or a tensor_free. */
+struct tensor_event {
+    uint64_t time, address;
+    uint32_t site;
+    bool is_free;
+};
+
+enum { TENSOR_RUN_LENGTH = 256 };
+
 struct cursor cursor_open(struct trace *trace);
 /* A TEXT field is valid until the next call. Damage is noted in the trace. */
 bool cursor_next(struct cursor *cursor, struct record *record);
+/* A quicker way through most of a trace: the tensor events that come next, which may be none. */
+size_t cursor_next_tensors(struct cursor *cursor, struct tensor_event *events, size_t most);
 void cursor_close(struct cursor *cursor);

@@ -14,6 +14,9 @@ enum exit_status { STATUS_PASS, STATUS_FAIL, STATUS_USAGE, STATUS_INCONCLUSIVE }
 #define INLINED inline __attribute__((always_inline))
 #define CALLEES_INLINED __attribute__((flatten))
 #define NOT_INLINED __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -40,9 +43,12 @@ const char *base_name(const char *path);
 /* Whether the text holds any of the parts, which end with NULL. */
 bool contains_any(const char *text, const char *const parts[]);
 
+/* The top bits of a product with it are well spread. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15u
+
 static inline uint64_t mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15u + 1;
+    hash = (hash ^ value) * GOLDEN_RATIO + 1;
     return hash ^ hash >> 32;
 }
 uint64_t hash_string(const char *text);
