@@ -54,9 +54,19 @@ static NOT_INLINED struct block *look_up_place(struct blocks *blocks, uint64_t a
     return TABLE_FIND(blocks->tensors, address);
 }
 
+static struct block **recent_place(struct blocks *blocks, uint64_t address)
+{
+    return &blocks->recent_places[address * GOLDEN_RATIO >> (64 - RECENT_PLACE_BITS)];
+}
+
+void blocks_expect(struct blocks *blocks, uint64_t address)
+{
+    __builtin_prefetch(*recent_place(blocks, address));
+}
+
 static struct block *place_at(struct blocks *blocks, uint64_t address)
 {
-    struct block **recent = &blocks->recent_places[address * GOLDEN_RATIO >> (64 - RECENT_PLACE_BITS)];
+    struct block **recent = recent_place(blocks, address);
     return LIKELY(*recent && (*recent)->key == address) ? *recent : (*recent = look_up_place(blocks, address));
 }
 

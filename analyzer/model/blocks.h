@@ -58,6 +58,8 @@ struct blocks {
     uint64_t serial;
 };
 
+/* Has the processor fetch what the next two will need. */
+void blocks_expect(struct blocks *blocks, uint64_t address);
 /* The tensor that starts here, or NULL. */
 struct block *blocks_tensor_at(struct blocks *blocks, uint64_t address);
 /* The same, or else an empty place, which is valid until the next call. */

@@ -365,10 +365,13 @@ static size_t plain_records_ahead(const struct process *process)
 
 static CALLEES_INLINED NOT_INLINED void read_tensors(struct replay *replay, struct cursor *cursor)
 {
+    enum { LOOK_AHEAD = 4 };
     struct tensor_event events[TENSOR_RUN_LENGTH];
     struct process *process = replay->process;
     for (size_t count; (count = cursor_next_tensors(cursor, events, plain_records_ahead(process)));) {
         for (const struct tensor_event *event = events; event < events + count; event++) {
+            if (event + LOOK_AHEAD < events + count)
+                blocks_expect(&replay->blocks, event[LOOK_AHEAD].address);
             tick(replay, &process->ledger.now, event->time);
             if (event->is_free)
                 replay_tensor_free(replay, event->site, event->address);

@@ -108,8 +108,7 @@ static void reckon_steps(struct replay *replay)
                 (struct rounds){MAX(group->rounds.steps, scaled(group->rounds_before_gap.steps, step, last.step)),
                                 MAX(group->rounds.passes, scaled(group->rounds_before_gap.passes, pass, last.pass))};
     }
-    process->ledger.now.step = steps->step = step;
-    steps->pass = pass;
+    steps_skip_to(steps, process->ledger.now.step = step, pass);
 }
 
 static void on_progress(struct replay *replay, const struct record_progress *record)

@@ -29,6 +29,7 @@ uint64_t last_pass_of_call(const struct steps *steps, uint32_t call)
 
 NOT_INLINED void steps_switch_thread(struct steps *steps, uint64_t thread)
 {
+    steps->settled_calls = 0;
     for (steps->thread = 0; steps->thread < steps->threads.count; steps->thread++)
         if (steps->threads.items[steps->thread].thread == thread)
             return;
@@ -74,6 +75,21 @@ static bool is_model_work(const struct frame *stack, enum activity activity, con
     return site ? !stack->optimizer_call : activity == ACTIVITY_ALLOCATE && (!stack->defined || stack->in_backward);
 }
 
+/* A call allocates and frees tensors by the hundred, and only the first allocation moves the clocks. */
+static bool tells_nothing_new(const struct steps *steps, const struct frame *stack, enum activity activity)
+{
+    if (activity == ACTIVITY_FREE && !stack->optimizer_call)
+        return true;
+    return (activity == ACTIVITY_ALLOCATE || activity == ACTIVITY_FREE) && stack->calls + 1 == steps->settled_calls;
+}
+
+/* Each allocation counts if passes are marked by one, and in a backward pass that an optimizer has called. */
+static void settle(struct steps *steps, const struct frame *stack, enum activity activity)
+{
+    bool each_counts = steps->recurring_allocation || (stack->optimizer_call && stack->in_backward);
+    steps->settled_calls = activity == ACTIVITY_ALLOCATE && !each_counts ? stack->calls + 1 : 0;
+}
+
 static void count_work(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t size)
 {
     steps->work.frees += activity == ACTIVITY_FREE;
@@ -116,6 +132,9 @@ void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, con
 void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     count_work(steps, stack, activity, detail);
+    if (LIKELY(tells_nothing_new(steps, stack, activity)))
+        return;
+    settle(steps, stack, activity);
     if (stack->optimizer_call && optimizer_starts(steps, stack))
         site_for(steps, stack->optimizer_call)->optimizer_runs++;
     bool entered;
@@ -229,7 +248,7 @@ void steps_finish_survey(struct steps *steps)
     steps->optimizer = marks_steps && !steps->from_ranges ? steps->optimizer : 0;
     steps->optimizer_runs_left = most;
     steps->step = steps_are_marked(steps);
-    steps->interval = steps->threads.count = 0;
+    steps->interval = steps->threads.count = steps->settled_calls = 0;
     steps->worked = false;
 }
 
@@ -273,6 +292,13 @@ static bool allocation_recurs(struct steps *steps, const struct frame *stack, ui
     return !steps->no_kernel_since_workspace && !follows_workspace;
 }
 
+void steps_skip_to(struct steps *steps, uint64_t step, uint64_t pass)
+{
+    steps->step = step;
+    steps->pass = pass;
+    steps->settled_calls = 0;
+}
+
 void steps_note_kernels(struct steps *steps)
 {
     steps->no_kernel_since_workspace = false;
@@ -280,6 +306,9 @@ void steps_note_kernels(struct steps *steps)
 
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
+    if (LIKELY(tells_nothing_new(steps, stack, activity)))
+        return;
+    settle(steps, stack, activity);
     if (stack->optimizer_call && optimizer_starts(steps, stack) && stack->optimizer_call == steps->optimizer) {
         steps->optimizer_runs_left--;
         steps->step_done = true;
@@ -309,4 +338,5 @@ void steps_advance_by_range(struct steps *steps)
     steps->step += steps->range_has_begun;
     steps->range_has_begun = true;
     steps->pass++;
+    steps->settled_calls = 0;
 }

@@ -39,6 +39,7 @@ struct steps {
     VECTOR(struct call_site) sites; /* by frame */
     VECTOR(struct thread_position) threads;
     size_t thread;
+    uint64_t settled_calls; /* plus one: more tensors within these calls change nothing; or 0 */
 
     uint64_t interval, launches, launches_in_interval, newest_launched;
     bool worked; /* the model has run since the optimizer last did */
@@ -66,6 +67,7 @@ void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, con
 void steps_finish_survey(struct steps *steps);
 /* `detail` is the pass in which the same executable was last launched, or the size of a tensor; or 0. */
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
+void steps_skip_to(struct steps *steps, uint64_t step, uint64_t pass);
 void steps_note_kernels(struct steps *steps);
 void steps_advance_by_range(struct steps *steps);
 

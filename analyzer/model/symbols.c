@@ -160,6 +160,7 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
     frame.python_frame = frame.native ? caller->python_frame : id;
     describe_calls(symbols, &frame, id, caller);
+    frame.calls = (uint64_t)frame.model_call << 32 | frame.optimizer_call << 2 | frame.in_backward << 1 | frame.defined;
     describe_allocator(&frame, caller);
     symbols->frames.items[id] = frame;
 }

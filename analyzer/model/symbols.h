@@ -19,6 +19,7 @@ struct frame {
     uint32_t python_frame;   /* the innermost one */
     uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */
     uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
+    uint64_t calls;          /* `defined`, `in_backward` and the two above, in one word */
     uint64_t own_path;       /* a hash of the lines that are not the framework's */
     const char *library;     /* the innermost native module that does more than pass calls on to the driver */
     bool in_torch_allocator, in_tree_pool; /* the latter: cudagraph trees fill their pool here, outside any capture */

@@ -31,8 +31,7 @@ struct cursor {
 /* A tensor_alloc or a tensor_free. */
 struct tensor_event {
     uint64_t time, address;
-    uint32_t site;
-    bool is_free;
+    uint32_t site, is_free;
 };
 
 enum { TENSOR_RUN_LENGTH = 256 };
