@@ -62,10 +62,10 @@ struct queued_event {
     uint32_t thread, stack;
     uint64_t time;
     union {
-        struct {
+        struct queued_tensor {
             uint64_t address, size, allocated, reserved;
         } tensor;
-        struct {
+        struct queued_launch {
             uint64_t recording, stream;
             uint64_t executable, stream_key; /* for the shim alone */
         } launch;

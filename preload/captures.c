@@ -3,6 +3,7 @@
 #include "containers.h"
 #include "definitions.h"
 #include "eager.h"
+#include "frequent.h"
 #include "graph_origins.h"
 #include "kernel_names.h"
 #include "nccl.h"
@@ -28,7 +29,7 @@ struct member {
     uint64_t stream_key, capture;
 };
 
-unsigned open_captures;
+unsigned open_captures FREQUENT_DATA;
 
 static LIST_OF(struct capture) captures; /* oldest first */
 static LIST_OF(struct member) members;

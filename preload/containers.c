@@ -41,6 +41,12 @@ uint64_t map_get(const struct map *map, uint64_t key)
     return map->count ? slot_for(map, key)->value : 0;
 }
 
+void map_expect(const struct map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[home_of(map, key)]);
+}
+
 bool map_put(struct map *map, uint64_t key, uint64_t value)
 {
     if (!key || (2 * map->count >= map->capacity && !grow(map)))

@@ -14,6 +14,8 @@ struct map {
 };
 
 uint64_t map_get(const struct map *map, uint64_t key);
+/* Has the processor fetch the key's place. */
+void map_expect(const struct map *map, uint64_t key);
 bool map_put(struct map *map, uint64_t key, uint64_t value);
 /* Returns the value that was removed, or 0. */
 uint64_t map_take(struct map *map, uint64_t key);

@@ -113,6 +113,11 @@ uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id
                ?: add_frame(hash, (struct definition){.tag = TAG_native_frame, .native_frame = frame});
 }
 
+static uint64_t hash_of_site(uint32_t stack, uint64_t size, uint32_t device)
+{
+    return mix(mix(1, size), (uint64_t)device << 32 | stack);
+}
+
 static void mark_in_use(uint32_t site)
 {
     if (site)
@@ -127,7 +132,7 @@ static void collect_unused_sites(void)
         struct definition *entry = &sites.entries.items[id - 1];
         const struct record_tensor_site *site = &entry->tensor_site;
         if (!entry->is_in_use && LIST_APPEND(&unused_sites, id))
-            map_take(&sites.ids, hash_of(TAG_tensor_site, site->stack, site->size, site->device));
+            map_take(&sites.ids, hash_of_site(site->stack, site->size, site->device));
         entry->is_in_use = false;
     }
     if (2 * unused_sites.count < most_sites)
@@ -146,9 +151,14 @@ static __attribute__((noinline)) uint32_t add_site(uint64_t hash, struct record_
     return map_put(&sites.ids, hash, site.id) ? site.id : 0;
 }
 
+void expect_site(uint32_t stack, uint64_t size, uint32_t device)
+{
+    map_expect(&sites.ids, hash_of_site(stack, size, device));
+}
+
 uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device)
 {
-    uint64_t hash = hash_of(TAG_tensor_site, stack, size, device);
+    uint64_t hash = hash_of_site(stack, size, device);
     return map_get(&sites.ids, hash) ?: add_site(hash, (struct record_tensor_site){0, stack, size, device});
 }
 

@@ -11,6 +11,7 @@ uint32_t intern_text(const char *bytes, size_t length);
 uint32_t intern_string(const char *string);
 uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line);
 uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id, uint64_t offset);
+void expect_site(uint32_t stack, uint64_t size, uint32_t device);
 uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device);
 
 void define_string(uint32_t id);

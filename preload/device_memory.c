@@ -67,7 +67,7 @@ static uint64_t graph_reserved(unsigned device)
 }
 
 /* Returns false if it was dropped because of another thread's call, which `insist` rules out. */
-static bool try_sample(unsigned device, bool insist)
+static __attribute__((noinline)) bool try_sample(unsigned device, bool insist)
 {
     uint64_t ended = LOAD(calls_ended), begun = LOAD(calls_begun);
     if (!insist && begun - ended != own_open_calls)

@@ -7,6 +7,8 @@
 #include <errno.h>
 
 #define FREQUENT __attribute__((hot))
+#define FREQUENT_DATA __attribute__((section(".data.frequent")))
+#define CALLEES_INLINED __attribute__((flatten))
 #define RARE __attribute__((cold, noinline))
 
 /* &errno, without the call into libc. */

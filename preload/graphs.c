@@ -230,35 +230,37 @@ void graphs_write_launch(const struct queued_event *event)
 }
 
 /* Returns whether it is the executable's first. */
-static __attribute__((noinline)) bool write_launch_at_once(struct queued_event event)
+static __attribute__((noinline)) bool write_launch_at_once(struct queued_event *event)
 {
     if (!recorder_enter())
         return false;
-    cu_handle handle = (cu_handle)event.launch.executable;
+    cu_handle handle = (cu_handle)event->launch.executable;
     const struct executable *launched = executable_of(handle);
     bool first = launched && !launched->live.launches;
-    event.thread = recorder_thread();
-    event.launch.recording = launched ? launched->live.recording : 0;
+    event->thread = recorder_thread();
+    event->launch.recording = launched ? launched->live.recording : 0;
     if (launched)
         handle_cache_put(&launched_recordings, handle, launched->live.recording);
     eager_flush();
-    graphs_write_launch(&event);
+    graphs_write_launch(event);
     gpu_time_note_launch();
     recorder_leave();
     return first;
 }
 
 /* A launch that needs other records beside it cannot wait in the queue. */
-FREQUENT void on_graph_launch(cu_handle executable, cu_handle stream)
+FREQUENT CALLEES_INLINED void on_graph_launch(cu_handle executable, cu_handle stream)
 {
     uint32_t stack = stack_in_brief(), recording;
     bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && eager_is_flushed() &&
                     !gpu_time_follows_launch();
-    struct queued_event event = {.tag = TAG_launch,
-                                 .stack = stack,
-                                 .launch = {recording, (uintptr_t)stream, (uintptr_t)executable, stream_key(stream)}};
+    struct queued_event spare, *event = can_wait ? queue_begin(&spare) : &spare;
+    event->tag = TAG_launch;
+    event->device = 0;
+    event->stack = stack;
+    event->launch = (struct queued_launch){recording, (uintptr_t)stream, (uintptr_t)executable, stream_key(stream)};
     if (can_wait)
-        queue_event(event);
+        queue_end(event, &spare);
     device_memory_after_graph_launch(!can_wait && write_launch_at_once(event));
 }
 

@@ -39,7 +39,7 @@ static struct {
     int (*is_initialized)(void);
     const char *(*thread_state)(void);
     int (*line_at)(const void *code, int offset);
-} python;
+} python FREQUENT_DATA;
 
 #define SPREAD 0xd6e8feb86659fd93u
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -168,7 +168,7 @@ static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struc
 }
 
 /* Each version gets a walk of its own, with its offsets as constants. */
-FREQUENT uint64_t python_stack_hash(void)
+FREQUENT __attribute__((noinline)) uint64_t python_stack_hash(void)
 {
     const char *state = thread_state();
     if (!state)

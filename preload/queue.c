@@ -17,11 +17,14 @@ enum { SPINS = 200, NAP_NS = 50000, NAPS_OF_A_BRIEF_WAIT = 2000 };
 static struct {
     _Alignas(CACHE_LINE) uint32_t taken;
     _Alignas(CACHE_LINE) uint32_t written;
-} tickets;
+} tickets FREQUENT_DATA;
+
+static struct queued_event *places FREQUENT_DATA;
+static THREAD_LOCAL uint32_t after_my_ticket;
 
 static inline struct queued_event *place_of(uint32_t ticket)
 {
-    return &trace.queue[ticket % TRACE_QUEUE_LENGTH];
+    return &places[ticket % TRACE_QUEUE_LENGTH];
 }
 
 static inline void write_event(const struct queued_event *event)
@@ -32,54 +35,63 @@ static inline void write_event(const struct queued_event *event)
         tensors_write_event(event);
 }
 
-static RARE void write_directly(struct queued_event event)
+static RARE void write_directly(struct queued_event *event)
 {
     if (!recorder_enter())
         return;
-    write_event(&event);
+    event->thread = recorder_thread();
+    write_event(event);
     recorder_leave();
 }
 
 /* No thread may wait for room with a ticket in hand: whoever makes the room would wait for it in turn. Guessing the
  * ticket, rather than reading it, fetches the counter from another processor once and not twice. */
-static inline bool take_ticket(uint32_t *ticket)
+static inline bool take_ticket(void)
 {
-    static THREAD_LOCAL uint32_t guess;
-    *ticket = guess;
+    uint32_t ticket = after_my_ticket, written;
     do {
-        if (UNLIKELY((int32_t)(*ticket - __atomic_load_n(&tickets.written, __ATOMIC_ACQUIRE)) >= TRACE_QUEUE_LENGTH)) {
-            guess = __atomic_load_n(&tickets.written, __ATOMIC_RELAXED);
+        written = __atomic_load_n(&tickets.written, __ATOMIC_ACQUIRE);
+        if (UNLIKELY((int32_t)(ticket - written) >= TRACE_QUEUE_LENGTH)) {
+            after_my_ticket = written;
             return false;
         }
     } while (
-        !__atomic_compare_exchange_n(&tickets.taken, ticket, *ticket + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    guess = *ticket + 1;
+        !__atomic_compare_exchange_n(&tickets.taken, &ticket, ticket + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    after_my_ticket = ticket + 1;
     return true;
 }
 
-inline __attribute__((always_inline)) void queue_event(struct queued_event event)
+struct queued_event *queue_begin(struct queued_event *spare)
 {
-    if (UNLIKELY(thread_is_recording))
-        return;
-    event.thread = recorder_thread();
-    event.time = recorder_quick_now();
-    uint32_t ticket;
+    if (UNLIKELY(thread_is_recording || !places))
+        return spare;
+    uint32_t thread = recorder_thread();
+    uint64_t time = recorder_quick_now();
     recorder_mark_thread(true);
-    if (UNLIKELY(!trace.queue || !take_ticket(&ticket))) {
+    if (UNLIKELY(!take_ticket())) {
         recorder_mark_thread(false);
-        return write_directly(event);
+        return spare;
     }
-    struct queued_event *place = place_of(ticket);
-    place->tag = event.tag;
-    place->device = event.device;
-    place->thread = event.thread;
-    place->stack = event.stack;
-    place->time = event.time;
-    place->tensor = event.tensor;
-    __atomic_store_n(&place->ticket, ticket + 1, __ATOMIC_RELEASE);
+    struct queued_event *event = place_of(after_my_ticket - 1);
+    event->thread = thread;
+    event->time = time;
+    return event;
+}
+
+void queue_end(struct queued_event *event, const struct queued_event *spare)
+{
+    if (UNLIKELY(event == spare))
+        return write_directly(event);
+    uint32_t after = after_my_ticket;
+    __atomic_store_n(&event->ticket, after, __ATOMIC_RELEASE);
     recorder_mark_thread(false);
-    if (UNLIKELY(ticket % BATCH == BATCH - 1))
+    if (UNLIKELY(after % BATCH == 0))
         recorder_write_batch();
+}
+
+void queue_open(struct queued_event *in_trace)
+{
+    places = in_trace;
 }
 
 bool queue_is_empty(void)
@@ -104,9 +116,12 @@ static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_patience patie
     return is_filled_in(ticket);
 }
 
-static __attribute__((noinline, flatten)) void write_up_to(uint32_t end, enum queue_patience patience)
+static CALLEES_INLINED __attribute__((noinline)) void write_up_to(uint32_t end, enum queue_patience patience)
 {
     uint32_t ticket = tickets.written;
+    for (uint32_t ahead = ticket; ahead != end && is_filled_in(ahead); ahead++)
+        if (place_of(ahead)->tag != TAG_launch)
+            tensors_expect_event(place_of(ahead));
     for (; ticket != end && (LIKELY(is_filled_in(ticket)) || wait_until_filled_in(ticket, patience)); ticket++) {
         const struct queued_event *event = place_of(ticket);
         writer_stamp(event->time, event->thread);

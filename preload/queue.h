@@ -6,8 +6,12 @@
 #include "shim.h"
 #include "trace_format.h"
 
-/* Call it without the lock. It fills in the ticket, the thread and the time. */
-void queue_event(struct queued_event event);
+/* With NULL, each event is written at once. */
+void queue_open(struct queued_event *in_trace);
+/* Call these without the lock, and between them only fill in the event: its tag, device, stack and union. The first
+ * gives a place in the queue, or else `spare`. */
+struct queued_event *queue_begin(struct queued_event *spare);
+void queue_end(struct queued_event *event, const struct queued_event *spare);
 bool queue_is_empty(void);
 
 enum queue_patience { QUEUE_NEVER_WAIT, QUEUE_WAIT_BRIEFLY, QUEUE_WAIT };

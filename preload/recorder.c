@@ -5,6 +5,7 @@
 #include "digest.h"
 #include "eager.h"
 #include "eager_names.h"
+#include "frequent.h"
 #include "graphs.h"
 #include "hidden.h"
 #include "memory.h"
@@ -35,12 +36,12 @@ enum { EPOCH_LENGTH_PER_STATE = 16 };
 enum { LEAST_EPOCHS_UNDER_CAP = 12 };
 enum { EXIT_PATIENCE_MS = 200, FLUSH_GAP_US = 100000 };
 
-enum recorder_state recorder_state;
+enum recorder_state recorder_state FREQUENT_DATA;
 struct record_epoch_end totals;
 THREAD_LOCAL bool thread_is_recording;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t started_at;
+static uint64_t started_at FREQUENT_DATA;
 static uint32_t epoch_last_chunk;
 static uint64_t next_flush;
 static pid_t owner;
@@ -131,7 +132,7 @@ static bool catch_up(enum queue_patience patience)
     return true;
 }
 
-bool recorder_enter(void)
+__attribute__((noinline)) bool recorder_enter(void)
 {
     if (UNLIKELY(!recorder_is_on() || thread_is_recording))
         return false;
@@ -217,6 +218,7 @@ static bool create_trace(void)
     }
     started_at = recorder_now();
     owner = getpid();
+    queue_open(trace.queue);
     if (trace.is_buffered)
         say("%s cannot be mapped, so a process that is killed loses its last records; a local folder is better",
             trace.path);
@@ -225,7 +227,7 @@ static bool create_trace(void)
 
 /* The loader is called before the lock is taken, and the lock is not held for long, so that a thread which
  * arrives from a library's constructor cannot deadlock with the one that is starting. */
-bool recorder_start(void)
+RARE bool recorder_start(void)
 {
     if (recorder_is_off() || thread_is_recording)
         return false;

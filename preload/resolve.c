@@ -106,7 +106,7 @@ void *find_beside(const void *caller, const char *name)
     return function;
 }
 
-RARE void *find_real(enum library library, const char *name, const void *caller)
+RARE __attribute__((noinline)) void *find_real(enum library library, const char *name, const void *caller)
 {
     void *handle = library_handle(library);
     return find_next(name) ?: (handle ? find_in(handle, name) : NULL) ?: find_beside(caller, name);

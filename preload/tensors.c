@@ -28,6 +28,7 @@ EXPORT void report_out_of_memory(int64_t size, size_t allocated, size_t reserved
 static struct map live_sites; /* by address */
 static struct record_tensor_totals devices[TRACE_MAX_DEVICES];
 static uint64_t allocated_on_all, reserved_on_all;
+static bool is_described FREQUENT_DATA;
 
 static void *original(void **cache, const char *name, const void *caller)
 {
@@ -58,6 +59,12 @@ static void keep_totals(unsigned device, uint64_t change, size_t allocated, size
         totals.peak_reserved = reserved_on_all;
 }
 
+void tensors_expect_event(const struct queued_event *event)
+{
+    expect_site(event->stack, event->tensor.size, event->device);
+    map_expect(&live_sites, event->tensor.address);
+}
+
 void tensors_write_event(const struct queued_event *event)
 {
     uint64_t address = event->tensor.address, size = event->tensor.size;
@@ -75,22 +82,29 @@ void tensors_write_event(const struct queued_event *event)
     keep_totals(event->device, allocates ? size : -size, event->tensor.allocated, event->tensor.reserved);
 }
 
-FREQUENT void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
-                                  struct torch_device device)
+static RARE void describe_once(const void *real)
 {
-    static void *cache;
-    static bool described;
+    if (!__atomic_exchange_n(&is_described, true, __ATOMIC_RELAXED))
+        describe_torch(real);
+}
+
+FREQUENT CALLEES_INLINED void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
+                                                  struct torch_device device)
+{
+    static void *cache FREQUENT_DATA;
     int *error = place_of_errno(), kept_error = *error;
     __typeof__(report_memory_usage) *real = original(&cache, REPORT_MEMORY_USAGE, __builtin_return_address(0));
     if (size && wanted(device)) {
-        if (UNLIKELY(!__atomic_load_n(&described, __ATOMIC_RELAXED)) &&
-            !__atomic_exchange_n(&described, true, __ATOMIC_RELAXED))
-            describe_torch((const void *)real);
-        queue_event((struct queued_event){
-            .tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free,
-            .device = device.index,
-            .stack = stack_of_tensor(),
-            .tensor = {(uintptr_t)address, size > 0 ? (uint64_t)size : -(uint64_t)size, allocated, reserved}});
+        if (UNLIKELY(!__atomic_load_n(&is_described, __ATOMIC_RELAXED)))
+            describe_once((const void *)real);
+        uint32_t stack = stack_of_tensor();
+        struct queued_event spare, *event = queue_begin(&spare);
+        event->tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free;
+        event->device = device.index;
+        event->stack = stack;
+        event->tensor = (struct queued_tensor){(uintptr_t)address, size > 0 ? (uint64_t)size : -(uint64_t)size,
+                                               allocated, reserved};
+        queue_end(event, &spare);
     }
     *error = kept_error;
     if (real)

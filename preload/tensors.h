@@ -3,6 +3,8 @@
 
 #include "trace_format.h"
 
+/* Has the processor fetch what the next will need, which the program has pushed out of its caches. */
+void tensors_expect_event(const struct queued_event *event);
 void tensors_write_event(const struct queued_event *event);
 /* Writes the live tensors at the start of an epoch. */
 void tensors_restate(void);
