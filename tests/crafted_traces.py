@@ -13,6 +13,8 @@ LAYOUTS = {
 }
 SEALED, OPENS_EPOCH, OF_DIGEST, VACANT = 1, 2, 4, 8
 HEADER, CHUNK_HEADER = struct.Struct("<8s4I2Q4IQ"), struct.Struct("<4s5IQ")
+QUEUED_EVENT, QUEUE_LENGTH = struct.Struct("<I2H2I6Q"), 256
+QUEUE_BYTES = QUEUE_LENGTH * QUEUED_EVENT.size
 MASK = (1 << 64) - 1
 
 
@@ -65,6 +67,16 @@ class Crafted:
         chunk = CHUNK_HEADER.pack(b"CHNK", flags, 0, 0, len(records), 0, checksum(records) if sealed else 0)
         path.write_bytes(header + chunk + records)
         return path
+
+
+def with_queue(trace, queue=None, tickets=None):
+    """A killed trace of one chunk, in the smallest slot that holds it and a queue: its own, unless one is given."""
+    header, chunk = list(HEADER.unpack_from(trace)), list(CHUNK_HEADER.unpack_from(trace, HEADER.size))
+    records = trace[HEADER.size + CHUNK_HEADER.size :][: chunk[4]]
+    header[1], header[3], header[8] = 2, max(QUEUE_BYTES, HEADER.size + CHUNK_HEADER.size + chunk[4]) + QUEUE_BYTES, 0
+    chunk[5] = chunk[5] if tickets is None else tickets
+    start = HEADER.pack(*header) + CHUNK_HEADER.pack(*chunk) + records
+    return start.ljust(header[3] - QUEUE_BYTES, b"\0") + (queue or trace[-QUEUE_BYTES:])
 
 
 def read_number(data, at):

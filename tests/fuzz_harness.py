@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from crafted_traces import miniature
+from crafted_traces import HEADER, QUEUE_BYTES, miniature, with_queue
 from harness import BUILD, PROGRAMS, ROOT, graphwatch
 from ranks_harness import Ranks
 from shim_harness import run
@@ -35,6 +35,7 @@ JOBS = [
     ["captures unsafe_call other_thread unjoined", "captures legacy_stream wrong_thread never_ended"],
     ["leaks plain", "leaks stream_ordered asks_too_much"],
     ["pool_habits growing"],
+    ["queueing start a_few_steps die"],
     ["allocations set_up simple stream_ordered mapped registered physical_on_host captured_nodes other_devices"],
     ["graphs transfers children bodies updates destruction"],
     ["foreign_graphs branch_taken start replay update_node disable free_doomed replay"],
@@ -78,10 +79,17 @@ def record_jobs(folder):
         (folder / name / "job.gwt").write_bytes(lzma.decompress(packed.read_bytes()))
 
 
+def without_unused_space(trace):
+    """A process that is killed leaves the whole of its last slot."""
+    header = HEADER.unpack_from(trace)
+    if len(trace) == header[3] and any(trace[-QUEUE_BYTES:]):
+        return with_queue(trace)
+    return trace[: len(trace.rstrip(b"\0")) + 16]
+
+
 def seeds_of(job):
-    """Pairs a list of files with the command lines that suit it. A process that is killed leaves zeros at the end."""
-    traces = [trace.read_bytes() for trace in sorted(job.glob("*.gwt"))]
-    traces = [trace[: len(trace.rstrip(b"\0")) + 16] for trace in traces]
+    """Pairs a list of files with the command lines that suit it."""
+    traces = [without_unused_space(trace.read_bytes()) for trace in sorted(job.glob("*.gwt"))]
     baseline = graphwatch("check", "--json", job).stdout.encode()
     assert graphwatch("summarize", "-o", job / "summary", job).returncode == 0
     (summary,) = (job / "summary").iterdir()

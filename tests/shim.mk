@@ -1,6 +1,6 @@
 # What the shim's benchmarks and fault tests need.
 
-TENSOR_REPORTERS := $(addprefix $(BUILD)/programs/,libcalls.so ordeals)
+TENSOR_REPORTERS := $(addprefix $(BUILD)/programs/,libcalls.so ordeals queueing)
 $(TENSOR_REPORTERS): $(BUILD)/programs/libc10.so
 $(TENSOR_REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$ORIGIN'
 $(addprefix $(BUILD)/programs/,libcalls.so libidle_driver.so libplain_unwinder.so): private PROGRAM_FLAGS += -O2
