@@ -95,6 +95,13 @@ def test_a_finding_names_the_range(tmp_path):
     assert "first in the range step 1" in run(tmp_path, "ranges", "set_up", "rerecord").check().text
 
 
+@pytest.mark.parametrize(("ending", "rule"), [([], "memory-growth"), (["run_out"], "out-of-memory")])
+def test_a_finding_about_memory_names_the_range(tmp_path, ending, rule):
+    result = run(tmp_path, "ranges", "set_up", "leak", *ending, status=len(ending)).check()
+    (finding,) = (finding for finding in result.alarms if finding["rule"] == rule)
+    assert "in the range batch #" in [detail["text"].strip() for detail in finding["details"]]
+
+
 def test_a_child_forked_before_cuda_keeps_its_ranges(tmp_path):
     run(tmp_path, "ranges", "open_main", "go_on_in_child", "set_up", "train")
     assert labels(tmp_path)[0] == "main > warm-up"

@@ -47,6 +47,7 @@ struct holder *growth_note_allocation(struct growth *growth, const struct block 
 {
     struct holder *holder = holder_of(growth, block->stack, block->device);
     holder->context = block->context;
+    holder->range = block->range;
     add(growth, holder, block->size);
     return holder;
 }

@@ -10,6 +10,7 @@ enum { GROWTH_WINDOWS = 32 };
 
 struct holder {
     uint32_t stack, context; /* both 0 for the sum over a device */
+    const char *range;       /* the NVTX label of its latest allocation, or NULL */
     uint64_t device;
     uint64_t bytes;
     uint64_t bytes_at_last_step, bytes_at_last_work;

@@ -101,6 +101,8 @@ void tell_leak_sites(struct finding *finding, const struct leak *leak)
         finding_line(finding, i ? "" : "grows", "%s a step, %s so far, allocated at",
                      as_bytes(llround(site->bytes_per_step)), as_bytes(site->bytes));
         finding_point_to(finding, "allocated", leak->process, site->holder->stack, site->holder->context);
+        if (site->holder->range)
+            finding_line(finding, "", "  in the range %s", site->holder->range);
     }
     if (process_uses_pytorch(leak->process))
         finding_line(finding, "help",

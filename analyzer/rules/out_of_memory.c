@@ -23,6 +23,8 @@ static void tell_holders(struct finding *finding, const struct inventory *invent
         struct place place = own_place(inventory->process, site->example.stack, site->example.context);
         finding_line(finding, i ? "" : "held", "%s in %s: %s", as_bytes(site->bytes), counted(site->blocks, "block"),
                      finding_cite(finding, "allocated", inventory->process, place));
+        if (site->example.range)
+            finding_line(finding, "", "  in the range %s", site->example.range);
     }
     RELEASE(&sites);
 }

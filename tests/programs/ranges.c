@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STEPS = 20, MICRO_BATCHES = 3 };
+enum { STEPS = 20, MICRO_BATCHES = 3, LEAKING_STEPS = 50 };
 
 static nvtxEventAttributes_t event(nvtxMessageType_t type, const void *message)
 {
@@ -57,6 +57,23 @@ static void every_form(void)
     pthread_create(&thread, NULL, end_elsewhere, &id);
     pthread_join(thread, NULL);
     nvtxDomainIsEnabled(domains[0]); /* a call of an extension */
+}
+
+static void leak(void)
+{
+    CUdeviceptr kept;
+    for (int step = 1; step <= LEAKING_STEPS; step++) {
+        push_numbered("batch", step);
+        REQUIRE(cuMemAlloc(&kept, 2 * (size_t)MIB));
+        launch_store(fixture.stream, kept);
+        nvtxRangePop();
+    }
+}
+
+static void run_out(void)
+{
+    CUdeviceptr memory;
+    exit(cuMemAlloc(&memory, 1ull << 42) != CUDA_SUCCESS);
 }
 
 static void train(void)
@@ -132,6 +149,6 @@ int main(int count, char **arguments)
     static const struct scenario scenarios[] = {SCENARIO(set_up),    SCENARIO(open_main),      SCENARIO(every_form),
                                                 SCENARIO(train),     SCENARIO(rerecord),       SCENARIO(many_names),
                                                 SCENARIO(never_pop), SCENARIO(go_on_in_child), SCENARIO(break_capture),
-                                                SCENARIO(fault)};
+                                                SCENARIO(fault),     SCENARIO(leak),           SCENARIO(run_out)};
     return run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
 }
