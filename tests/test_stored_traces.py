@@ -1,4 +1,5 @@
-"""Traces from a real GPU. They hold the analyzer to hardware's behaviour, and every release to format version 1."""
+"""Stored traces hold every release to each format version. Those of version 1 come from a real GPU, and so also hold
+the analyzer to hardware's behaviour. Those named version-2 come from the stand-in."""
 
 import lzma
 
@@ -19,6 +20,8 @@ PROCESSES = {
     "freed-workspace": (("stale-address", "unmapped"), (51, 1, 51), "freed_workspace.py:14"),
     "pinning-thread": (("broken-capture", "other-thread"), (0, 0, 0), "cuMemHostAlloc failed with error 900"),
     "fault-through-struct": (("device-fault", None), (39, 2, 41), "argument 1 of scatter is a struct"),
+    "version-2-killed": (None, (6, 1, 6), "killed"),
+    "version-2-capped": (("stale-address", "unmapped"), (12000, 2, 12000), "GRAPHWATCH_MAX_SIZE"),
 }
 
 # Several ranks of NVIDIA's NCCL, in a folder each.
