@@ -73,6 +73,11 @@ def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
     return facts(subprocess.check_output(command, env=environment(traces), text=True))
 
 
+def run_steps(traces: Path | None, *arguments: str) -> Any:
+    command = [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/eager_steps.py", *arguments]
+    return json.loads(subprocess.check_output(command, env=environment(traces)))
+
+
 def records(trace: Path, *parsed: str) -> Iterator[tuple[str, Any]]:
     """The kind of each record, with its fields if the kind is among `parsed`."""
     with subprocess.Popen([ANALYZER, "dump", "--json", trace], stdout=subprocess.PIPE, text=True) as dump:

@@ -1,6 +1,5 @@
 """Measures what the shim adds to an eager training step. docs/benchmarks.md gives the method."""
 
-import json
 import os
 import random
 import re
@@ -9,20 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
 
-from bench import ROOT, SHIM, TARGET_BYTES_PER_EVENT, environment, estimate, records, verdict
+from bench import SHIM, TARGET_BYTES_PER_EVENT, estimate, records, run_steps, verdict
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", 1000))
 PROCESS_PAIRS = int(os.environ.get("BENCH_PAIRS", 6))
 STEPS_PER_PROCESS = 100
 TARGET_PERCENT = 3
 TARGET_SHARE_OF_PEER = 0.25
-
-
-def run_steps(traces: Path | None, *arguments: str) -> Any:
-    command = [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/eager_steps.py", *arguments]
-    return json.loads(subprocess.check_output(command, env=environment(traces)))
 
 
 def place_of_switch() -> int:

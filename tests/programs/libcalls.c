@@ -1,5 +1,6 @@
 /* The loops that scripts/bench_calls.py times. BENCH_THREADS threads call one of them together. Each round makes the
- * same calls past the shim and through it, and the CPU time of both halves is printed. */
+ * same calls past the shim and through it, and the CPU time of both halves is printed, with that of a
+ * fixed piece of work. */
 #include "c10.h"
 #include "fixture.h"
 
@@ -8,7 +9,14 @@
 #include <stdbool.h>
 #include <time.h>
 
-enum { ROUNDS = 25, BATCHES = 20, LIVE_BLOCKS = 500, BATCH = 2 * LIVE_BLOCKS, NATIVE_DEPTH = 16 };
+enum {
+    ROUNDS = 25,
+    BATCHES = 20,
+    LIVE_BLOCKS = 500,
+    BATCH = 2 * LIVE_BLOCKS,
+    NATIVE_DEPTH = 16,
+    PROBE_TURNS = 1 << 16
+};
 
 struct doors {
     __typeof__(cuLaunchKernel) *launch_kernel;
@@ -23,7 +31,7 @@ static const struct doors traced = {cuLaunchKernel, cuGraphLaunch, report_memory
 static CUgraphExec executable;
 static pthread_barrier_t together;
 static int threads, arrived;
-static uint64_t nanoseconds[ROUNDS][2];
+static uint64_t nanoseconds[ROUNDS][2], slowest_probe[ROUNDS];
 
 /* The thread's CPU time covers the kernel's work for the trace file too, and leaves out other processes. */
 static uint64_t cpu_nanoseconds(void)
@@ -31,6 +39,20 @@ static uint64_t cpu_nanoseconds(void)
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+/* The sums do not wait for each other, so they take about twice as long while the core also runs another hardware
+ * thread, which a virtual machine cannot otherwise tell. */
+static void probe_core(int round)
+{
+    uint64_t start = cpu_nanoseconds(), a = 0, b = 0, c = 0, d = 0, e = 0, f = 0;
+#pragma GCC unroll 8
+    for (uint64_t i = 0; i < PROBE_TURNS; i++) {
+        a += i, b += i, c += i, d += i, e += i, f += i;
+        __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f));
+    }
+    uint64_t took = cpu_nanoseconds() - start;
+    slowest_probe[round] = took > slowest_probe[round] ? took : slowest_probe[round];
 }
 
 static void launch_kernels(const struct doors *doors, int thread)
@@ -89,14 +111,19 @@ static void measure(batch_of_calls *batch)
     REQUIRE(cuCtxSetCurrent(fixture.context));
     int thread = __atomic_fetch_add(&arrived, 1, __ATOMIC_RELAXED);
     for (int half = 0; half < 2 * ROUNDS; half++) {
+        if (!thread)
+            probe_core(half / 2);
         uint64_t start = cpu_nanoseconds();
         for (int i = 0; i < BATCHES; i++)
             descend(NATIVE_DEPTH, batch, half % 2 ? &traced : &bare, thread);
         __atomic_fetch_add(&nanoseconds[half / 2][half % 2], cpu_nanoseconds() - start, __ATOMIC_RELAXED);
+        if (!thread)
+            probe_core(half / 2);
         pthread_barrier_wait(&together);
     }
     for (int round = 0; !thread && round < ROUNDS; round++)
-        printf("%d %lu %lu\n", threads * BATCHES * BATCH, nanoseconds[round][0], nanoseconds[round][1]);
+        printf("%d %lu %lu %lu\n", threads * BATCHES * BATCH, nanoseconds[round][0], nanoseconds[round][1],
+               slowest_probe[round]);
 }
 
 void kernel_launches(void)
