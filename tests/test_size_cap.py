@@ -40,7 +40,7 @@ def test_a_healthy_run_passes_with_its_totals(variables, tmp_path):
     job, result = long_run(tmp_path, "healthy", **variables)
     (process,) = result.json["processes"]
     assert (result.status, process["launches"], process["graph_kernels"], process["ended"]) == (0, STEPS, STEPS, "exit")
-    assert process["steps"] == pytest.approx(STEPS, rel=0.005)
+    assert process["steps"] == STEPS
     assert ("cannot be mapped" in job.stderr) == bool(variables)
     inside = graphwatch("memory", "--at", STEPS // 2, tmp_path)
     assert inside.returncode == 2 and "the size cap dropped" in inside.stderr
@@ -64,7 +64,7 @@ def test_pytorch_past_the_cap(leaks, tmp_path):
     result = job.check("--allow-no-graphs")
     (process,) = result.json["processes"]
     assert job.files[0].stat().st_size <= CAP and "GRAPHWATCH_MAX_SIZE" in result.json["notices"][0]
-    assert process["steps"] == pytest.approx(1000, rel=0.005)
+    assert process["steps"] == pytest.approx(1000, abs=1)
     assert process["peak_allocated_bytes"] == int(job.stdout)
     assert (result.status, rules(result)) == ((1, [("memory-growth", None)]) if leaks else (0, [])), result.text
     assert (tagged_line(WORKLOADS / "long_training.py", "predictions") in result.text) == leaks

@@ -5,13 +5,13 @@
 #include "process.h"
 
 struct milestone {
-    uint64_t work, step, pass;
+    uint64_t events, kernels, step, pass;
 };
 
 /* From where records are missing until the next epoch's state has been read. */
 struct gap {
     bool is_open, is_thinned, in_digest;
-    struct milestone milestones[2], last_seen; /* the former at the last two steps that were powers of two */
+    struct milestone milestones[2], last_seen; /* where steps began: the last two powers of two, and the last */
     struct deferred *deferred;
     uint64_t made_in_capture;                   /* the address that the latest such record named */
     struct pool *pools[TRACE_MAX_DEVICES];      /* one for all the captures that were dropped */

@@ -71,17 +71,19 @@ static void take_deferred(struct replay *replay)
 
 static struct milestone milestone_of(const struct process *process)
 {
-    return (struct milestone){process->launches + process->tensor_events + process->collectives +
-                                  process->kernels.eager,
+    return (struct milestone){process->launches + process->tensor_events + process->collectives, process->kernels.eager,
                               process->steps.step, process->steps.pass};
 }
 
 void replay_note_pace(struct replay *replay)
 {
     uint64_t step = replay->process->steps.step;
+    if (replay->gap.is_thinned)
+        return;
+    replay->gap.last_seen = milestone_of(replay->process);
     if (!(step & (step - 1))) {
         replay->gap.milestones[0] = replay->gap.milestones[1];
-        replay->gap.milestones[1] = milestone_of(replay->process);
+        replay->gap.milestones[1] = replay->gap.last_seen;
     }
 }
 
@@ -90,14 +92,27 @@ static uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
     return denominator ? (uint64_t)MIN((double)value * (double)numerator / (double)denominator + 0.5, 1e15) : 0;
 }
 
+static uint64_t work_between(struct milestone from, struct milestone to, bool by_kernels)
+{
+    return by_kernels ? to.kernels - MIN(to.kernels, from.kernels) : to.events - MIN(to.events, from.events);
+}
+
+/* How many have begun within the work, at the pace of `count` to `known_work`. One begins with its first event. */
+static uint64_t begun_within(uint64_t work, uint64_t count, uint64_t known_work)
+{
+    return work && known_work ? (uint64_t)MIN((double)(work - 1) * (double)count / (double)known_work, 1e15) : 0;
+}
+
 static void reckon_steps(struct replay *replay)
 {
     struct process *process = replay->process;
     struct steps *steps = &process->steps;
     struct milestone from = replay->gap.milestones[0], last = replay->gap.last_seen, now = milestone_of(process);
-    uint64_t work = now.work - MIN(now.work, last.work), known_work = last.work - MIN(last.work, from.work);
-    uint64_t step = MAX(steps->step, last.step + scaled(work, last.step - from.step, known_work));
-    uint64_t pass = MAX(steps->pass, last.pass + scaled(work, last.pass - from.pass, known_work));
+    /* Kernels are written in lumps, so their count at the start of a step is rough. */
+    bool by_kernels = last.events <= from.events;
+    uint64_t work = work_between(last, now, by_kernels), known_work = work_between(from, last, by_kernels);
+    uint64_t step = MAX(steps->step, last.step + begun_within(work, last.step - from.step, known_work));
+    uint64_t pass = MAX(steps->pass, last.pass + begun_within(work, last.pass - from.pass, known_work));
     if (step == steps->step && pass == steps->pass)
         return;
     /* Groups that were in use go on being so, as often as they were. */
@@ -171,7 +186,6 @@ static void begin_thinned(struct replay *replay)
 {
     struct process *process = replay->process;
     process->ledger.lacks_blocks = replay->gap.is_thinned = replay->gap.in_digest = true;
-    replay->gap.last_seen = milestone_of(process);
     process->thinned = (struct thinned){.exists = true, .first_step = process->steps.step, .began = replay->time};
     FOR_EACH(group, &process->history.groups) {
         if ((*group)->last_active.passes >= replay->gap.milestones[0].pass)
