@@ -21,8 +21,30 @@ SKIPPED = {
     "test_awkward_folders_work": "preloads the shim into one of this machine's programs",
     "test_the_user_can_lift_the_limits": "qemu takes much of the address space that the test allows",
     "test_the_first_fault_is_told_once_and_survives_an_abort": "qemu adds a line of its own to an abort",
-    "test_a_long_read_has_a_progress_bar_on_a_terminal_only": "takes minutes under qemu",
+    "test_exec_gives_each_program_its_own_trace": "needs an emulated program to start another",
+    "test_short_lived_threads_leave_no_memory_behind": "qemu itself keeps memory for each thread",
+    "test_a_limit_that_comes_later[limit_file_size_to_nothing-27]": "qemu makes /proc/self/maps by writing a file",
 }
+# These make millions of events, or start a thousand processes. One healthy run past the size cap stands for them.
+TAKE_MINUTES = (
+    "test_a_long_read_has_a_progress_bar_on_a_terminal_only",
+    "test_each_allocation_of_the_shim_fails_in_turn",
+    "test_sigkill_at_a_thousand_random_moments",
+    "test_a_queued_event_has_its_stack_past_the_size_cap",
+    "test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_totals",
+    "test_each_epoch_restates_the_last_sample",
+    "test_a_healthy_run_passes_with_its_totals[buffered]",
+    "test_a_leak_keeps_its_line_its_pace_and_its_total",
+    "test_what_was_allocated_once_in_the_dropped_part_has_its_line_and_is_no_leak",
+    "test_a_stale_address_keeps_its_story",
+    "test_an_update_in_the_dropped_part_counts",
+    "test_a_loop_keeps_its_whole_history",
+    "test_a_history_that_does_not_fit_is_said_to_lack_recordings",
+    "test_ever_new_sizes_do_not_grow_the_shim",
+    "test_a_job_is_read_while_it_runs_and_after_it_is_killed",
+    "test_a_hang_after_many_dropped_collectives",
+)
+SKIPPED |= dict.fromkeys(TAKE_MINUTES, "takes minutes under qemu")
 START_THEMSELVES = ("sharing",)
 USUAL_GIB, WHOLE_CARD_GIB = "4", "96"  # qemu takes time and memory for each page that is reserved
 INHERITED = ("QEMU_LD_PREFIX", "SIM_ADDRESSES_GIB")
@@ -65,8 +87,8 @@ class Popen(subprocess.Popen):
 
 
 def pytest_runtest_setup(item):
-    if item.originalname in SKIPPED:
-        pytest.skip(SKIPPED[item.originalname])
+    if reason := SKIPPED.get(item.name) or SKIPPED.get(item.originalname):
+        pytest.skip(reason)
     os.environ["SIM_ADDRESSES_GIB"] = WHOLE_CARD_GIB if "until-full" in item.name else USUAL_GIB
 
 
