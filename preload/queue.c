@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 enum { BATCH = TRACE_QUEUE_LENGTH / 2, CACHE_LINE = 64 };
-enum { SPINS = 200, NAP_NS = 50000, NAPS_OF_A_BRIEF_WAIT = 2000 };
+/* Naps are counted, and not timed, so that a process which is stopped for a while does not lose patience. */
+enum { SPINS = 200, SHORT_NAPS = 100, SHORT_NAP_NS = 50000, LONG_NAP_NS = 10000000 };
+static const unsigned naps_for[] = {[QUEUE_WAIT_BRIEFLY] = SHORT_NAPS + 20, [QUEUE_WAIT] = SHORT_NAPS + 1000};
 
 /* Every event changes the first, and only a batch the second, so they lie apart. */
 static struct {
@@ -104,16 +106,26 @@ static inline bool is_filled_in(uint32_t ticket)
     return __atomic_load_n(&place_of(ticket)->ticket, __ATOMIC_ACQUIRE) == ticket + 1;
 }
 
-/* It takes a few instructions, unless the thread has lost its processor. libc's nanosleep is a cancellation point. */
+/* libc's nanosleep is a cancellation point. */
+static void nap(long nanoseconds)
+{
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = nanoseconds}, NULL);
+}
+
+/* It takes a few instructions, unless the thread has lost its processor. But a file system that fails to write a page
+ * may put the old one back, and the job must not wait for that event for ever. */
 static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_patience patience)
 {
     int kept_error = errno;
-    uint64_t most = patience == QUEUE_WAIT ? UINT64_MAX : patience == QUEUE_WAIT_BRIEFLY ? NAPS_OF_A_BRIEF_WAIT : 0;
-    for (uint64_t tries = 0; tries < most && !is_filled_in(ticket) && recorder_is_on(); tries++)
-        if (tries >= SPINS)
-            syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    for (unsigned spins = 0; spins < SPINS && !is_filled_in(ticket); spins++) {
+    }
+    for (unsigned naps = 0; naps < naps_for[patience] && !is_filled_in(ticket) && recorder_is_on(); naps++)
+        nap(naps < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS);
+    bool filled_in = is_filled_in(ticket);
+    if (!filled_in && patience == QUEUE_WAIT)
+        recorder_give_up(ETIMEDOUT);
     errno = kept_error;
-    return is_filled_in(ticket);
+    return filled_in;
 }
 
 static CALLEES_INLINED __attribute__((noinline)) void write_up_to(uint32_t end, enum queue_patience patience)

@@ -78,6 +78,11 @@ def test_a_deleted_folder(tmp_path):
     assert not job.traces.exists()
 
 
+def test_a_file_system_that_loses_what_was_queued(tmp_path):
+    job = survive(tmp_path, "work", "lose_queued_event", "work_long")
+    assert_stopped(job, job.traces, errno.ETIMEDOUT)
+
+
 def test_a_file_size_limit_from_the_start(tmp_path):
     job = survive(tmp_path, "limit_file_size_to_nothing", "work")
     assert "not recording" in job.stderr and "File too large" in job.stderr

@@ -2,6 +2,7 @@
  * A healthy job in bad circumstances. It prints a result that it read back from the device. */
 #include "c10.h"
 #include "fixture.h"
+#include "trace_format.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -87,6 +88,18 @@ static void delete_folder(void)
     REQUIRE(glob("*.gwt", 0, NULL, &traces));
     REQUIRE(rename(traces.gl_pathv[0], "../moved.gwt"));
     REQUIRE(rmdir(variable("GRAPHWATCH_OUTPUT")));
+}
+
+/* As when a file system drops pages that it could not write: the end of the first slot is as it was at the start. */
+static void lose_queued_event(void)
+{
+    static const char zeros[TRACE_QUEUE_BYTES];
+    glob_t traces;
+    report_block(fixture.buffer, BLOCK);
+    REQUIRE(chdir(variable("GRAPHWATCH_OUTPUT")));
+    REQUIRE(glob("*.gwt", 0, NULL, &traces));
+    require(pwrite(open(traces.gl_pathv[0], O_WRONLY), zeros, sizeof zeros, TRACE_CHUNK_SIZE - sizeof zeros) < 0,
+            "pwrite");
 }
 
 static void limit_file_size_to_nothing(void)
@@ -222,6 +235,7 @@ int main(int argument_count, char **arguments)
         SCENARIO(work_for_ever),
         SCENARIO(be_killed_at_the_set_time),
         SCENARIO(delete_folder),
+        SCENARIO(lose_queued_event),
         SCENARIO(limit_file_size_to_nothing),
         SCENARIO(use_up_descriptors),
         SCENARIO(reuse_descriptors),
