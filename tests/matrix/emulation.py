@@ -47,6 +47,7 @@ TAKE_MINUTES = (
 SKIPPED |= dict.fromkeys(TAKE_MINUTES, "takes minutes under qemu")
 START_THEMSELVES = ("sharing",)
 USUAL_GIB, WHOLE_CARD_GIB = "4", "96"  # qemu takes time and memory for each page that is reserved
+NO_LIMITS = "GRAPHWATCH_NO_LIMITS"
 INHERITED = ("QEMU_LD_PREFIX", "SIM_ADDRESSES_GIB")
 
 
@@ -89,6 +90,9 @@ class Popen(subprocess.Popen):
 def pytest_runtest_setup(item):
     if reason := SKIPPED.get(item.name) or SKIPPED.get(item.originalname):
         pytest.skip(reason)
+    # qemu is slow enough to meet the analyzer's limit on processor time with a healthy trace.
+    os.environ.pop(NO_LIMITS, None)
+    os.environ.update({} if item.path.name == "test_limits.py" else {NO_LIMITS: "1"})
     os.environ["SIM_ADDRESSES_GIB"] = WHOLE_CARD_GIB if "until-full" in item.name else USUAL_GIB
 
 

@@ -26,7 +26,6 @@ def test_python_stacks(tmp_path):
 
 
 def test_a_trace_is_whole_with_the_64_kib_pages_of_a_grace_machine(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRAPHWATCH_NO_LIMITS", "1")  # under qemu, reading takes longer than a file of its size may
     monkeypatch.setenv("QEMU_PAGESIZE", "65536")
     monkeypatch.setenv("QEMU_CPU", "neoverse-n1")  # qemu checks SVE loads against pages of 4 KiB whatever it is told
     code = "import mmap; print(mmap.PAGESIZE)"
