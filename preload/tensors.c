@@ -100,7 +100,7 @@ FREQUENT CALLEES_INLINED void report_memory_usage(void *address, int64_t size, s
         uint32_t stack = stack_of_tensor();
         struct queued_event spare, *event = queue_begin(&spare);
         event->tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free;
-        event->device = device.index;
+        event->device = (uint8_t)device.index;
         event->stack = stack;
         event->tensor = (struct queued_tensor){(uintptr_t)address, size > 0 ? (uint64_t)size : -(uint64_t)size,
                                                allocated, reserved};
