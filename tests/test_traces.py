@@ -161,5 +161,5 @@ def test_garbled_records_never_crash_a_reader(faulty, path):
         statuses.add(result.returncode)
         assert "\x1b" not in result.stdout
         if "--json" in command:
-            assert json.loads(result.stdout)["processes"]
+            assert "processes" in json.loads(result.stdout)  # damage before any work on a GPU can leave it empty
     assert {0, 1} <= statuses <= {0, 1, 3}
