@@ -16,7 +16,7 @@
 #include <stdlib.h>
 
 /* Short runs are sampled densely and long ones sparsely. */
-enum { MIN_SAMPLE_GAP = 16, MAX_SAMPLE_GAP = 4096, LAUNCHES_PER_GAP_STEP = 256, CACHE_LINE = 64 };
+enum { MIN_SAMPLE_GAP = 16, MAX_SAMPLE_GAP = 4096, LAUNCHES_PER_GAP_STEP = 256 };
 _Static_assert(MAX_SAMPLE_GAP * 3 / 2 <= NAME_LOG_LENGTH, "each sample takes the log before it is overwritten");
 
 /* Only its thread writes a counter, so a launch costs no atomic operation. A new thread takes over a finished one's. */

@@ -6,6 +6,8 @@
 
 #include <errno.h>
 
+enum { CACHE_LINE = 64 };
+
 #define FREQUENT __attribute__((hot))
 #define FREQUENT_DATA __attribute__((section(".data.frequent")))
 #define CALLEES_INLINED __attribute__((flatten))

@@ -11,7 +11,7 @@
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
-enum { MAX_WRITTEN = 16, CACHE_LINE = 64 };
+enum { MAX_WRITTEN = 16 };
 /* Threads that trade places faster than this launch side by side. Their kernels have no order worth paying for. */
 enum { SIDE_BY_SIDE_US = 20, LAUNCHES_IN_NO_ORDER = 256 };
 

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCH = TRACE_QUEUE_LENGTH / 2, CACHE_LINE = 64 };
+enum { BATCH = TRACE_QUEUE_LENGTH / 2 };
 /* Naps are counted, and not timed, so that a process which is stopped for a while does not lose patience. */
 enum { SPINS = 200, SHORT_NAPS = 100, SHORT_NAP_NS = 50000, LONG_NAP_NS = 10000000 };
 static const unsigned naps_for[] = {[QUEUE_WAIT_BRIEFLY] = SHORT_NAPS + 20, [QUEUE_WAIT] = SHORT_NAPS + 1000};

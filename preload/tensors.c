@@ -70,14 +70,13 @@ void tensors_write_event(const struct queued_event *event)
     uint64_t address = event->tensor.address, size = event->tensor.size;
     bool allocates = event->tag == TAG_tensor_alloc;
     uint32_t site = intern_site(event->stack, size, event->device);
-    if (allocates)
+    if (allocates) {
         EMIT(tensor_alloc, .site = site, .address = address);
-    else
-        EMIT(tensor_free, .site = site, .address = address);
-    if (allocates)
         map_put(&live_sites, address, site);
-    else
+    } else {
+        EMIT(tensor_free, .site = site, .address = address);
         map_take(&live_sites, address);
+    }
     totals.tensor_events++;
     keep_totals(event->device, allocates ? size : -size, event->tensor.allocated, event->tensor.reserved);
 }
