@@ -21,15 +21,17 @@ PROCESSES = {
     "pinning-thread": (("broken-capture", "other-thread"), (0, 0, 0), "cuMemHostAlloc failed with error 900"),
     "fault-through-struct": (("device-fault", None), (39, 2, 41), "argument 1 of scatter is a struct"),
     "version-2-killed": (None, (6, 1, 6), "killed"),
+    "version-2-out-of-memory": (("out-of-memory", "leak"), (48, 0, 0), "32.0 MiB a step"),
     "version-2-capped": (("stale-address", "unmapped"), (12000, 2, 12000), "GRAPHWATCH_MAX_SIZE"),
 }
 
-# Several ranks of NVIDIA's NCCL, in a folder each.
+# Several ranks, in a folder each.
 JOBS = {
     "odd-replay": (("collective-mismatch", "size"), "collective 53 of rank 2"),
     "opposite-order": (("collective-stall", "deadlock"), "opposite order"),
     "absent-rank": (("collective-stall", "absent"), "rank 2 never got to collective 81"),
     "kept-graph": (("graph-outlives-communicator", None), "ncclCommFinalize never returns"),
+    "version-2-fsdp": (("unbounded-rerecord", "moved-input"), "512 B more stay alive after each step"),
 }
 
 
