@@ -9,9 +9,9 @@ PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude
 ALIGN_JUMPS := $(shell out=$$(mktemp) && flag=-Wa,-mbranches-within-32B-boundaries && \
     $(CC) -Werror $$flag -x c -c /dev/null -o "$$out" 2>/dev/null && echo $$flag; rm -f "$$out")
 
-SHIM_SOURCES := $(wildcard preload/*.c preload/*.S)
+SHIM_SOURCES := $(wildcard preload/*/*.c preload/*/*.S)
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/obj/%.o)
-SHIM_CFLAGS = -fPIC -fvisibility=hidden -flto=auto -fno-plt $(ALIGN_JUMPS)
+SHIM_CFLAGS = -Ipreload -fPIC -fvisibility=hidden -flto=auto -fno-plt $(ALIGN_JUMPS)
 # -z nodelete: exit handlers and thread destructors point into the library.
 SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-soname,libgraphwatch.so
 

@@ -7,7 +7,7 @@ $(addprefix $(BUILD)/programs/,libcalls.so libidle_driver.so libplain_unwinder.s
 
 # The shim under ThreadSanitizer, whose own start-up calls dlsym and getenv: their files must be left as they are.
 THREAD_SANITIZED := $(BUILD)/thread-sanitized
-BEFORE_THE_SANITIZER := resolve nvtx_attach cupti_library
+BEFORE_THE_SANITIZER := lookup/real_functions nvtx/nvtx_attach cupti/cupti_library
 
 .PHONY: thread-sanitized-shim
 sanitized-analyzer: thread-sanitized-shim

@@ -48,7 +48,7 @@ device:
 
 # NAME.c gives a program; libNAME.c and libNAME.cc give libraries to load.
 PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
-PROGRAM_HEADERS := $(wildcard tests/programs/*.h) $(wildcard preload/*.def)
+PROGRAM_HEADERS := $(wildcard tests/programs/*.h) $(wildcard preload/hooks/*.def)
 PROGRAM_NAMES := $(basename $(notdir $(PROGRAM_SOURCES))) runtime_client_static
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) $(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
 # No run path: a program takes whichever libcuda.so.1 the machine offers.
@@ -83,10 +83,10 @@ $(REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$OR
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-# A unit test includes the .c files that it tests by their paths from the root: #include "preload/redact.c".
+# A unit test includes the .c files that it tests by their paths from the root: #include "preload/base/redact.c".
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-UNIT_FLAGS = $(ANALYZER_CFLAGS) -iquote . $(CUDA_INCLUDE)
+UNIT_FLAGS = $(ANALYZER_CFLAGS) -Ipreload -iquote . $(CUDA_INCLUDE)
 
 unit-tests: $(UNIT_TESTS)
 
@@ -137,6 +137,7 @@ lint-device: device
 	$(MAKE) -C tests/device tidy
 
 tidy/analyzer/%: TIDY_FLAGS = $(ANALYZER_CFLAGS)
+tidy/preload/%: TIDY_FLAGS = -Ipreload
 tidy/tests/programs/%: TIDY_FLAGS = -iquote preload $(CUDA_INCLUDE)
 tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
 tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include

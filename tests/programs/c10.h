@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda_abi.h"
+#include "lookup/cuda_abi.h"
 
 void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
                          struct torch_device device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");

@@ -1,7 +1,7 @@
 /* A stand-in for the part of CUPTI that traces whole graphs, on the stand-in driver. A replay takes a microsecond per
  * node. SIM_CUPTI_STUCK_AT=N: the Nth launch and all later ones never finish. SIM_CUPTI_FAIL=CALL: that call fails. */
-#include "../device/common/launch_observer.h"
-#include "../device/common/support.h"
+#include "tests/device/common/launch_observer.h"
+#include "tests/device/common/support.h"
 
 #include <cupti.h>
 #include <time.h>

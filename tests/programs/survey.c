@@ -5,7 +5,7 @@
 /* This comes before cuda.h, whose macros would rename the older forms. */
 static const char *const hooked[] = {
 #define WRAP(per_thread, kind, name, ...) #name,
-#include "hooks.def"
+#include "hooks/hooks.def"
 };
 
 #include "fixture.h"

@@ -4,7 +4,7 @@
 #include <cuda.h>
 #include <nccl.h>
 
-#include "preload/cuda_abi.h"
+#include "preload/lookup/cuda_abi.h"
 #include "same_field.h"
 #include "trace_format.h"
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "preload/containers.c"
+#include "preload/base/containers.c"
 
 static int reason_given_up;
 

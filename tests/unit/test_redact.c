@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "preload/redact.c"
+#include "preload/base/redact.c"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 #include <cupti.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include "preload/cupti_abi.h"
-#include "preload/nvtx_abi.h"
+#include "preload/lookup/cupti_abi.h"
+#include "preload/lookup/nvtx_abi.h"
 #include "same_field.h"
 
 TEST(nvtx_structures)

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "preload/unwinder.c"
+#include "preload/stack/unwinder.c"
 
 #include <sys/mman.h>
 

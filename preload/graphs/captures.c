@@ -1,0 +1,214 @@
+#include "captures.h"
+
+#include "base/containers.h"
+#include "base/hot_path.h"
+#include "graph_origins.h"
+#include "hints/pool_hint.h"
+#include "kernels/eager.h"
+#include "kernels/kernel_names.h"
+#include "lookup/streams.h"
+#include "memory/pageable.h"
+#include "nccl/collectives.h"
+#include "nvtx/nvtx_out.h"
+#include "stack/stacks.h"
+#include "trace/definitions.h"
+#include "trace/recorder.h"
+#include "trace/writer.h"
+
+enum { MAX_UNCAPTURED_PER_CAPTURE = 32 };
+
+struct capture {
+    uint64_t id, origin_key, range;
+    cu_handle graph;
+    const void *thread;
+    unsigned uncaptured;
+    bool owns_graph, end_written;
+};
+
+struct member {
+    uint64_t stream_key, capture;
+};
+
+unsigned open_captures FREQUENT_DATA;
+
+static LIST_OF(struct capture) captures; /* oldest first */
+static LIST_OF(struct member) members;
+
+static struct capture *capture_with_id(uint64_t id)
+{
+    for (size_t i = 0; i < captures.count; i++)
+        if (captures.items[i].id == id)
+            return &captures.items[i];
+    return NULL;
+}
+
+static struct capture *latest_of_this_thread(void)
+{
+    for (size_t i = captures.count; i--;)
+        if (captures.items[i].thread == &this_thread)
+            return &captures.items[i];
+    return NULL;
+}
+
+bool thread_is_capturing(void)
+{
+    return latest_of_this_thread();
+}
+
+/* The latest entry wins, since a stream that is destroyed in a capture leaves its handle to another. */
+uint64_t capture_joined_by(cu_handle stream)
+{
+    for (size_t i = members.count; i--;)
+        if (members.items[i].stream_key == stream_key(stream))
+            return members.items[i].capture;
+    return 0;
+}
+
+static void forget(struct capture *capture)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < members.count; i++)
+        if (members.items[i].capture != capture->id)
+            members.items[kept++] = members.items[i];
+    members.count = kept;
+    for (captures.count--; capture < captures.items + captures.count; capture++)
+        capture[0] = capture[1];
+    __atomic_store_n(&open_captures, captures.count, __ATOMIC_RELAXED);
+}
+
+void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
+{
+    struct capture_state state = capture_state_of(stream);
+    uint32_t stack = stack_in_full();
+    uint64_t range = state.capture ? nvtx_out_begin("capture") : 0;
+    if (!state.capture || !recorder_enter())
+        return;
+    struct capture *abandoned = capture_with_id(capture_joined_by(stream));
+    if (abandoned && abandoned->origin_key == stream_key(stream))
+        forget(abandoned);
+    if (!existing_graph)
+        origins_forget(state.graph);
+    struct capture capture = {.id = state.capture,
+                              .origin_key = stream_key(stream),
+                              .range = range,
+                              .graph = state.graph,
+                              .thread = &this_thread,
+                              .owns_graph = !existing_graph};
+    if (LIST_APPEND(&captures, capture) && LIST_APPEND(&members, ((struct member){capture.origin_key, capture.id})))
+        __atomic_store_n(&open_captures, captures.count, __ATOMIC_RELAXED);
+    eager_flush();
+    EMIT(capture_begin, .capture = capture.id, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
+    recorder_leave();
+}
+
+/* Ending a capture on a stream that merely joined it breaks it, but leaves it open. That counts as its end in the
+ * trace, since the program may never make another attempt. */
+uint64_t on_capture_end(cu_handle stream, const cu_handle *graph, int result)
+{
+    bool still_open = result && open_capture_of(stream);
+    if (!recorder_enter())
+        return 0;
+    uint64_t id = capture_joined_by(stream);
+    struct capture *capture = capture_with_id(id);
+    bool ends = capture && (!still_open || result == CU_ERROR_CAPTURE_UNMATCHED) && !capture->end_written;
+    uint64_t range = ends ? capture->range : 0;
+    if (ends) {
+        EMIT(capture_end, .capture = id, .result = result);
+        capture->end_written = true;
+    }
+    if (capture && !still_open) {
+        if (!result)
+            origins_set_capture(graph ? *graph : capture->graph, id);
+        else if (capture->owns_graph)
+            origins_forget(capture->graph);
+        forget(capture);
+    }
+    bool hint = ends && pool_hint_after_capture();
+    recorder_leave();
+    if (ends && result)
+        nvtx_out_end(nvtx_out_begin("broken capture: error %d", result));
+    nvtx_out_end(range);
+    if (hint)
+        pool_hint_print();
+    return id;
+}
+
+void on_wait_for_event(cu_handle stream)
+{
+    uint64_t capture = any_capture_is_open() ? capture_state_of(stream).capture : 0;
+    if (!capture || !recorder_enter())
+        return;
+    bool joins = capture_with_id(capture) && capture_joined_by(stream) != capture &&
+                 LIST_APPEND(&members, ((struct member){stream_key(stream), capture}));
+    recorder_leave();
+    uint32_t stack = joins ? stack_in_full() : 0;
+    if (!joins || !recorder_enter())
+        return;
+    EMIT(capture_fork, .capture = capture, .stream = (uintptr_t)stream, .stack = stack);
+    recorder_leave();
+}
+
+/* False if the node is known already: a call with nothing to do adds none. */
+static bool note_new_node(const struct capture_state *state)
+{
+    uint32_t stack = state->last_node ? stack_in_brief() : 0;
+    if (!state->last_node || !recorder_enter())
+        return false;
+    bool is_new = origins_add_node(state->graph, state->last_node, stack);
+    recorder_leave();
+    return is_new;
+}
+
+static bool thread_is_relaxed(void)
+{
+    RELAXED_SCOPE;
+    return mode_before == CU_MODE_RELAXED;
+}
+
+/* Takes either a kernel, or the name of other work. */
+static void note_uncaptured(cu_handle stream, cu_handle function, const char *other_work)
+{
+    if (inside_nccl() || thread_is_relaxed() || !recorder_enter())
+        return;
+    struct capture *capture = latest_of_this_thread();
+    uint64_t id =
+        capture && !capture->end_written && capture->uncaptured < MAX_UNCAPTURED_PER_CAPTURE ? capture->id : 0;
+    if (id)
+        capture->uncaptured++;
+    recorder_leave();
+    if (!id)
+        return;
+    uint32_t name = function ? kernel_name_id(function) : 0, stack = stack_in_full();
+    if (!recorder_enter())
+        return;
+    EMIT(uncaptured_work, .capture = id, .stream = (uintptr_t)stream, .what = name ?: intern_string(other_work),
+         .stack = stack);
+    recorder_leave();
+}
+
+static bool note_work(cu_handle stream, cu_handle function, const char *other_work, bool is_copy)
+{
+    struct capture_state state = capture_state_of(stream);
+    if (!state.is_capturing)
+        note_uncaptured(stream, function, other_work);
+    else if (note_new_node(&state) && is_copy)
+        pageable_check_captured(state.last_node, state.capture);
+    return state.is_capturing;
+}
+
+bool on_kernel_during_capture(cu_handle stream, cu_handle function)
+{
+    return note_work(stream, function, "kernel", false);
+}
+
+void on_copy(cu_handle stream)
+{
+    if (any_capture_is_open())
+        note_work(stream, NULL, "copy", true);
+}
+
+void on_memset(cu_handle stream)
+{
+    if (any_capture_is_open())
+        note_work(stream, NULL, "memset", false);
+}

@@ -1,0 +1,180 @@
+#include "missed_calls.h"
+
+#include "lookup/driver.h"
+#include "trace/recorder.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
+
+enum { MOST_NAMED = 4, TEXT_SIZE = 256, CU_ERROR_SHUT_DOWN = 4 };
+
+static bool saw_init, saw_lookup, saw_unwrapped, opened_at_exit;
+static const void *unwrapped[HOOK_COUNT];
+static pid_t first_process;
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_driver(const char *path)
+{
+    return !strncmp(file_name(path), "libcuda.", strlen("libcuda."));
+}
+
+/* The file that holds the function, unless that is NVIDIA's own. */
+static const char *tool_at(const void *function)
+{
+    Dl_info found;
+    if (!function || !dladdr(function, &found) || is_driver(found.dli_fname) || strstr(found.dli_fname, "libnccl"))
+        return NULL;
+    return file_name(found.dli_fname);
+}
+
+/* Without the suffixes for versions and default streams. */
+static int base_length(enum hook_id id)
+{
+    return (int)strcspn(hooks[id].name, "_");
+}
+
+static bool are_relatives(enum hook_id a, enum hook_id b)
+{
+    return base_length(a) == base_length(b) && !strncmp(hooks[a].name, hooks[b].name, base_length(a));
+}
+
+/* A tool either hands out a function of its own, or exports one, to which the wrapper forwards. */
+static const char *tool_behind_unwrapped(void)
+{
+    const char *tool = NULL;
+    for (enum hook_id id = 0; id < HOOK_COUNT && !tool; id++) {
+        if (!LOAD(unwrapped[id]))
+            continue;
+        tool = tool_at(LOAD(unwrapped[id]));
+        for (enum hook_id other = 0; other < HOOK_COUNT && !tool; other++)
+            tool = are_relatives(id, other) ? tool_at(hook_target(other, NULL)) : NULL;
+    }
+    return tool;
+}
+
+static bool is_first_unwrapped_of_its_name(enum hook_id id)
+{
+    for (enum hook_id earlier = 0; earlier < id; earlier++)
+        if (LOAD(unwrapped[earlier]) && are_relatives(earlier, id))
+            return false;
+    return LOAD(unwrapped[id]);
+}
+
+static void describe_unwrapped(char text[2 * TEXT_SIZE])
+{
+    char names[TEXT_SIZE] = "";
+    int count = 0;
+    for (enum hook_id id = 0; id < HOOK_COUNT; id++)
+        if (is_first_unwrapped_of_its_name(id) && count++ < MOST_NAMED)
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%.*s", *names ? ", " : "", base_length(id),
+                     hooks[id].name);
+    if (count > MOST_NAMED)
+        snprintf(names + strlen(names), sizeof names - strlen(names), " and %d more", count - MOST_NAMED);
+    const char *tool = tool_behind_unwrapped();
+    if (tool)
+        snprintf(text, 2 * TEXT_SIZE,
+                 "calls of %s may go unrecorded, since %.100s intercepts them. Run without it, or preload it first",
+                 names, tool);
+    else
+        snprintf(text, 2 * TEXT_SIZE, "calls of %s may go unrecorded: the driver has a form that is new to graphwatch",
+                 names);
+}
+
+/* An earlier preload's dlsym may call libc's directly. To find out, it is asked what every CUDA library asks. */
+static const char *tool_hiding_lookups(void)
+{
+    if (LOAD(saw_lookup))
+        return NULL;
+    void *(*first_dlsym)(void *, const char *) = find_in(dlopen(NULL, RTLD_LAZY), "dlsym");
+    const char *tool = tool_at(first_dlsym);
+    void *driver = tool ? dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY) : NULL;
+    if (tool && (!driver || !first_dlsym(driver, "cuGetProcAddress_v2")))
+        dlerror();
+    return driver && !LOAD(saw_lookup) ? tool : NULL;
+}
+
+/* A driver that was never started says so to the very end; one that was says at exit that it has shut down. */
+static bool driver_started_unseen(void)
+{
+    cu_handle context;
+    if (LOAD(saw_init))
+        return false;
+    int result = DRIVER(cuCtxGetCurrent, &context);
+    return !result || result == CU_ERROR_SHUT_DOWN;
+}
+
+void report_hidden_calls(void)
+{
+    char cause[2 * TEXT_SIZE] = "", reason[3 * TEXT_SIZE];
+    bool started_unseen = driver_started_unseen();
+    const char *tool = tool_hiding_lookups();
+    if (tool)
+        snprintf(cause, sizeof cause,
+                 "%.100s answers dlsym ahead of graphwatch, which hides every call that is looked up, as the CUDA "
+                 "runtime's are. Put graphwatch first in LD_PRELOAD, as `graphwatch run` does",
+                 tool);
+    else if (LOAD(saw_unwrapped))
+        describe_unwrapped(cause);
+    else if (started_unseen)
+        strcpy(cause, "the program reaches it past any preload, as a library that is opened with RTLD_DEEPBIND does");
+    const char *effect = opened_at_exit   ? "the driver was loaded, but no call to it was seen: "
+                         : started_unseen ? "the driver was loaded, but calls to it were not seen: "
+                                          : "";
+    snprintf(reason, sizeof reason, "%s%s", effect, cause);
+    if (*cause)
+        recorder_note_loss(reason);
+}
+
+void hidden_note_init(void)
+{
+    STORE(saw_init, true);
+}
+
+void hidden_note_lookup(void)
+{
+    STORE(saw_lookup, true);
+}
+
+void hidden_note_unwrapped(enum hook_id id, const void *function)
+{
+    char reason[2 * TEXT_SIZE];
+    STORE(saw_unwrapped, true);
+    if (__atomic_exchange_n(&unwrapped[id], function, __ATOMIC_RELAXED) || !recorder_is_on())
+        return;
+    describe_unwrapped(reason);
+    recorder_note_loss(reason);
+}
+
+static int find_driver(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return is_driver(library->dlpi_name);
+}
+
+__attribute__((constructor)) static void remember_process(void)
+{
+    first_process = getpid();
+}
+
+/* With every call hidden, nothing else would open a trace, and the job would seem not to have used a GPU. A forked
+ * child is left alone, since another thread may have held the loader's lock at the fork. */
+__attribute__((destructor)) static void open_trace_if_all_was_hidden(void)
+{
+    bool lookups_were_wrapped = LOAD(saw_lookup) && !LOAD(saw_unwrapped);
+    if (LOAD(recorder_state) != RECORDER_IDLE || LOAD(saw_init) || lookups_were_wrapped || getpid() != first_process ||
+        !dl_iterate_phdr(find_driver, NULL) || !driver_started_unseen())
+        return;
+    opened_at_exit = true;
+    recorder_start();
+}

@@ -1,0 +1,151 @@
+/* Expands hooks.def into the exported wrappers and their table. */
+#include "wrappers.h"
+
+#include "base/hot_path.h"
+#include "cupti/gpu_time.h"
+#include "device/contexts.h"
+#include "device/device_memory.h"
+#include "device/pools.h"
+#include "failures.h"
+#include "graphs/captures.h"
+#include "graphs/graph_building.h"
+#include "graphs/graphs.h"
+#include "kernels/eager.h"
+#include "kernels/in_flight.h"
+#include "kernels/kernel_names.h"
+#include "memory/allocating.h"
+#include "memory/memory.h"
+#include "memory/pageable.h"
+#include "missed_calls.h"
+#include "nccl/collectives.h"
+#include "nccl/communicators.h"
+#include "trace/recorder.h"
+
+#include <errno.h>
+
+struct call {
+    int result;
+    cu_handle stream;
+    uint64_t ended_capture;
+    union { /* from `before` to `after` */
+        uint64_t note;
+        struct launch_mark mark;
+        struct before_instantiate instantiate;
+    };
+};
+
+static void *targets[HOOK_COUNT];
+
+/* Failure is never cached: the library may be loaded later. */
+inline void *hook_target(enum hook_id id, const void *caller)
+{
+    void *target = __atomic_load_n(&targets[id], __ATOMIC_RELAXED);
+    if (UNLIKELY(!target) && (target = find_real(hooks[id].library, hooks[id].name, caller)))
+        __atomic_store_n(&targets[id], target, __ATOMIC_RELAXED);
+    return target;
+}
+
+/* The kinds of hook. Importing PyTorch looks functions up without using CUDA, so that alone opens no trace. */
+struct hook_kind {
+    bool opens_trace, changes_memory;
+    enum { NO_FAILURES, STICKY_FAILURES, ALL_FAILURES } records;
+    int result_if_absent, pending_result;
+};
+static const struct hook_kind KIND_LOOKUP = {false, false, NO_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_INIT = {false, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_WITNESS = {false, false, STICKY_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_DRIVER = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+/* Its `before` and `after` leave errno alone. */
+static const struct hook_kind KIND_KERNEL = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+static const struct hook_kind KIND_WAIT = {true, false, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, CU_ERROR_NOT_READY};
+static const struct hook_kind KIND_MEMORY = {true, true, ALL_FAILURES, CU_ERROR_NOT_INITIALIZED, 0};
+static const struct hook_kind KIND_NCCL = {true, false, ALL_FAILURES, NCCL_INTERNAL_ERROR, NCCL_IN_PROGRESS};
+
+static inline bool is_recorded_failure(struct hook_kind kind, int result)
+{
+    return kind.records == ALL_FAILURES ? result != kind.pending_result
+                                        : kind.records == STICKY_FAILURES && is_sticky(result);
+}
+
+static RARE int kernel_launch_failed(const char *name, int result, cu_handle stream)
+{
+    int kept_error = errno;
+    if (is_recorded_failure(KIND_KERNEL, result))
+        on_failure(name, result, stream, 0);
+    errno = kept_error;
+    return result;
+}
+
+#define LIBRARY_KERNEL LIBRARY_DRIVER
+#define LIBRARY_WITNESS LIBRARY_DRIVER
+#define LIBRARY_LOOKUP LIBRARY_DRIVER
+#define LIBRARY_MEMORY LIBRARY_DRIVER
+#define LIBRARY_WAIT LIBRARY_DRIVER
+#define LIBRARY_INIT LIBRARY_DRIVER
+
+#define NOTHING (void)0
+#define ON(handle) (call.stream = (handle) ?: default_stream)
+/* Follows the wrapper's `if (!call.result)`, and ends it. */
+#define ALWAYS(statement) \
+    { \
+    } \
+    statement
+
+static THREAD_LOCAL const void *early_caller;
+
+/* Calls that come before the target is known, or the trace is open, take a detour. If the wrapper itself saw to that,
+ * it would have to save its arguments on every call. */
+#define WRAP(per_thread, kind, name, parameters, arguments, before, after) \
+    EXPORT int name parameters; \
+    static RARE int early_##name parameters \
+    { \
+        __typeof__(name) *target = hook_target(HOOK_##name, early_caller); \
+        if (!target) \
+            return KIND_##kind.result_if_absent; \
+        return !KIND_##kind.opens_trace || recorder_ready() ? name arguments : target arguments; \
+    } \
+    __attribute__((noinline)) int name parameters \
+    { \
+        __typeof__(name) *target = __atomic_load_n(&targets[HOOK_##name], __ATOMIC_RELAXED); \
+        if (UNLIKELY(!target || (KIND_##kind.opens_trace && !recorder_is_on()))) { \
+            if (target && recorder_is_off()) \
+                return target arguments; \
+            early_caller = __builtin_return_address(0); \
+            return early_##name arguments; \
+        } \
+        __attribute__((unused)) cu_handle default_stream = per_thread ? CU_PER_THREAD_STREAM : NULL; \
+        struct call call = {0}; \
+        if (&KIND_##kind == &KIND_KERNEL) { \
+            before; \
+            if (UNLIKELY(call.result = target arguments)) \
+                return kernel_launch_failed(#name, call.result, call.stream); \
+            if (true) \
+                after; \
+            return 0; \
+        } \
+        int *error = place_of_errno(), kept_error = *error; \
+        if (KIND_##kind.changes_memory) \
+            device_memory_call_begins(); \
+        before; \
+        bool waits = &KIND_##kind == &KIND_WAIT && before_device_wait(#name); \
+        *error = kept_error; \
+        call.result = target arguments; \
+        kept_error = *error; \
+        if (waits) \
+            after_device_wait(call.result); \
+        if (LIKELY(!call.result)) \
+            after; \
+        if (KIND_##kind.changes_memory) \
+            device_memory_call_ends(); \
+        if (UNLIKELY(call.result) && is_recorded_failure(KIND_##kind, call.result)) \
+            on_failure(#name, call.result, call.stream, call.ended_capture); \
+        *error = kept_error; \
+        return call.result; \
+    }
+#include "hooks.def"
+
+/* The library is linked with -Bsymbolic, so these addresses are our own wrappers whoever else exports the names. */
+const struct hook hooks[HOOK_COUNT] = {
+#define WRAP(per_thread, kind, name, ...) {#name, LIBRARY_##kind, (void *)name},
+#include "hooks.def"
+};

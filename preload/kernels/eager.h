@@ -1,0 +1,12 @@
+/* Kernels launched outside graphs are too many to record, so they are counted, and a few have their stack taken. */
+#pragma once
+
+#include "lookup/cuda_abi.h"
+
+#include <stdbool.h>
+
+/* It leaves errno alone. */
+void on_kernel_launch(cu_handle function, cu_handle stream);
+bool eager_is_flushed(void);
+/* Writes what all threads have counted since the last time. Needs the recorder's lock. */
+void eager_flush(void);

@@ -1,0 +1,142 @@
+#include "in_flight.h"
+
+#include "base/containers.h"
+#include "base/hot_path.h"
+#include "base/quick_clock.h"
+#include "lookup/streams.h"
+#include "trace/queue.h"
+#include "trace/recorder.h"
+#include "trace/writer.h"
+
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
+
+enum { MAX_WRITTEN = 16 };
+/* Threads that trade places faster than this launch side by side. Their kernels have no order worth paying for. */
+enum { SIDE_BY_SIDE_US = 20, LAUNCHES_IN_NO_ORDER = 256 };
+
+/* Kernels are ordered by turn. A new turn begins with each wait, and when another thread starts to launch, so that
+ * most launches only read this. */
+static struct {
+    _Alignas(CACHE_LINE) uint64_t turn;
+    const struct kernel_ring *launcher;
+} order FREQUENT_DATA;
+
+static struct kernel_ring *rings;
+static uint64_t finished_before;             /* a turn */
+static struct map finished_before_by_stream; /* likewise */
+static uint64_t graphs_launched;
+static struct map last_graph_by_stream; /* the value of graphs_launched, for streams not waited for since */
+
+static uint64_t begin_turn(void)
+{
+    return __atomic_add_fetch(&order.turn, 1, __ATOMIC_RELAXED);
+}
+
+bool in_flight_needs_turn(const struct kernel_ring *ring)
+{
+    return UNLIKELY(LOAD(order.launcher) != ring) && ring->count >= ring->next_claim;
+}
+
+void in_flight_take_turn(struct kernel_ring *ring)
+{
+    uint64_t now = quick_clock_us();
+    if (now < ring->turn_taken_us + SIDE_BY_SIDE_US)
+        ring->next_claim = ring->count + LAUNCHES_IN_NO_ORDER;
+    ring->turn_taken_us = now;
+    STORE(order.launcher, ring);
+    begin_turn();
+}
+
+void in_flight_add_ring(struct kernel_ring *ring)
+{
+    ring->next = rings;
+    rings = ring;
+}
+
+void in_flight_add_kernel(struct kernel_ring *ring, uint64_t launch, cu_handle stream)
+{
+    struct recent_kernel *kernel = &ring->kernels[launch % RECENT_KERNELS];
+    STORE(kernel->turn, LOAD(order.turn));
+    STORE(kernel->stream, stream);
+    __atomic_store_n(&ring->count, launch + 1, __ATOMIC_RELEASE);
+}
+
+void in_flight_add_graph(uint64_t key_of_stream)
+{
+    STORE(graphs_launched, graphs_launched + 1);
+    map_put(&last_graph_by_stream, key_of_stream, graphs_launched);
+}
+
+struct launch_mark before_wait(void)
+{
+    if (!queue_is_empty() && recorder_enter()) /* launches count only once they are written */
+        recorder_leave();
+    return (struct launch_mark){begin_turn(), LOAD(graphs_launched)};
+}
+
+void on_stream_finished(cu_handle stream, struct launch_mark mark)
+{
+    if (!recorder_enter())
+        return;
+    uint64_t key = stream_key(stream), last = map_get(&last_graph_by_stream, key);
+    if (mark.turn > map_get(&finished_before_by_stream, key))
+        map_put(&finished_before_by_stream, key, mark.turn);
+    if (last && last <= mark.graphs) {
+        EMIT(synchronized, .stream = (uintptr_t)stream);
+        map_take(&last_graph_by_stream, key);
+    }
+    recorder_leave();
+}
+
+void on_context_finished(struct launch_mark mark)
+{
+    if (!recorder_enter())
+        return;
+    if (mark.turn > finished_before)
+        finished_before = mark.turn;
+    if (last_graph_by_stream.count && graphs_launched == mark.graphs) {
+        EMIT(synchronized, .whole_context = true);
+        map_clear(&last_graph_by_stream);
+    }
+    recorder_leave();
+}
+
+static const struct recent_kernel *newest_unread(const struct kernel_ring *ring)
+{
+    return &ring->kernels[(ring->unread - 1) % RECENT_KERNELS];
+}
+
+static struct kernel_ring *ring_with_newest_unread(void)
+{
+    struct kernel_ring *newest = NULL;
+    for (struct kernel_ring *ring = rings; ring; ring = ring->next)
+        if (ring->unread && (!newest || LOAD(newest_unread(ring)->turn) > LOAD(newest_unread(newest)->turn)))
+            newest = ring;
+    return newest;
+}
+
+static bool has_finished(const struct kernel_ring *ring, const struct recent_kernel *kernel)
+{
+    cu_handle stream = LOAD(kernel->stream);
+    uint64_t turn = LOAD(kernel->turn),
+             key = stream == CU_PER_THREAD_STREAM ? ring->own_stream_key : stream_key(stream);
+    return turn < finished_before || turn < map_get(&finished_before_by_stream, key);
+}
+
+void in_flight_write_kernels(void)
+{
+    for (struct kernel_ring *ring = rings; ring; ring = ring->next)
+        ring->unread = __atomic_load_n(&ring->count, __ATOMIC_ACQUIRE);
+    struct record_recent_kernel newest_first[MAX_WRITTEN];
+    struct kernel_ring *ring;
+    size_t count = 0;
+    for (int seen = 0; seen < RECENT_KERNELS && count < MAX_WRITTEN && (ring = ring_with_newest_unread()); seen++) {
+        const struct recent_kernel *kernel = newest_unread(ring);
+        uint32_t name = name_log_at(ring->names, --ring->unread);
+        if (!has_finished(ring, kernel))
+            newest_first[count++] = (struct record_recent_kernel){name, (uintptr_t)LOAD(kernel->stream)};
+    }
+    while (count)
+        emit_recent_kernel(&newest_first[--count]);
+}

@@ -1,0 +1,57 @@
+#include "pageable.h"
+
+#include "lookup/driver.h"
+#include "memory.h"
+#include "nccl/collectives.h"
+#include "stack/stacks.h"
+#include "trace/recorder.h"
+#include "trace/writer.h"
+
+enum { MAX_RECORDS = 4096 };
+
+/* This form of the query answers for any pointer, and so puts no error in the program's log. */
+static bool driver_disowns(cu_address address)
+{
+    unsigned memory_type = 0;
+    return !DRIVER(cuPointerGetAttributes, 1, (int[]){CU_POINTER_MEMORY_TYPE}, (void *[]){&memory_type}, address) &&
+           !memory_type;
+}
+
+static void check_side(const struct cu_copy_side *side, struct record_pageable_copy record)
+{
+    static unsigned written;
+    record.address = copy_side_start(side);
+    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) ||
+        __atomic_load_n(&written, __ATOMIC_RELAXED) >= MAX_RECORDS || !driver_disowns(record.address))
+        return;
+    record.stack = stack_in_full();
+    if (!recorder_enter())
+        return;
+    /* The driver also disowns device addresses with no memory behind them yet, such as an allocation node's. */
+    if (!memory_covers(record.address)) {
+        emit_pageable_copy(&record);
+        __atomic_store_n(&written, written + 1, __ATOMIC_RELAXED);
+    }
+    recorder_leave();
+}
+
+void pageable_check(const struct cu_copy_node *copy, uint64_t capture)
+{
+    if (inside_nccl())
+        return;
+    RELAXED_SCOPE;
+    struct record_pageable_copy record = {.capture = capture, .bytes = copy_bytes(copy)};
+    check_side(&copy->target, record);
+    record.is_source = true;
+    check_side(&copy->source, record);
+}
+
+/* The node tells of every form of copy in the same way. */
+void pageable_check_captured(cu_handle node, uint64_t capture)
+{
+    int kind = 0;
+    struct cu_copy_node copy = {0};
+    if (!DRIVER(cuGraphNodeGetType, node, &kind) && kind == NODE_COPY &&
+        !DRIVER(cuGraphMemcpyNodeGetParams, node, &copy))
+        pageable_check(&copy, capture);
+}
