@@ -15,7 +15,7 @@ SHIM_CFLAGS = -Ipreload -fPIC -fvisibility=hidden -flto=auto -fno-plt $(ALIGN_JU
 # -z nodelete: exit handlers and thread destructors point into the library.
 SHIM_LDFLAGS = -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,--as-needed -Wl,-soname,libgraphwatch.so
 
-ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
+ANALYZER_SOURCES := $(wildcard analyzer/*/*.c analyzer/*/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/obj/%.o)
 ANALYZER_CFLAGS = -Ianalyzer
 ANALYZER_LTO = -flto=auto $(ALIGN_JUMPS)
@@ -48,12 +48,12 @@ $(BUILD)/obj/analyzer/%.o: analyzer/%
 	$(CC) $(PROJECT_CFLAGS) $(ANALYZER_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Every record passes through several of these files, which are much faster optimised as one.
-$(BUILD)/obj/analyzer/model/%.o $(BUILD)/obj/analyzer/read/%.o: private ANALYZER_CFLAGS += $(ANALYZER_LTO)
+$(foreach layer,read model load,$(BUILD)/obj/analyzer/$(layer)/%.o): private ANALYZER_CFLAGS += $(ANALYZER_LTO)
 
 # Files that are built into the analyzer
-$(BUILD)/obj/analyzer/commands/explain.c.o: $(wildcard docs/rules/*.md)
-$(BUILD)/obj/analyzer/commands/manual.c.o: docs/commands.md
-$(BUILD)/obj/analyzer/commands/completion.c.o: analyzer/commands/completion.bash
+$(BUILD)/obj/analyzer/cli/commands/explain.c.o: $(wildcard docs/rules/*.md)
+$(BUILD)/obj/analyzer/cli/commands/manual.c.o: docs/commands.md
+$(BUILD)/obj/analyzer/cli/commands/completion.c.o: analyzer/cli/commands/completion.bash
 $(BUILD)/obj/analyzer/doctor/python.c.o: analyzer/doctor/python_facts.py
 
 # graphwatch finds its shim from where it lies itself, so an installation can be moved.
@@ -79,8 +79,8 @@ CHART_FLAGS = $(if $(word 2,$(CHART_FILES)),-DCHART_LIBRARY='"$(CHART_LIBRARY)"'
     $(warning no $(filter-out $(CHART_FILES),$(CHART_LIBRARY) $(CHART_LICENCE)): reports will lack their timeline. Install libjs-dygraphs))
 # A package's files are older than the build, so it takes a stamp to notice that they have come.
 CHART_STAMP := $(BUILD)/obj/chart-files-$(words $(CHART_FILES))
-$(BUILD)/obj/analyzer/html/report.c.o: private ANALYZER_CFLAGS += $(CHART_FLAGS)
-$(BUILD)/obj/analyzer/html/report.c.o: $(wildcard $(addprefix analyzer/html/*.,css html js)) $(CHART_FILES) $(CHART_STAMP)
+$(BUILD)/obj/analyzer/output/html/report.c.o: private ANALYZER_CFLAGS += $(CHART_FLAGS)
+$(BUILD)/obj/analyzer/output/html/report.c.o: $(wildcard $(addprefix analyzer/output/html/*.,css html js)) $(CHART_FILES) $(CHART_STAMP)
 $(CHART_STAMP):
 	@mkdir -p $(@D) && rm -f $(@D)/chart-files-* && touch $@
 

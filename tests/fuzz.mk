@@ -31,7 +31,7 @@ $(BUILD)/obj/%-mark.o: tests/fuzz/mark.c
 	@mkdir -p $(@D)
 	$(CC) -DMARK=$* -c $< -o $@
 
-$(BUILD)/obj/renamed-main.o: $(BUILD)/obj/analyzer/main.c.o
+$(BUILD)/obj/renamed-main.o: $(BUILD)/obj/analyzer/cli/main.c.o
 	objcopy --redefine-sym main=analyzer_main $< $@
 
 -include $(FUZZ_OBJECTS:.o=.d)

@@ -5,5 +5,5 @@ lint-sources: lint-packaging
 
 lint-packaging:
 	$(TOOLS)/mypy --no-error-summary --cache-dir .mypy_cache/packaging packaging/*.py analyzer/doctor/*.py
-	shellcheck --shell bash analyzer/commands/completion.bash
+	shellcheck --shell bash analyzer/cli/commands/completion.bash
 	clang-format --dry-run -Werror packaging/include/*/*.h

@@ -1,6 +1,6 @@
 #include "bodies.h"
 
-#include "model/compare.h"
+#include "model/graphs/compare.h"
 #include "support/words.h"
 
 #include <inttypes.h>

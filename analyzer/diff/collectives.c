@@ -1,7 +1,7 @@
 /* The collectives of a steady step, with their types and sizes. */
 #include "difference.h"
 
-#include "model/nccl_names.h"
+#include "model/nccl/nccl_names.h"
 #include "support/words.h"
 
 static const double VOLUME_TOLERANCE = 0.25;

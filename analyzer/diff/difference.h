@@ -1,8 +1,8 @@
 /* How two runs, or two recordings, differ. Comparisons put words and figures in here, and print nothing. */
 #pragma once
 
-#include "model/job.h"
-#include "model/profile.h"
+#include "analysis/profile.h"
+#include "model/job/job.h"
 
 enum side { SIDE_A, SIDE_B, SIDES };
 #define FOR_EACH_SIDE(side) for (enum side side = SIDE_A; side < SIDES; side++)

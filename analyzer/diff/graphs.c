@@ -1,7 +1,7 @@
 /* The graphs of a steady step: how much of the work they hold, and how they are built. */
 #include "bodies.h"
 
-#include "rules/loops.h"
+#include "analysis/loops.h"
 #include "support/words.h"
 
 enum { MOST_GRAPHS_COMPARED = 16 };

@@ -1,7 +1,7 @@
 /* Memory by site: what grows, what is kept from step to step, and what is allocated in each. */
 #include "difference.h"
 
-#include "rules/leaks.h"
+#include "analysis/leaks.h"
 #include "support/words.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "recordings.h"
 
 #include "bodies.h"
-#include "model/watch.h"
+#include "load/second_pass.h"
 #include "support/words.h"
 
 #include <inttypes.h>

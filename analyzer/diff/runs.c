@@ -1,6 +1,6 @@
 #include "runs.h"
 
-#include "rules/doubts.h"
+#include "gate/inconclusive.h"
 #include "support/words.h"
 
 enum { STEPS_TO_COMPARE_TIME = 5 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "difference.h"
-#include "rules/gate.h"
+#include "gate/gate.h"
 
 enum sameness { WORK_DIFFERS, SETUP_DIFFERS, ALL_SAME, SAMENESS_UNKNOWN };
 

@@ -1,6 +1,6 @@
 #include "doctor.h"
 
-#include "commands/shim_path.h"
+#include "launch/shim_path.h"
 #include "support/words.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 #include "doctor.h"
 
-#include "commands/child.h"
-#include "commands/shim_path.h"
+#include "launch/child.h"
+#include "launch/shim_path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "hangs.h"
+#include "analysis/hangs.h"
 
-#include "endings.h"
+#include "analysis/exit_order.h"
 #include "support/words.h"
 
 enum { MOST_IN_CYCLE = 3, BUSY_MICROSECONDS = 2000000 };

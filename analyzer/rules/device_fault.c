@@ -1,8 +1,8 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "gpu_remarks.h"
-#include "split_buffers.h"
-#include "stories.h"
+#include "analysis/gpu_time_text.h"
+#include "evidence/split_buffers.h"
+#include "evidence/stale_evidence.h"
 #include "support/words.h"
 
 enum {

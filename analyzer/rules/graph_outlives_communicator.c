@@ -1,4 +1,4 @@
-#include "hangs.h"
+#include "analysis/hangs.h"
 
 #include "support/words.h"
 

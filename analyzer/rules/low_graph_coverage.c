@@ -1,6 +1,6 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "course.h"
+#include "analysis/trend.h"
 #include "support/words.h"
 
 enum { STEPS_NEEDED = 3, MOST_PLACES = 3, LEAST_PERCENT_LISTED = 10 };

@@ -1,6 +1,6 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "leaks.h"
+#include "analysis/leaks.h"
 #include "support/saturate.h"
 #include "support/words.h"
 

@@ -1,7 +1,7 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "leaks.h"
-#include "model/sharing.h"
+#include "analysis/leaks.h"
+#include "analysis/sharing.h"
 #include "support/words.h"
 
 enum { MOST_SITES = 3 };

@@ -1,4 +1,4 @@
-#include "gate.h"
+#include "gate/gate.h"
 
 #include "support/words.h"
 

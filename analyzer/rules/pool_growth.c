@@ -1,7 +1,7 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "leaks.h"
-#include "pace.h"
+#include "analysis/leaks.h"
+#include "analysis/rate.h"
 #include "support/saturate.h"
 #include "support/words.h"
 

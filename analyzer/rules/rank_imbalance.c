@@ -1,6 +1,6 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "outliers.h"
+#include "analysis/outliers.h"
 #include "support/words.h"
 
 /* A loop or a leak in one rank makes it larger and slower, and has a finding of its own. */

@@ -1,7 +1,7 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "loops.h"
-#include "model/compare.h"
+#include "analysis/loops.h"
+#include "model/graphs/compare.h"
 #include "support/words.h"
 
 typedef bool over_budget(const struct recording *recording, uint64_t limit);

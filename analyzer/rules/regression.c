@@ -1,5 +1,5 @@
 /* Totals that are worse than the baseline's, though no other rule may object to them. */
-#include "baseline.h"
+#include "gate/baseline.h"
 
 #include "support/words.h"
 

@@ -1,6 +1,6 @@
-#include "split_buffers.h"
+#include "evidence/split_buffers.h"
 
-#include "gate.h"
+#include "gate/gate.h"
 #include "support/words.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "stories.h"
+#include "evidence/stale_evidence.h"
 #include "support/words.h"
 
 struct folded {

@@ -1,6 +1,6 @@
-#include "gate.h"
+#include "gate/gate.h"
 
-#include "loops.h"
+#include "analysis/loops.h"
 #include "support/words.h"
 
 struct tempo {

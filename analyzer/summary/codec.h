@@ -1,7 +1,7 @@
 /* Writes a struct as JSON or reads it back, by one function that lists its fields. What a file lacks reads as zero. */
 #pragma once
 
-#include "model/places.h"
+#include "model/job/places.h"
 
 #include <jansson.h>
 

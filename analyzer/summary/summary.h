@@ -2,7 +2,7 @@
  * findings of the rules that look at one process at a time. docs/ranks.md describes the file. */
 #pragma once
 
-#include "rules/gate.h"
+#include "gate/gate.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* When steps begin and end, as a reading passes. */
 #pragma once
 
-#include "model/replay.h"
+#include "load/loader.h"
 
 struct step_clock {
     uint64_t step, began, ended;

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "analyzer/model/demangle.c"
-#include "analyzer/model/kernels.c"
+#include "analyzer/model/code/demangle.c"
+#include "analyzer/model/graphs/kernels.c"
 #include "analyzer/support/base.c"
 
 /* void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<float>, std::array<char*, 1ul>>(int, ...)

@@ -1,0 +1,209 @@
+#include "hangs.h"
+
+#include "exit_order.h"
+#include "support/words.h"
+
+/* In microseconds. The latter is enough where the wait is known to be in vain. */
+enum { LEAST_PATIENCE = 10000000, BRIEF_WAIT = 1000000 };
+/* Checkpoints and evaluation come round again, and the next may take longer. */
+enum { PATIENCE_PER_PAUSE = 2 };
+
+uint64_t patience_with(const struct process *process, const struct policy *policy)
+{
+    return policy->stall_after ?: MAX(LEAST_PATIENCE, PATIENCE_PER_PAUSE * process->nccl.longest_pause);
+}
+
+static uint64_t idle_until(const struct process *process, uint64_t end)
+{
+    return end - MIN(end, process->nccl.last_work.time);
+}
+
+uint64_t idle_time_of(const struct process *process)
+{
+    return idle_until(process, process_lifetime(process));
+}
+
+const struct wait *wait_for_graphs(const struct process *process)
+{
+    FOR_EACH(wait, &process->nccl.waits) {
+        const struct member *member = wait->member ? process->nccl.members.items[wait->member - 1] : NULL;
+        if (member && member->holders && member->size > 1 && process_lifetime(process) >= wait->since + BRIEF_WAIT &&
+            contains_any(wait->call, (const char *[]){"Finalize", "Destroy", "Abort", NULL}))
+            return wait;
+    }
+    return NULL;
+}
+
+static bool exited_well(const struct process *process)
+{
+    return process->trace.header.ending == ENDING_EXIT && !process_died(process);
+}
+
+/* A rank that fails closes its communicators too, on its way out. */
+static bool has_left(const struct process *process, const struct member *member)
+{
+    bool failed = process->trace.header.ending == ENDING_EXIT && process_died(process);
+    return exited_well(process) || (member && member->closed_by && !member->aborted_time && !failed);
+}
+
+static void weigh(struct shortfall *shortfall, const struct policy *policy)
+{
+    FOR_EACH(entry, &shortfall->waiters) {
+        const struct member *waiter = *entry;
+        const struct process *process = waiter->process;
+        if (process->nccl.blind_since || (waiter->aborted_time && exited_well(process)))
+            continue;
+        uint64_t waited = waiter->aborted_time ? idle_until(process, waiter->aborted_time) : idle_time_of(process);
+        shortfall->waited = MAX(shortfall->waited, waited);
+        /* Winding up takes time too. NCCL lets a small send finish with no receive. */
+        if (exited_well(process))
+            shortfall->is_hang |= shortfall->absent_have_left && waiter->was_drained;
+        else
+            shortfall->is_hang |= waited >= patience_with(process, policy) ||
+                                  (shortfall->absent_have_left && (waited >= BRIEF_WAIT || waiter->error));
+    }
+}
+
+static void add_shortfall(struct hang *hang, struct shortfall shortfall, const struct policy *policy)
+{
+    weigh(&shortfall, policy);
+    if (shortfall.waiters.count)
+        PUSH(&hang->shortfalls, shortfall);
+    else
+        RELEASE(&shortfall.absent);
+}
+
+static void examine_channel(struct hang *hang, const struct channel *channel, const struct policy *policy)
+{
+    struct shortfall shortfall = {channel->communicator, channel, UINT64_MAX, .absent_have_left = true};
+    member_list members = members_of_channel(channel);
+    FOR_EACH(member, &members) {
+        if (!(*member)->process->nccl.blind_since)
+            shortfall.index = MIN(shortfall.index, sequence_in(channel, *member)->length);
+    }
+    FOR_EACH(entry, &members) {
+        const struct member *member = *entry;
+        if (sequence_in(channel, member)->length > shortfall.index) {
+            PUSH(&shortfall.waiters, member);
+        } else if (!member->process->nccl.blind_since) {
+            PUSH(&shortfall.absent, member->process);
+            shortfall.absent_have_left &= has_left(member->process, member);
+        }
+    }
+    RELEASE(&members);
+    add_shortfall(hang, shortfall, policy);
+}
+
+static bool is_member(const struct process *process, const struct communicator *communicator)
+{
+    FOR_EACH(member, &process->nccl.members) {
+        if ((*member)->identity == communicator->members.items[0]->identity &&
+            member_with_rank(communicator, (*member)->rank) == *member)
+            return true;
+    }
+    return false;
+}
+
+/* Only for a communicator of the whole job is it known who should have come. */
+static void examine_creation(struct hang *hang, const struct job *job, const struct communicator *communicator,
+                             const struct policy *policy)
+{
+    struct shortfall shortfall = {.communicator = communicator};
+    if (communicator->members.count >= communicator->size)
+        return;
+    FOR_EACH(member, &communicator->members) {
+        if ((*member)->ready_time)
+            return;
+    }
+    FOR_EACH(member, &communicator->members) {
+        PUSH(&shortfall.waiters, *member);
+    }
+    FOR_EACH(process, &job->processes) {
+        if (communicator->size == job->processes.count + job->missing_ranks.count && (*process)->rank >= 0 &&
+            !(*process)->nccl.blind_since && !is_member(*process, communicator))
+            PUSH(&shortfall.absent, *process);
+    }
+    shortfall.absent_have_left = shortfall.absent.count;
+    FOR_EACH(process, &shortfall.absent) {
+        shortfall.absent_have_left &= has_left(*process, NULL);
+    }
+    add_shortfall(hang, shortfall, policy);
+}
+
+bool is_ahead(const struct hang *hang, const struct process *process)
+{
+    FOR_EACH(shortfall, &hang->shortfalls) {
+        FOR_EACH(waiter, &shortfall->waiters) {
+            if ((*waiter)->process == process)
+                return true;
+        }
+    }
+    return false;
+}
+
+struct stuck {
+    uint64_t key;
+    UT_hash_handle hh;
+};
+
+/* Whether someone is waited for who waits for no one. A process that drives several ranks is its own peer. */
+static bool waits_for_a_free_rank(const struct shortfall *shortfall, struct stuck *stuck)
+{
+    FOR_EACH(process, &shortfall->absent) {
+        if (!TABLE_FIND(stuck, (uintptr_t)*process) || *process == shortfall->waiters.items[0]->process)
+            return true;
+    }
+    return false;
+}
+
+static bool is_unmatched(const struct shortfall *shortfall, bool in_cycle)
+{
+    if (!shortfall->channel || !shortfall->channel->sender)
+        return false;
+    bool is_send = shortfall->waiters.items[0] == shortfall->channel->sender;
+    return shortfall->absent_have_left || (is_send && (in_cycle || shortfall->absent.items[0]->nccl.waits.count));
+}
+
+/* The hang to report is one whose absent are free; failing that, a creation with no one to blame, or a send. */
+static void choose_root(struct hang *hang)
+{
+    struct stuck *stuck = NULL;
+    FOR_EACH(shortfall, &hang->shortfalls) {
+        for (size_t i = 0; shortfall->is_hang && i < shortfall->waiters.count; i++)
+            TABLE_ENSURE(stuck, (uintptr_t)shortfall->waiters.items[i]->process);
+    }
+    int best = 0;
+    FOR_EACH(shortfall, &hang->shortfalls) {
+        bool is_free = waits_for_a_free_rank(shortfall, stuck);
+        int merit = is_free ? 4 : !shortfall->absent.count ? 3 : is_unmatched(shortfall, true) ? 2 : 1;
+        if (!shortfall->is_hang || merit <= best)
+            continue;
+        best = merit;
+        hang->root = shortfall;
+        hang->is_cycle = !is_free && shortfall->absent.count;
+        hang->is_unmatched = is_unmatched(shortfall, hang->is_cycle);
+    }
+    HASH_CLEAR(hh, stuck);
+}
+
+struct hang find_hang(const struct job *job, const struct policy *policy)
+{
+    struct hang hang = {0};
+    FOR_EACH(communicator, &job->communicators) {
+        examine_creation(&hang, job, *communicator, policy);
+        FOR_EACH(channel, &(*communicator)->uneven) {
+            examine_channel(&hang, channel, policy);
+        }
+    }
+    choose_root(&hang);
+    return hang;
+}
+
+void release_hang(struct hang *hang)
+{
+    FOR_EACH(shortfall, &hang->shortfalls) {
+        RELEASE(&shortfall->waiters);
+        RELEASE(&shortfall->absent);
+    }
+    RELEASE(&hang->shortfalls);
+}

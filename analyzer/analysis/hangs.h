@@ -1,0 +1,50 @@
+/* Who waits for whom. The rules on hangs share this, so that one hang gets one finding.
+ *
+ * A host runs ahead of its device, so ranks that are killed, or read while they run, are always a few calls apart.
+ * That is a hang only once those who are ahead have done nothing for long, or the others can no longer come. */
+#pragma once
+
+#include "gate/gate.h"
+
+/* Ranks have issued a call, or begun to create a communicator, and others have not. */
+struct shortfall {
+    const struct communicator *communicator;
+    const struct channel *channel; /* NULL for a creation */
+    uint64_t index;                /* of the call */
+    member_list waiters;
+    process_list absent; /* for a creation, empty if they cannot be told */
+    uint64_t waited;     /* the longest that one of the waiters has done nothing */
+    bool absent_have_left, is_hang;
+};
+
+struct hang {
+    VECTOR(struct shortfall) shortfalls;
+    const struct shortfall *root; /* the hang that the others follow from, or NULL if there is none */
+    bool is_cycle;                /* all who are waited for wait themselves */
+    bool is_unmatched;            /* the root is a send or a receive whose peer went on without it */
+};
+
+struct hang find_hang(const struct job *job, const struct policy *policy);
+void release_hang(struct hang *hang);
+
+/* How long the process must do nothing before it counts as stuck. */
+uint64_t patience_with(const struct process *process, const struct policy *policy);
+uint64_t idle_time_of(const struct process *process);
+/* The finalize, destroy or abort that has not returned while graphs hold the communicator, or NULL. */
+const struct wait *wait_for_graphs(const struct process *process);
+/* Whether the process has issued a call that a peer never matched. */
+bool is_ahead(const struct hang *hang, const struct process *process);
+
+/* "ncclAllReduce at train.py:60" */
+const char *describe_last_work(const struct process *process);
+/* "collective 28", "send 3 to rank 1" */
+const char *name_position(const struct channel *channel, const struct member *member, uint64_t index);
+/* Adds a line for the member's call, and its stack under the role. */
+void tell_issue(struct finding *finding, const char *label, const char *role, const struct channel *channel,
+                const member_list *members, uint64_t index);
+void tell_waiters(struct finding *finding, const struct shortfall *shortfall);
+/* What the absent did last, and where they are now. */
+void tell_absent(struct finding *finding, const struct shortfall *shortfall);
+/* Includes the processes, in order of rank and each once. */
+void include_members(struct finding *finding, const member_list *members);
+void include_shortfall(struct finding *finding, const struct shortfall *shortfall);

@@ -1,0 +1,32 @@
+/* Memory that grows from step to step and does not level off. */
+#pragma once
+
+#include "findings/finding.h"
+
+#include <math.h>
+
+enum { STEPS_TO_JUDGE_GROWTH = 12 };
+
+struct leak_site {
+    const struct holder *holder; /* the fastest of the stacks at this place */
+    struct place place;
+    double bytes_per_step;
+    uint64_t bytes;
+};
+
+struct leak {
+    const struct process *process;
+    const struct device *device;
+    double bytes_per_step;          /* 0 if there is no leak */
+    VECTOR(struct leak_site) sites; /* fastest first; the caller releases them */
+};
+
+struct leak find_leak(const struct process *process, const struct device *device);
+/* The rise of the device's floor after the first quarter of the run, whether or not it levels off. */
+double growth_per_step(const struct process *process, const struct device *device);
+void tell_leak_sites(struct finding *finding, const struct leak *leak);
+
+/* The device's size, or 0 if it is unknown. */
+uint64_t device_capacity(const struct process *process, const struct device *device);
+/* Whether the job ran out of memory and did not get past that. */
+bool ran_out_of_memory(const struct process *process);

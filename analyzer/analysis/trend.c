@@ -1,0 +1,256 @@
+#include "trend.h"
+
+#include "rate.h"
+
+enum {
+    /* Evidence for an error. New shapes may be buckets that come late, so they need more than repeats do. */
+    LATE_REPEATS = 5,
+    BURSTS_OF_REPEATS = 3,
+    LATE_REPLACEMENTS = 4,
+    LATE_ADDITIONS = 12,
+    UPDATES_PER_RECORDING = 10,
+    /* Evidence for a warning */
+    SLOW_TICKS = 2 * WARM_UP_TICKS,
+    /* A run is unsettled if it recorded in this many steps of its second half, and in this share of them. */
+    UNSETTLED_STEPS = 3,
+    UNSETTLED_PERCENT = 10,
+};
+
+const char *cause_name(enum cause cause)
+{
+    return (const char *[]){"unknown", "identical", "moved-input", "shape", "structure"}[cause];
+}
+
+const char *course_name(enum course course)
+{
+    return (const char *[]){"fine", "settled late", "unclear", "not settled"}[course];
+}
+
+/* Micro-batches of one step repeat each other's allocations, so training is judged in steps, and all else in passes. */
+static bool counts_steps(const struct process *process, const struct group *group)
+{
+    return steps_are_marked(&process->steps) && 2 * group->rounds.steps >= process->steps.step;
+}
+
+static uint64_t tick_of(const struct process *process, const struct group *group, struct rounds rounds)
+{
+    return counts_steps(process, group) ? rounds.steps : rounds.passes;
+}
+
+bool is_past_warm_up(const struct process *process, const struct recording *recording)
+{
+    return tick_of(process, recording->group, recording->made) > WARM_UP_TICKS;
+}
+
+enum cause cause_of_recording(const struct recording *recording)
+{
+    switch (recording->relation) {
+    case RELATION_IDENTICAL:
+        /* Cudagraph trees record a graph again whenever one before it in the step was, so that is no cause. */
+        return recording->group->by_cudagraph_trees ? CAUSE_UNKNOWN : CAUSE_IDENTICAL;
+    case RELATION_MOVED_INPUT:
+    case RELATION_OTHER_INPUT:
+        return CAUSE_MOVED_INPUT;
+    case RELATION_SCALAR:
+    case RELATION_SHAPE:
+        return CAUSE_SHAPE;
+    case RELATION_STRUCTURE:
+        return CAUSE_STRUCTURE;
+    default:
+        return CAUSE_UNKNOWN;
+    }
+}
+
+/* Each pass has one vote, cast by its first recording that shows a cause: the later ones follow from it. */
+enum cause cause_of_group(const struct process *process, const struct group *group)
+{
+    uint64_t votes[CAUSE_COUNT] = {0}, other_buffers = 0, voted_in = 0;
+    bool any_past_warm_up = is_past_warm_up(process, LAST(&group->recordings));
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        enum cause cause = cause_of_recording(recording);
+        if (cause == CAUSE_UNKNOWN || recording->made.passes == voted_in ||
+            (any_past_warm_up && !is_past_warm_up(process, recording)))
+            continue;
+        if (recording->relation == RELATION_OTHER_INPUT) {
+            other_buffers++;
+            continue;
+        }
+        votes[cause]++;
+        voted_in = recording->made.passes;
+    }
+    enum cause best = CAUSE_UNKNOWN;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        best = votes[cause] > votes[best] ? cause : best;
+    return best == CAUSE_UNKNOWN && other_buffers ? CAUSE_MOVED_INPUT : best;
+}
+
+bool is_retired(const struct recording *recording)
+{
+    const struct recording *last = LAST(&recording->group->recordings);
+    return recording->last_launched.passes <= last->made.passes;
+}
+
+/* An allocator that settles into a long cycle keeps many copies of one graph in use, where one would do. */
+static bool is_dead_weight(const struct recording *recording)
+{
+    bool reallocated = recording->relation == RELATION_MOVED_INPUT;
+    FOR_EACH(moved, &recording->moved) {
+        reallocated &= moved->old_block_freed;
+    }
+    return is_retired(recording) || reallocated || recording->relation == RELATION_IDENTICAL;
+}
+
+/* The group's own clock runs only while the group is in use, so evaluation now and then does not look like pauses. */
+static struct pace own_pace(const struct process *process, const struct group *group)
+{
+    number_list ticks = {0};
+    FOR_EACH(recording, &group->recordings) {
+        PUSH(&ticks, tick_of(process, group, (*recording)->made));
+    }
+    struct pace pace = pace_of(&ticks, tick_of(process, group, group->rounds));
+    RELEASE(&ticks);
+    return pace;
+}
+
+static struct pace pace_in_program(const struct process *process, const struct group *group, bool in_steps)
+{
+    number_list ticks = {0};
+    FOR_EACH(recording, &group->recordings) {
+        PUSH(&ticks, in_steps ? (*recording)->step : (*recording)->pass);
+    }
+    struct pace pace = pace_of(&ticks, in_steps ? process->steps.step : process->steps.pass);
+    RELEASE(&ticks);
+    return pace;
+}
+
+/* Auto-tuning and warm-up loops record until they end, and then the program goes on without them. */
+static bool program_moved_on(const struct process *process, const struct group *group)
+{
+    struct pace pace = pace_in_program(process, group, counts_steps(process, group));
+    return pace_has_settled(&pace);
+}
+
+/* Whether most of what the first half recorded went unused in the second, as it does not when buckets are added. */
+static bool replaces_earlier(const struct process *process, const struct group *group, const struct pace *pace)
+{
+    uint64_t early = 0, unused = 0;
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        if (2 * tick_of(process, group, recording->made) > pace->length ||
+            (pace->early && !is_past_warm_up(process, recording)))
+            continue;
+        early++;
+        unused += 2 * tick_of(process, group, recording->last_launched) <= pace->length;
+    }
+    return 2 * unused > early;
+}
+
+/* Layers that are captured one by one, each with a warm-up replay, look like a loop until the second step. */
+static bool may_be_first_step(const struct process *process, const struct group *group)
+{
+    if (process->steps.from_ranges && group->rounds.steps >= TICKS_TO_JUDGE)
+        return false;
+    uint64_t passes = 0, other_buffers = 0, pass = 0;
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        if (!is_alive_at_end(process, recording) || recording->launches > 1 ||
+            recording->relation == RELATION_IDENTICAL)
+            return false;
+        if (recording->made.passes == pass)
+            continue;
+        pass = recording->made.passes;
+        passes++;
+        other_buffers += recording->relation == RELATION_OTHER_INPUT;
+    }
+    return 2 * other_buffers > passes;
+}
+
+static enum course course_while_recording(const struct process *process, const struct group *group,
+                                          const struct pace *pace)
+{
+    if (pace->length < TICKS_TO_JUDGE || may_be_first_step(process, group))
+        return COURSE_FINE; /* the run as a whole may still be too short */
+    enum cause cause = cause_of_group(process, group);
+    bool replaces = replaces_earlier(process, group, pace), keeps_pace = 2 * pace->late >= pace->early;
+    bool repeats = cause == CAUSE_IDENTICAL || (replaces && cause != CAUSE_SHAPE && cause != CAUSE_STRUCTURE);
+    bool proven = repeats
+                      ? pace->late >= LATE_REPEATS || (pace->bursts >= BURSTS_OF_REPEATS && pace->late && keeps_pace)
+                      : pace->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_pace;
+    bool at_most_ticks = pace->late >= LATE_ADDITIONS && 4 * pace->late >= pace->length;
+    if ((proven || at_most_ticks) && pace_goes_on(pace))
+        return COURSE_ONGOING;
+    return repeats && pace->late && (proven || pace->bursts >= BURSTS_OF_REPEATS - 1) ? COURSE_UNCLEAR : COURSE_FINE;
+}
+
+/* Only recordings made by a loop that then ran on count. Graphs that are warmed up beforehand are meant to wait. */
+static bool settled_slowly(const struct process *process, const struct group *group)
+{
+    struct pace passes = pace_in_program(process, group, false);
+    number_list ticks = {0};
+    uint64_t dead = 0;
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        uint64_t loop_ended = last_pass_of_call(&process->steps, recording->launching_call);
+        passes.quiet_tail = loop_ended - MIN(loop_ended, passes.last);
+        if (!recording->launches || !pace_is_quiet(&passes))
+            continue;
+        PUSH(&ticks, steps_are_marked(&process->steps) ? recording->step : recording->made.passes);
+        dead += is_dead_weight(recording);
+    }
+    make_set(&ticks);
+    bool slow = ticks.count > SLOW_TICKS && 2 * dead > group->recordings.count;
+    RELEASE(&ticks);
+    return slow;
+}
+
+static bool mostly_in_use(const struct group *group)
+{
+    uint64_t retired = 0;
+    FOR_EACH(recording, &group->recordings) {
+        retired += is_retired(*recording);
+    }
+    return 2 * retired < group->recordings.count;
+}
+
+/* The driver refuses an update that changes a graph's structure, so a program that lives by updates must replace its
+ * executable now and then. That is healthy, unless it keeps the old ones. */
+static bool lives_by_updates(const struct process *process, const struct group *group)
+{
+    uint64_t updated_launches = 0, alive = 0;
+    FOR_EACH(recording, &group->recordings) {
+        updated_launches += (*recording)->updated_launches;
+        alive += is_alive_at_end(process, *recording);
+    }
+    return updated_launches >= UPDATES_PER_RECORDING * group->recordings.count &&
+           2 * alive <= group->recordings.count + 1;
+}
+
+enum course course_of(const struct process *process, const struct group *group)
+{
+    if (lives_by_updates(process, group))
+        return COURSE_FINE;
+    struct pace pace = own_pace(process, group);
+    if (pace_has_settled(&pace) || (pace_is_quiet(&pace) && mostly_in_use(group)) || program_moved_on(process, group))
+        return settled_slowly(process, group) ? COURSE_SLOW : COURSE_FINE;
+    return course_while_recording(process, group, &pace);
+}
+
+bool ended_too_soon(const struct process *process)
+{
+    number_list steps = {0};
+    uint64_t in_use = 0, last_pass = process->history.recordings.count ? LAST(&process->history.recordings)->pass : 0;
+    FOR_EACH(group, &process->history.groups) {
+        size_t count = lives_by_updates(process, *group) ? 1 : (*group)->recordings.count;
+        for (size_t i = 0; i < count; i++) {
+            PUSH(&steps, (*group)->recordings.items[i]->step);
+            in_use += (*group)->recordings.items[i]->last_launch_pass > last_pass + 1;
+        }
+    }
+    struct pace pace = pace_of(&steps, process->steps.step);
+    RELEASE(&steps);
+    if (pace_has_settled(&pace) || (pace_is_quiet(&pace) && 2 * in_use > process->history.recordings.count))
+        return false;
+    return pace.length < TICKS_TO_JUDGE ||
+           (pace.late >= UNSETTLED_STEPS && 100 * pace.late >= UNSETTLED_PERCENT * (pace.length / 2));
+}

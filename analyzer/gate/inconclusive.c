@@ -1,0 +1,276 @@
+#include "inconclusive.h"
+
+#include "analysis/exit_order.h"
+#include "analysis/gpu_time_text.h"
+#include "analysis/leaks.h"
+#include "analysis/loops.h"
+#include "analysis/size_cap_text.h"
+#include "support/words.h"
+
+/* Says something of a process, or returns NULL. */
+typedef const char *remark(const struct process *process, const struct policy *policy);
+
+static const char *on_ending(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    const struct trace_header *header = &process->trace.header;
+    if (header->ending == ENDING_EXIT)
+        return header->exit_status ? format("the job died: it exited with status %u", header->exit_status) : NULL;
+    return process->trace.running ? "the job is still running"
+                                  : "the job died: it never exited, so a signal killed it or exec replaced it";
+}
+
+static const char *on_evidence(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    if (process->trace.damage)
+        return format("%s: %s", process->trace.name, process->trace.damage);
+    if (process->trace.header.stop_errno)
+        return format("recording stopped early: %s", strerror((int)process->trace.header.stop_errno));
+    return process->loss;
+}
+
+static const char *on_settling(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    if (!process->launches)
+        return NULL;
+    const struct group *unclear = NULL;
+    FOR_EACH(group, &process->history.groups) {
+        enum course course = course_of(process, *group);
+        if (course == COURSE_ONGOING)
+            return NULL; /* there is a finding to say so */
+        unclear = course == COURSE_UNCLEAR && !unclear ? *group : unclear;
+    }
+    if (!process->history.recordings.count || (!unclear && !ended_too_soon(process)))
+        return NULL;
+    const struct recording *last = unclear ? LAST(&unclear->recordings) : LAST(&process->history.recordings);
+    return format("the run ended before recording could settle: %s recorded in step %s of %s. Run it for longer",
+                  place_name(place_of_recording(process, last)), as_number(last->step),
+                  as_number(MAX(process->steps.step, last->step)));
+}
+
+static const char *on_budget(const struct process *process, const struct policy *policy)
+{
+    if (policy->no_recordings_after == NO_LIMIT || !process->launches ||
+        process->steps.step > policy->no_recordings_after)
+        return NULL;
+    return format("the run has only %s, so --no-recordings-after %s checked nothing",
+                  counted(process->steps.step, "step"), as_number(policy->no_recordings_after));
+}
+
+static const char *on_growth_budget(const struct process *process, const struct policy *policy)
+{
+    if (policy->max_growth == NO_LIMIT || process->steps.step >= STEPS_TO_JUDGE_GROWTH)
+        return NULL;
+    return format("--max-growth needs %d steps, and %s were seen", STEPS_TO_JUDGE_GROWTH,
+                  as_number(process->steps.step));
+}
+
+static const char *on_blind_spots(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    const char *stacks = process_property(process, "python.stacks");
+    if (stacks && !strcmp(stacks, "no"))
+        return "this build of Python is unknown to the shim, so stacks are native ones";
+    uint64_t unchecked = 0;
+    FOR_EACH(body, &process->bodies.by_id) {
+        unchecked += *body ? (*body)->unchecked_kernels : 0;
+    }
+    if (unchecked)
+        return format("the driver gave no arguments for %s in graphs, so the checks for moved inputs and stale "
+                      "addresses did not run on them",
+                      counted(unchecked, "kernel"));
+    if (process_property(process, "python") && process->history.recordings.count && !process->tensor_events)
+        return "no PyTorch tensors were seen, so buffers are the driver's allocations";
+    return NULL;
+}
+
+static const char *on_stuck_launches(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return process->mishaps.fault.call.call ? NULL : describe_unfinished_launches(process);
+}
+
+static const char *on_gpu_time(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_missing_gpu_time(process);
+}
+
+static const char *on_thinning(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_thinning(process);
+}
+
+static const char *on_thinning_losses(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_thinning_losses(process);
+}
+
+static const char *on_nccl(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    if (process->nccl.is_hidden)
+        return "NCCL's kernels ran, but none of its calls was seen: it is probably linked statically, so hangs and "
+               "mismatches cannot be checked";
+    if (process->nccl.blind_since && process->nccl.identities.count)
+        return format("its later NCCL calls cannot be compared, because %s", process->nccl.blind_since);
+    return NULL;
+}
+
+static const char *on_nccl_error(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    uint64_t error = nccl_error_of(process);
+    if (!error && process_died(process) && starts_with(process->failed_call ?: "", "nccl"))
+        return format("%s failed with error %lu; NCCL_DEBUG=WARN tells why", process->failed_call,
+                      process->failed_result);
+    return !error ? NULL
+                  : format("NCCL reported error %lu%s", error,
+                           error == NCCL_REMOTE_ERROR ? ": a peer had gone, or the network failed" : "");
+}
+
+/* These need the trace, so a summary holds what they said. */
+static const struct {
+    const char *name;
+    remark *say;
+} kept_remarks[] = {{"stuck_launches", on_stuck_launches},
+                    {"settling", on_settling},
+                    {"blind_spots", on_blind_spots},
+                    {"gpu_time", on_gpu_time},
+                    {"thinning", on_thinning},
+                    {"thinning_losses", on_thinning_losses}};
+
+void keep_remarks(struct process *process)
+{
+    for (size_t i = 0; i < COUNT_OF(kept_remarks); i++) {
+        const char *text = kept_remarks[i].say(process, NULL);
+        if (text)
+            PUSH(&process->remarks, (struct property){kept_remarks[i].name, text});
+    }
+}
+
+static const char *say_of(const struct process *process, const struct policy *policy, remark *remark_on)
+{
+    for (size_t i = 0; process->is_summary && i < COUNT_OF(kept_remarks); i++) {
+        if (kept_remarks[i].say != remark_on)
+            continue;
+        FOR_EACH(kept, &process->remarks) {
+            if (!strcmp(kept->key, kept_remarks[i].name))
+                return kept->value;
+        }
+        return NULL;
+    }
+    return remark_on(process, policy);
+}
+
+/* Processes of which the same is said share one line. */
+static void collect(string_list *lines, const struct job *job, const struct policy *policy, remark *remark_on)
+{
+    enum { MOST_LINES = 3 };
+    struct {
+        const char *text;
+        process_list processes;
+    } said[MOST_LINES] = {0};
+    uint64_t unsaid = 0;
+    FOR_EACH(process, &job->processes) {
+        const char *text = say_of(*process, policy, remark_on);
+        size_t at = 0;
+        while (text && at < MOST_LINES && said[at].text && strcmp(said[at].text, text) != 0)
+            at++;
+        unsaid += at == MOST_LINES;
+        if (text && at < MOST_LINES) {
+            said[at].text = text;
+            PUSH(&said[at].processes, *process);
+        }
+    }
+    for (size_t at = 0; at < MOST_LINES && said[at].text; at++) {
+        PUSH(lines, format("%s: %s", name_processes(&said[at].processes), said[at].text));
+        RELEASE(&said[at].processes);
+    }
+    if (unsaid)
+        PUSH(lines, format("... and the like for %s more", counted(unsaid, "process")));
+}
+
+static const char *on_missing_graphs(const struct job *job, const struct policy *policy)
+{
+    uint64_t launches = 0, eager = 0;
+    bool used_device = false;
+    FOR_EACH(process, &job->processes) {
+        launches += (*process)->launches;
+        eager += (*process)->kernels.eager;
+        used_device |= (*process)->used_device;
+    }
+    const struct process *first = job->processes.items[0];
+    if (!used_device && first->failed_call)
+        return format("no work on a GPU was seen: %s failed with error %lu", first->failed_call, first->failed_result);
+    if (!used_device)
+        return "no work on a GPU was seen";
+    if (launches || policy->allow_no_graphs)
+        return NULL;
+    return format("no graph launch was seen; %s ran outside graphs. If that is as meant, pass --allow-no-graphs",
+                  counted(eager, "kernel"));
+}
+
+const char *notice_of_runs(const struct job *job)
+{
+    if (job->runs < 2)
+        return NULL;
+    if (!job->run)
+        return format("the traces hold %zu runs, which were read together", job->runs);
+    return format("the traces hold %zu runs, and only run %zu was read (%s). Choose with --run N or --run all",
+                  job->runs, job->run, job->run_summaries.items[job->run - 1]);
+}
+
+static const char *on_missing_ranks(const struct job *job)
+{
+    return job->missing_ranks.count ? format("there is no trace of %s", as_ranges("rank", &job->missing_ranks, 6))
+                                    : NULL;
+}
+
+static void add_notices_on_ranks(string_list *notices, const struct job *job)
+{
+    if (job->restarted_ranks.count)
+        PUSH(notices,
+             format("%s %s restarted while the rest of the job ran on", as_ranges("rank", &job->restarted_ranks, 6),
+                    job->restarted_ranks.count > 1 ? "were" : "was"));
+    if (notice_of_runs(job))
+        PUSH(notices, notice_of_runs(job));
+    collect(notices, job, NULL, on_nccl);
+    collect(notices, job, NULL, on_nccl_error);
+}
+
+string_list notices_on_ranks(const struct job *job)
+{
+    string_list notices = {0};
+    const char *lines[] = {describe_deaths(job, &(finding_list){0}), on_missing_ranks(job)};
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        if (lines[i])
+            PUSH(&notices, lines[i]);
+    add_notices_on_ranks(&notices, job);
+    return notices;
+}
+
+void list_doubts(const struct job *job, const struct policy *policy, struct outcome *outcome)
+{
+    const char *deaths = describe_deaths(job, &outcome->findings);
+    if (deaths)
+        PUSH(&outcome->doubts, deaths);
+    remark *const doubts[] = {on_evidence, on_ending, on_stuck_launches, on_settling, on_budget, on_growth_budget};
+    for (size_t i = 0; i < COUNT_OF(doubts); i++)
+        collect(&outcome->doubts, job, policy, doubts[i]);
+    const char *no_graphs = on_missing_graphs(job, policy);
+    if (no_graphs && outcome->status != STATUS_FAIL)
+        PUSH(&outcome->doubts, no_graphs);
+    string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->doubts;
+    if (on_missing_ranks(job))
+        PUSH(lines, on_missing_ranks(job));
+    add_notices_on_ranks(&outcome->notices, job);
+    collect(&outcome->notices, job, policy, on_thinning);
+    collect(&outcome->notices, job, policy, on_thinning_losses);
+    collect(&outcome->notices, job, policy, on_blind_spots);
+    collect(&outcome->notices, job, policy, on_gpu_time);
+}

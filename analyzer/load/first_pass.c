@@ -1,0 +1,170 @@
+/* The first reading of a trace. */
+#include "model/job/process.h"
+
+#include "support/input_limits.h"
+
+const char *process_property(const struct process *process, const char *key)
+{
+    FOR_EACH(property, &process->properties) {
+        if (!strcmp(property->key, key))
+            return property->value;
+    }
+    return NULL;
+}
+
+const char *process_name(const struct process *process)
+{
+    return process->rank >= 0 ? format("rank %ld", process->rank) : format("process %u", process->trace.header.pid);
+}
+
+static long number_property(const struct process *process, const char *key, long otherwise)
+{
+    const char *text = process_property(process, key);
+    long number = text ? strtol(text, NULL, 10) : otherwise;
+    return number >= 0 && number <= INT32_MAX ? number : -1;
+}
+
+static void note_activity(struct process *process, const struct frame *stack, enum activity activity, uint64_t detail)
+{
+    uint64_t position = process->ledger.now.position;
+    process->used_device = true;
+    if (stack->python_frame)
+        process->has_python_stacks = true;
+    if (activity != ACTIVITY_FREE)
+        process->last_work = position;
+    /* What Python frees as it shuts down has no Python frames. */
+    if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
+        process->last_event = position;
+    steps_survey(&process->steps, stack, activity, detail);
+}
+
+static void note_tensor(struct process *process, uint32_t site_id, enum activity activity)
+{
+    const struct request *site = site_of(&process->symbols, site_id);
+    if (activity == ACTIVITY_ALLOCATE)
+        process->has_tensors = process->steps.sees_tensors = true;
+    note_activity(process, site->frame, activity, site->size);
+}
+
+static void note_communicator(struct process *process, uint64_t identity, uint64_t rank, uint64_t size)
+{
+    process->nccl.is_used = true;
+    if (size > 1)
+        PUSH(&process->nccl.identities, identity);
+    /* With no launcher to say so, the first communicator is the whole job's. */
+    process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
+}
+
+static void survey_record(struct process *process, const struct record *record)
+{
+    struct symbols *symbols = &process->symbols;
+    steps_survey_ranges(&process->steps, symbols, record);
+    switch (record->tag) {
+    case TAG_thread:
+        steps_switch_thread(&process->steps, record->thread.id);
+        return;
+    case TAG_property:
+        if (process->properties.count == MOST_PROPERTIES)
+            refuse_beyond_limit(process->trace.name, MOST_PROPERTIES, "properties");
+        PUSH(&process->properties,
+             (struct property){string_of(symbols, record->property.key), string_of(symbols, record->property.value)});
+        return;
+    case TAG_loss:
+        process->loss = process->loss ? process->loss : string_of(symbols, record->loss.reason);
+        return;
+    case TAG_call_failed:
+        process->failed_call = string_of(symbols, record->call_failed.call);
+        process->failed_result = record->call_failed.result;
+        break;
+    case TAG_tensor_alloc:
+        note_tensor(process, record->tensor_alloc.site, ACTIVITY_ALLOCATE);
+        break;
+    case TAG_tensor_free:
+        note_tensor(process, record->tensor_free.site, ACTIVITY_FREE);
+        break;
+    case TAG_allocate:
+        note_activity(process, frame_of(symbols, record->allocate.stack), ACTIVITY_ALLOCATE, 0);
+        break;
+    case TAG_release:
+        note_activity(process, frame_of(symbols, record->release.stack), ACTIVITY_FREE, 0);
+        break;
+    case TAG_capture_begin:
+        note_activity(process, frame_of(symbols, record->capture_begin.stack), ACTIVITY_CAPTURE, 0);
+        break;
+    case TAG_instantiate:
+        note_activity(process, frame_of(symbols, record->instantiate.stack), ACTIVITY_CAPTURE, 0);
+        break;
+    case TAG_launch:
+        note_activity(process, frame_of(symbols, record->launch.stack), ACTIVITY_LAUNCH, record->launch.recording);
+        break;
+    case TAG_join_begin:
+        process->used_device = true;
+        note_communicator(process, record->join_begin.identity, record->join_begin.rank, record->join_begin.size);
+        break;
+    case TAG_communicator:
+        note_communicator(process, record->communicator.identity, record->communicator.rank, record->communicator.size);
+        break;
+    case TAG_eager_kernels:
+        steps_survey_kernels(&process->steps, record->eager_kernels.count);
+        process->used_device = true;
+        break;
+    case TAG_allocation_failed:
+    case TAG_collective:
+        process->used_device = true;
+        break;
+    case TAG_node_update:
+    case TAG_node_enabled:
+        process->holds.by_node = true;
+        break;
+    case TAG_wait_begin:
+    case TAG_wait_end:
+    case TAG_group:
+    case TAG_capture_end:
+    case TAG_update:
+    case TAG_executable_destroy:
+    case TAG_graph_destroy:
+        break;
+    default:
+        symbols_define(symbols, record);
+        return;
+    }
+    process->events++;
+}
+
+static CALLEES_INLINED NOT_INLINED void survey_tensors(struct process *process, struct cursor *cursor)
+{
+    struct tensor_event events[TENSOR_RUN_LENGTH];
+    for (size_t count; (count = cursor_next_tensors(cursor, events, COUNT_OF(events)));) {
+        process->duration = MAX(process->duration, events[count - 1].time);
+        process->events += count;
+        for (const struct tensor_event *event = events; event < events + count; event++) {
+            process->ledger.now.position++;
+            if (event->is_free)
+                note_tensor(process, event->site, ACTIVITY_FREE);
+            else
+                note_tensor(process, event->site, ACTIVITY_ALLOCATE);
+        }
+    }
+}
+
+static void survey_records(struct process *process, struct cursor *cursor)
+{
+    for (struct record record; cursor_next(cursor, &record); survey_tensors(process, cursor)) {
+        process->ledger.now.position++;
+        process->duration = MAX(process->duration, record.time);
+        survey_record(process, &record);
+    }
+}
+
+void process_survey(struct process *process)
+{
+    process->symbols = symbols_for(&process->trace);
+    process->rank = -1;
+    struct cursor cursor = cursor_open(&process->trace);
+    survey_records(process, &cursor);
+    cursor_close(&cursor);
+    process->duration = MAX(process->duration, process->trace.header.end_us);
+    process->rank = number_property(process, "rank", process->rank);
+    process->world_size = number_property(process, "world_size", -1);
+    steps_finish_survey(&process->steps);
+}

@@ -1,0 +1,50 @@
+/* Captures, from their start until their graph is destroyed, and what the program allocates while they are open. */
+#pragma once
+
+#include "failed_calls.h"
+
+struct freed_block {
+    struct block block;
+    uint32_t stack;
+};
+
+struct collective_buffer {
+    uint64_t address;
+    const char *call;
+    struct site site;
+};
+
+struct capture {
+    uint64_t key, thread;
+    uint64_t stall_began, began, duration;
+    uint32_t stack, context;
+    bool instantiated;
+    struct pool *pool;
+    struct size_sum allocated;
+    VECTOR(struct freed_block) freed; /* inputs that were let go before the graph was instantiated */
+    VECTOR(struct collective_buffer) collective_buffers;
+    struct failed_call first_failure;
+    struct site last_fork;
+    UT_hash_handle hh;
+};
+
+struct captures {
+    struct capture *by_id;
+    VECTOR(struct capture *) open;
+    /* Pending: of the graph of the next instantiation or update. */
+    VECTOR(struct record_node_address) addresses;
+    VECTOR(uint32_t) origins; /* by node: the stack that captured it */
+};
+
+void captures_begin(struct captures *captures, struct capture capture);
+void captures_end(struct captures *captures, uint64_t id, uint64_t time, bool succeeded);
+void captures_forget(struct captures *captures, uint64_t id);
+/* The open capture that an allocation from this thread and stack is made for, or NULL. */
+struct capture *captures_served_by(const struct captures *captures, uint64_t thread, const struct frame *stack);
+/* `pool` is the one that the block lies in, or NULL. */
+void captures_note_allocation(struct captures *captures, uint64_t thread, uint64_t size, struct pool *pool);
+void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack);
+void captures_drop_pending(struct captures *captures);
+
+/* Fills in the block that each input points into, unless that is in a graph pool or NCCL's. `capture` may be NULL. */
+void captures_find_blocks(const struct capture *capture, struct blocks *blocks, input_list *inputs);

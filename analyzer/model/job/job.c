@@ -1,0 +1,238 @@
+#include "job.h"
+
+#include "load/step_range.h"
+#include "read/inputs.h"
+#include "runs.h"
+#include "summary/summary.h"
+#include "support/parallel.h"
+#include "support/progress.h"
+#include "support/words.h"
+
+#include <time.h>
+
+enum { MAX_WORLD_SIZE = 1 << 20 };
+
+const char *name_processes(const process_list *processes)
+{
+    number_list ranks = {0};
+    FOR_EACH(process, processes) {
+        if ((*process)->rank >= 0)
+            PUSH(&ranks, (*process)->rank);
+    }
+    make_set(&ranks);
+    const char *name = processes->count == 1             ? process_name(processes->items[0])
+                       : ranks.count == processes->count ? as_ranges("rank", &ranks, 6)
+                                                         : counted(processes->count, "process");
+    RELEASE(&ranks);
+    return name;
+}
+
+static const char *summarize_run(const process_list *run)
+{
+    const struct process *first = run->items[0];
+    time_t start = first->trace.header.start_us / 1000000;
+    struct tm local;
+    char date[32] = "";
+    if (localtime_r(&start, &local))
+        strftime(date, sizeof date, "%F %T", &local);
+    return format("%s, %s", date, name_processes(run));
+}
+
+int process_order(const void *a, const void *b)
+{
+    const struct process *left = *(struct process *const *)a, *right = *(struct process *const *)b;
+    return ORDER((unsigned long)left->rank, (unsigned long)right->rank)
+               ?: ORDER(left->trace.header.start_us, right->trace.header.start_us)
+                  ?: ORDER(left->trace.header.pid, right->trace.header.pid) ?: ORDER(left, right);
+}
+
+void order_processes(process_list *processes)
+{
+    SORT(processes, process_order);
+    size_t count = 0;
+    FOR_EACH(process, processes) {
+        if (!count || processes->items[count - 1] != *process)
+            processes->items[count++] = *process;
+    }
+    processes->count = count;
+}
+
+static void find_missing_ranks(struct job *job)
+{
+    long world_size = 0;
+    FOR_EACH(process, &job->processes) {
+        world_size = MAX(world_size, MIN((*process)->world_size, MAX_WORLD_SIZE));
+        job->ranks_were_chosen |= process_property(*process, "env.GRAPHWATCH_RANKS") != NULL;
+    }
+    size_t at = 0;
+    for (long rank = 0; rank < world_size; rank++) {
+        while (at < job->processes.count && job->processes.items[at]->rank < rank)
+            at++;
+        if (at == job->processes.count || job->processes.items[at]->rank != rank)
+            PUSH(&job->missing_ranks, rank);
+    }
+}
+
+static void find_restarted_ranks(struct job *job)
+{
+    for (size_t i = 1; job->run && i < job->processes.count; i++) {
+        const struct process *before = job->processes.items[i - 1], *after = job->processes.items[i];
+        if (after->rank >= 0 && after->rank == before->rank && before->nccl.identities.count &&
+            after->nccl.identities.count && !before->trace.running)
+            PUSH(&job->restarted_ranks, after->rank);
+    }
+    make_set(&job->restarted_ranks);
+}
+
+static void survey_one(void *processes, size_t index)
+{
+    process_survey(((process_list *)processes)->items[index]);
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* With no steps to go by, it is what was in use as the process did its last work. */
+static uint64_t steady_bytes_of(const struct process *process, const struct device *device)
+{
+    const struct timeline *steps = &device->by_step, *times = &device->by_time;
+    if (steps->count <= 2)
+        return times->count ? times->points[MIN(process->nccl.last_work.time / times->stride, times->count - 1)].in_use
+                            : 0;
+    uint64_t in_use[TIMELINE_POINTS];
+    for (size_t i = 0; i < steps->count; i++)
+        in_use[i] = steps->points[i].in_use;
+    qsort(in_use, steps->count, sizeof *in_use, by_number);
+    return in_use[steps->count / 2];
+}
+
+static void replay_one(void *processes, size_t index)
+{
+    struct process *process = ((process_list *)processes)->items[index];
+    if (process->is_summary)
+        return;
+    process_replay(process);
+    process->digest.kernels = count_kernels(&process->bodies);
+    FOR_EACH(frame, &process->symbols.frames) {
+        process->digest.autotuned |= frame->defined && ends_with(frame->file, "/_inductor/runtime/benchmarking.py");
+    }
+    process->digest.steps_from = steps_source(&process->steps);
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        process->digest.steady_bytes += steady_bytes_of(process, device);
+    }
+}
+
+struct known_process {
+    uint64_t key;
+    bool taken;
+    UT_hash_handle hh;
+};
+
+/* A folder may hold a process's trace and its summary, or two summaries. The first to be offered is taken. */
+static void take_once(process_list *processes, struct known_process **known, struct process *process)
+{
+    uint64_t host = hash_string(process_property(process, "host") ?: "");
+    struct known_process *entry =
+        TABLE_ENSURE(*known, mix(mix(host, process->trace.header.start_us), process->trace.header.pid));
+    if (!entry->taken || !process->is_summary)
+        PUSH(processes, process);
+    entry->taken = true;
+}
+
+/* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
+static process_list survey_all(struct job *job, const struct inputs *inputs)
+{
+    process_list traced = {0}, all = {0}, relevant = {0};
+    struct known_process *known = NULL;
+    FOR_EACH(trace, &inputs->traces) {
+        PUSH(&traced, keep(sizeof(struct process)));
+        LAST(&traced)->trace = *trace;
+    }
+    in_parallel(traced.count, survey_one, &traced);
+    FOR_EACH(process, &traced) {
+        take_once(&all, &known, *process);
+    }
+    FOR_EACH(summary, &job->summaries) {
+        FOR_EACH(process, &(*summary)->processes) {
+            take_once(&all, &known, *process);
+        }
+    }
+    bool any_used_device = false;
+    FOR_EACH(process, &all) {
+        any_used_device |= (*process)->used_device;
+    }
+    FOR_EACH(entry, &all) {
+        const struct process *process = *entry;
+        if (process->used_device || !any_used_device || process->trace.damage || process->failed_call)
+            PUSH(&relevant, *entry);
+    }
+    HASH_CLEAR(hh, known);
+    RELEASE(&traced);
+    RELEASE(&all);
+    return relevant;
+}
+
+static void choose_run(struct job *job, process_list *processes, long run)
+{
+    run_list runs = split_into_runs(processes);
+    job->runs = runs.count;
+    job->run = run == RUN_LATEST ? runs.count : run == RUN_ALL ? 0 : (size_t)run;
+    if (job->run > job->runs)
+        fatal("--run %ld: the traces hold only %s", run, counted(job->runs, "run"));
+    for (size_t i = 0; i < runs.count; i++) {
+        PUSH(&job->run_summaries, summarize_run(&runs.items[i]));
+        FOR_EACH(process, &runs.items[i]) {
+            (*process)->run = !job->run || job->run == i + 1 ? i + 1 : 0;
+            if ((*process)->run)
+                PUSH(&job->processes, *process);
+        }
+        RELEASE(&runs.items[i]);
+    }
+    RELEASE(&runs);
+    SORT(&job->processes, process_order);
+}
+
+static struct job *load(const string_list *paths, long run, bool takes_summaries)
+{
+    struct job *job = keep(sizeof *job);
+    struct inputs inputs = takes_summaries ? inputs_open_with_summaries(paths) : inputs_open(paths);
+    uint64_t bytes = 0;
+    FOR_EACH(trace, &inputs.traces) {
+        bytes += trace->size;
+    }
+    FOR_EACH(path, &inputs.summaries) {
+        PUSH(&job->summaries, summary_read(*path));
+    }
+    progress_begin(2 * bytes);
+    process_list processes = survey_all(job, &inputs);
+    job->ranks_were_chosen = !inputs.has_folder;
+    choose_run(job, &processes, run);
+    RELEASE(&processes);
+    RELEASE(&inputs.traces);
+    RELEASE(&inputs.summaries);
+    if (!job->summaries.count)
+        require_step_range(&job->processes);
+    in_parallel(job->processes.count, replay_one, &job->processes);
+    progress_end();
+
+    FOR_EACH(process, &job->processes) {
+        if ((*process)->trace.damage)
+            complain("%s: %s", (*process)->trace.name, (*process)->trace.damage);
+    }
+    find_missing_ranks(job);
+    find_restarted_ranks(job);
+    job->communicators = match_communicators(job->processes.items, job->processes.count);
+    return job;
+}
+
+struct job *job_load(const string_list *paths, long run)
+{
+    return load(paths, run, false);
+}
+
+struct job *job_load_or_merge(const string_list *paths, long run)
+{
+    return load(paths, run, true);
+}

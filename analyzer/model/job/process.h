@@ -1,0 +1,135 @@
+/* All that is known of one process. */
+#pragma once
+
+#include "model/graphs/history.h"
+#include "model/memory/churn.h"
+#include "model/memory/growth.h"
+#include "model/memory/inventory.h"
+#include "model/nccl/nccl.h"
+
+struct property {
+    const char *key, *value;
+};
+
+struct place {
+    const char *file; /* for native code without line numbers, its module; empty if nothing is known */
+    uint64_t line;    /* 0 if unknown */
+    const char *function;
+};
+
+struct summarized_site {
+    struct place place;
+    const char *callers;
+};
+
+struct kernel_counts {
+    uint64_t step, in_graphs, eager;
+};
+
+/* The whole steps that follow the middle graph launch. */
+struct steady_state {
+    bool begun;
+    struct kernel_counts first, last;
+    number_list eager_by_frame; /* sampled, by the innermost frame that is not the framework's */
+};
+
+/* The last time that the device had no memory to give. */
+struct shortage {
+    struct block request;
+    uint64_t position;    /* 0 if it never happened */
+    bool reached_program; /* false: PyTorch's allocator was about to empty its cache and try again */
+    uint64_t allocations_since, kernels_before;
+    uint64_t failures, retries; /* over the whole run */
+};
+
+/* The part of the run that the size cap dropped. */
+struct thinned {
+    bool exists;
+    uint64_t began, ended, first_step, last_step, last_pass;
+    unsigned omissions; /* a bit for each enum omission */
+};
+
+struct process {
+    size_t run; /* counted from 1; 0 if its run is not being read */
+    struct trace trace;
+    struct symbols symbols;
+
+    /* From the survey */
+    VECTOR(struct property) properties;
+    long rank, world_size; /* -1 if unknown */
+    uint64_t duration, events;
+    /* The positions of the last allocation or launch, and of the last event before Python shuts down. */
+    uint64_t last_work, last_event;
+    bool used_device, has_tensors, has_python_stacks;
+    const char *loss;        /* the first thing that the shim could not record */
+    const char *failed_call; /* the last one */
+    uint64_t failed_result;
+
+    /* From the second reading */
+    struct steps steps;
+    struct bodies bodies;
+    struct history history;
+    struct churn churn;
+    struct ledger ledger;
+    struct pools pools;
+    struct growth growth;
+    struct shortage shortage;
+    struct holds holds;
+    struct mishaps mishaps;
+    struct steady_state steady;
+    struct kernel_counts kernels;
+    uint64_t launches, last_launch_time, updates, tensor_events, collectives;
+    uint64_t peak_allocated, peak_reserved, peak_held;
+    struct nccl nccl;
+    struct thinned thinned;
+
+    /* Worked out once the trace has been read */
+    struct {
+        uint64_t steady_bytes; /* the most that is in use during a usual step */
+        struct kernel_census kernels;
+        const char *steps_from;
+        bool autotuned; /* Inductor timed kernels, as it does when its cache is cold */
+    } digest;
+
+    /* One that was read from a summary has totals and NCCL calls, but no symbols, recordings or ledger. */
+    bool is_summary;
+    VECTOR(struct summarized_site) summarized_sites; /* a site's `stack` counts these from 1 */
+    VECTOR(struct property) remarks;                 /* those that needed the trace */
+};
+
+/* Reads who the process is and where its loops are. */
+void process_survey(struct process *process);
+/* Reads the rest. */
+void process_replay(struct process *process);
+/* Reads the trace once more, following every word of these recordings' arguments, however little it is trusted. */
+const struct process *process_in_focus(const struct process *process, const number_list *recordings);
+/* Reads the trace once more, for what was alive at that moment. */
+const struct inventory *process_inventory(const struct process *process, struct moment moment);
+
+/* Programs destroy their executables as they exit, so this asks about the time of the last launch. */
+static inline bool is_alive_at_end(const struct process *process, const struct recording *recording)
+{
+    return recording->launches_before_destroy >= process->launches;
+}
+
+static inline bool process_died(const struct process *process)
+{
+    const struct trace *trace = &process->trace;
+    return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0 : !trace->running;
+}
+
+/* How long it is known to have lived. */
+static inline uint64_t process_lifetime(const struct process *process)
+{
+    return MAX(process->duration, process->trace.header.alive_us);
+}
+
+/* NULL if the trace does not say. */
+const char *process_property(const struct process *process, const char *key);
+/* Whether advice may speak PyTorch's language. Its stream-ordered allocator reports no tensors. */
+static inline bool process_uses_pytorch(const struct process *process)
+{
+    return process->has_python_stacks && (process->has_tensors || process_property(process, "libc10.path"));
+}
+/* "rank 3", or "process 4711" */
+const char *process_name(const struct process *process);

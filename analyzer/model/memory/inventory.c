@@ -1,0 +1,162 @@
+#include "inventory.h"
+
+#include "model/job/process.h"
+
+#include <search.h>
+
+static int by_address(const void *a, const void *b)
+{
+    return ORDER(((const struct item *)a)->address, ((const struct item *)b)->address);
+}
+
+static struct item item_of(const struct block *block, enum part part, struct pool *pool)
+{
+    return (struct item){block->key,
+                         block->size,
+                         block->device,
+                         block->step,
+                         block->stack,
+                         block->context,
+                         pool ? PART_GRAPH_POOLS : part,
+                         pool ? pool_root(pool) : NULL,
+                         block->range};
+}
+
+static enum part part_of(enum account account)
+{
+    return account == ACCOUNT_NCCL          ? PART_NCCL
+           : account == ACCOUNT_GRAPH_NODES ? PART_GRAPH_POOLS
+           : account == ACCOUNT_TENSORS     ? PART_TENSORS
+                                            : PART_LIBRARY + (account - ACCOUNT_LIBRARY);
+}
+
+static void add_torch_segment(struct inventory *inventory, const struct segment *segment)
+{
+    struct torch_segment added = {item_of(&segment->block, PART_CACHED, segment->holding->pool),
+                                  .expandable = segment->holding->kind == MEMORY_PHYSICAL,
+                                  .piece_size = segment->block.size};
+    struct torch_segment *last = inventory->segments.count ? &LAST(&inventory->segments) : NULL;
+    if (last && last->expandable && added.expandable && last->piece_size == added.piece_size &&
+        last->item.address + last->item.size == added.item.address)
+        last->item.size += added.item.size;
+    else
+        PUSH(&inventory->segments, added);
+}
+
+/* twalk passes no argument of ours, and glibc 2.28 has no twalk_r. */
+static __thread struct inventory *being_taken;
+
+static void visit_segment(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    struct inventory *inventory = being_taken;
+    const struct segment *segment = *(struct segment *const *)node;
+    if (visit != postorder && visit != leaf)
+        return;
+    if (segment->holding->account == ACCOUNT_TORCH_SEGMENTS)
+        add_torch_segment(inventory, segment);
+    else if (segment->holding->account <= LAST_ACCOUNT_IN_USE && segment->holding->first_segment == segment)
+        PUSH(&inventory->buffers, item_of(&segment->block, part_of(segment->holding->account), NULL));
+}
+
+static void place_tensors(struct inventory *inventory)
+{
+    size_t at = 0;
+    FOR_EACH(segment, &inventory->segments) {
+        while (at < inventory->tensors.count && inventory->tensors.items[at].address < segment->item.address)
+            at++;
+        segment->first_tensor = at;
+        for (; at < inventory->tensors.count &&
+               inventory->tensors.items[at].address - segment->item.address < segment->item.size;
+             at++) {
+            inventory->tensors.items[at].pool = segment->item.pool;
+            inventory->tensors.items[at].part = segment->item.pool ? PART_GRAPH_POOLS : PART_TENSORS;
+        }
+        segment->tensor_count = at - segment->first_tensor;
+    }
+}
+
+void inventory_take(struct inventory *inventory, const struct blocks *blocks, const struct ledger *ledger)
+{
+    inventory->taken = true;
+    FOR_EACH_DEVICE(device, ledger) {
+        inventory->usage[device->index] = ledger_usage(ledger, device);
+    }
+    for (const struct block *tensor = blocks->tensors; tensor; tensor = tensor->hh.next)
+        if (tensor->size)
+            PUSH(&inventory->tensors, item_of(tensor, PART_TENSORS, NULL));
+    SORT(&inventory->tensors, by_address);
+    being_taken = inventory;
+    twalk(blocks->segment_tree, visit_segment);
+    place_tensors(inventory);
+}
+
+struct site_entry {
+    uint64_t key;
+    struct site_total total;
+    UT_hash_handle hh;
+};
+
+static void count_item(struct site_entry **table, const struct symbols *symbols, const struct item *item)
+{
+    uint32_t own = frame_of(symbols, item->stack)->own_frame ?: frame_of(symbols, item->context)->own_frame;
+    const struct frame *frame = frame_of(symbols, own ? own : item->stack);
+    uint64_t key = mix(mix(mix(hash_string(frame->file), frame->line), item->part), (uintptr_t)item->range);
+    struct site_total *total = &TABLE_ENSURE(*table, key)->total;
+    if (!total->blocks++)
+        *total = (struct site_total){*item, .blocks = 1, .first_step = item->step};
+    total->bytes += item->size;
+    total->first_step = MIN(total->first_step, item->step);
+    total->last_step = MAX(total->last_step, item->step);
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    const struct site_total *left = a, *right = b;
+    return ORDER(right->bytes, left->bytes) ?: ORDER(left->example.stack, right->example.stack);
+}
+
+site_list inventory_sites(const struct inventory *inventory, uint64_t device)
+{
+    struct site_entry *table = NULL;
+    const item_list *lists[] = {&inventory->tensors, &inventory->buffers};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        FOR_EACH(item, lists[i]) {
+            if (item->device == device)
+                count_item(&table, &inventory->process->symbols, item);
+        }
+    }
+    site_list sites = {0};
+    for (const struct site_entry *entry = table; entry; entry = entry->hh.next)
+        PUSH(&sites, entry->total);
+    HASH_CLEAR(hh, table);
+    SORT(&sites, by_bytes);
+    return sites;
+}
+
+static void count_gap(struct free_space *space, uint64_t from, uint64_t to)
+{
+    if (to <= from)
+        return;
+    space->bytes += to - from;
+    space->blocks++;
+    space->largest = MAX(space->largest, to - from);
+}
+
+struct free_space inventory_free_space(const struct inventory *inventory, uint64_t device)
+{
+    struct free_space space = {0};
+    FOR_EACH(segment, &inventory->segments) {
+        if (segment->item.device != device || segment->item.pool)
+            continue;
+        uint64_t at = segment->item.address;
+        for (size_t i = 0; i < segment->tensor_count; i++) {
+            const struct item *tensor = &inventory->tensors.items[segment->first_tensor + i];
+            count_gap(&space, at, tensor->address);
+            at = tensor->address + tensor->size;
+        }
+        count_gap(&space, at, segment->item.address + segment->item.size);
+        space.in_empty_segments += segment->tensor_count ? 0 : segment->item.size;
+    }
+    return space;
+}

@@ -1,7 +1,0 @@
-/* Holds --step-range against the traces. */
-#pragma once
-
-#include "job.h"
-
-/* After the survey. Fails, with the names that there are, if the range is in no process and none of them died. */
-void require_step_range(const process_list *processes);

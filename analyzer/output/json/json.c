@@ -1,0 +1,149 @@
+#include "json.h"
+
+#include "analysis/loops.h"
+#include "gate/baseline.h"
+#include "json_values.h"
+#include "model/graphs/compare.h"
+
+static json_t *numbers(const number_list *list)
+{
+    json_t *array = json_array();
+    FOR_EACH(number, list) {
+        json_array_append_new(array, json_unsigned(*number));
+    }
+    return array;
+}
+
+static json_t *finding_json(const struct finding *finding)
+{
+    json_t *object = json_object(), *ranks = json_array(), *locations = json_array(), *details = json_array();
+    SET_TEXT(object, "rule", rules[finding->rule].name);
+    SET_TEXT(object, "severity", severity_name(finding->severity));
+    SET_TEXT(object, "cause", finding->cause);
+    SET_TEXT(object, "message", finding->headline);
+    SET(object, "fails", json_boolean(finding->fails));
+    SET_TEXT(object, "baseline", standing_name(finding->standing));
+    FOR_EACH(process, &finding->processes) {
+        if ((*process)->rank >= 0)
+            json_array_append_new(ranks, rank_json(*process));
+    }
+    SET(object, "ranks", ranks);
+    SET(object, "steps", numbers(&finding->steps));
+    FOR_EACH(figure, &finding->figures) {
+        SET_NUMBER(object, figure->name, figure->value);
+    }
+    FOR_EACH(location, &finding->locations) {
+        json_t *place = place_json(location->place);
+        SET_TEXT(place, "role", location->role);
+        json_array_append_new(locations, place);
+    }
+    SET(object, "locations", locations);
+    const char *label = "";
+    FOR_EACH(line, &finding->lines) {
+        label = *line->label ? line->label : label;
+        json_array_append_new(details, json_pack("{s:s, s:s}", "label", label, "text", line->text));
+    }
+    SET(object, "details", details);
+    return object;
+}
+
+static json_t *gpu_json(const struct process *process, uint64_t replays, uint64_t nanoseconds, uint64_t idle)
+{
+    if (!process->history.gpu.was_on)
+        return json_null();
+    json_t *object = json_object();
+    SET_NUMBER(object, "timed_replays", replays);
+    SET_NUMBER(object, "microseconds", nanoseconds / 1000);
+    SET_NUMBER(object, "idle_microseconds", idle / 1000);
+    return object;
+}
+
+static json_t *process_json(const struct process *process, bool with_setup)
+{
+    const struct trace_header *header = &process->trace.header;
+    json_t *object = identity_json(process);
+    SET_TEXT(object, "steps_from", process->digest.steps_from);
+    SET_NUMBER(object, "updates", process->updates);
+    const struct gpu_time *gpu = &process->history.gpu;
+    SET(object, "gpu", gpu_json(process, gpu->timed_launches, gpu->nanoseconds, gpu->idle_nanoseconds));
+    SET_NUMBER(object, "graph_kernels", process->kernels.in_graphs);
+    SET_NUMBER(object, "eager_kernels", process->kernels.eager);
+    SET_NUMBER(object, "uncheckable_kernels", process->digest.kernels.uncheckable);
+    SET_NUMBER(object, "collectives", process->collectives);
+    SET_NUMBER(object, "peak_allocated_bytes", process->peak_allocated);
+    SET_NUMBER(object, "peak_reserved_bytes", process->peak_reserved);
+    SET(object, "autotuned", json_boolean(process->digest.autotuned));
+    SET_NUMBER(object, "events", process->events);
+    SET_NUMBER(object, "microseconds", process->duration);
+    SET_TEXT(object, "ended", trace_ending(&process->trace));
+    SET(object, "exit_status", header->ending == ENDING_EXIT ? json_integer(header->exit_status) : json_null());
+    if (with_setup) {
+        json_t *properties = json_object();
+        FOR_EACH(property, &process->properties) {
+            SET_TEXT(properties, property->key, property->value);
+        }
+        SET(object, "properties", properties);
+    }
+    return object;
+}
+
+void print_outcome_json(const struct job *job, const struct outcome *outcome, bool with_setup)
+{
+    json_t *document = json_object(), *findings = json_array(), *processes = json_array();
+    SET_TEXT(document, "verdict", verdict_name(outcome->status));
+    FOR_EACH(finding, &outcome->findings) {
+        json_array_append_new(findings, finding_json(*finding));
+    }
+    SET(document, "findings", findings);
+    SET_NUMBER(document, "ignored", outcome->ignored);
+    SET(document, "gone", texts_json(&outcome->gone));
+    SET(document, "doubts", texts_json(&outcome->doubts));
+    SET(document, "notices", texts_json(&outcome->notices));
+    FOR_EACH(process, &job->processes) {
+        json_array_append_new(processes, process_json(*process, with_setup));
+    }
+    SET(document, "processes", processes);
+    print_document(document, job);
+}
+
+static json_t *recording_json(const struct process *process, const struct recording *recording)
+{
+    static const char *const relations[] = {"identical", "moved-input", "other-input", "scalar",
+                                            "shape",     "structure",   "unreadable",  "first"};
+    _Static_assert(COUNT_OF(relations) == RELATION_FIRST + 1, "every relation has a name");
+    json_t *object = json_object();
+    SET_NUMBER(object, "id", recording->id);
+    SET_NUMBER(object, "time_microseconds", recording->time);
+    SET_NUMBER(object, "step", recording->step);
+    SET_NUMBER(object, "group", recording->group->number);
+    SET(object, "site", place_json(place_of_recording(process, recording)));
+    SET(object, "nodes", recording->body ? json_unsigned(recording->body->nodes.count) : json_null());
+    SET_NUMBER(object, "capture_microseconds", recording->cost);
+    SET_NUMBER(object, "stall_microseconds", recording->stall);
+    SET_NUMBER(object, "device_bytes", recording->device_bytes);
+    SET_NUMBER(object, "host_bytes", recording->host_bytes);
+    SET_NUMBER(object, "replays", recording->launches);
+    SET_NUMBER(object, "updates", recording->updates);
+    SET_TEXT(object, "range", recording->range);
+    SET(object, "gpu",
+        gpu_json(process, recording->timed_launches, recording->gpu_nanoseconds, recording->idle_nanoseconds));
+    SET(object, "alive", json_boolean(is_alive_at_end(process, recording)));
+    SET(object, "compared_with", recording->compared_with ? json_unsigned(recording->compared_with->id) : json_null());
+    SET_TEXT(object, "relation", relations[recording->relation]);
+    SET_TEXT(object, "difference", describe_difference(recording));
+    return object;
+}
+
+void print_history_json(const struct job *job, const process_list *processes)
+{
+    json_t *list = json_array();
+    FOR_EACH(process, processes) {
+        json_t *object = identity_json(*process), *history = json_array();
+        FOR_EACH(recording, &(*process)->history.recordings) {
+            json_array_append_new(history, recording_json(*process, *recording));
+        }
+        SET(object, "history", history);
+        json_array_append_new(list, object);
+    }
+    print_document(json_pack("{s:o}", "processes", list), job);
+}

@@ -1,0 +1,17 @@
+/* Output for programs. docs/commands.md lists the fields. */
+#pragma once
+
+#include "gate/gate.h"
+
+struct device_view {
+    const struct process *process;
+    const struct device *device;
+    const struct inventory *inventory; /* NULL: the whole run */
+};
+
+typedef VECTOR(struct device_view) view_list;
+
+/* `with_setup` adds each process's properties. */
+void print_outcome_json(const struct job *job, const struct outcome *outcome, bool with_setup);
+void print_history_json(const struct job *job, const process_list *processes);
+void print_memory_json(const struct job *job, const view_list *views);

@@ -1,8 +1,0 @@
-/* All ranks on one timeline, for Perfetto. docs/perfetto.md lists the tracks. */
-#pragma once
-
-#include "rules/gate.h"
-
-#include <stdio.h>
-
-void write_perfetto(FILE *file, const process_list *processes, const struct outcome *outcome);

@@ -1,0 +1,14 @@
+/* What `graphwatch ranks` shows. */
+#pragma once
+
+#include "gate/gate.h"
+#include "model/nccl/outline.h"
+
+struct ranks_view {
+    const struct job *job;
+    const struct process *chosen; /* or NULL for all */
+    bool everything;
+};
+
+void print_ranks(const struct ranks_view *view);
+void print_ranks_json(const struct ranks_view *view);

@@ -1,0 +1,34 @@
+/* One process's run as a chart shows it, in a space that does not depend on the run's length. */
+#pragma once
+
+#include "markers.h"
+#include "memory_series.h"
+#include "spans.h"
+
+/* A group of recordings; or, last, all the groups that have no lane of their own. */
+struct lane {
+    const struct group *group; /* its first */
+    uint64_t groups, recording_count, replay_count;
+    struct spans recordings, replays; /* `first` is a recording's id */
+};
+
+/* How a recording stands to the one before it in its group. */
+struct succession {
+    const struct recording *previous;
+    uint64_t other_addresses;
+};
+
+struct chronicle {
+    const struct process *process;
+    struct spans steps;       /* `first` is the step */
+    struct spans collectives; /* `first` is the id of the call's name; captured calls are not among them */
+    VECTOR(struct lane) lanes;
+    course_list memory;
+    struct incidents incidents;
+    struct succession_entry *successions;
+};
+
+/* Reads the trace once more. Each kind of thing gets about `points` spans. */
+struct chronicle chronicle_of(const struct process *process, const struct outcome *outcome, size_t points);
+struct succession succession_of(const struct chronicle *chronicle, uint64_t recording);
+void chronicle_release(struct chronicle *chronicle);
