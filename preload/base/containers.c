@@ -1,11 +1,23 @@
 #include "containers.h"
 
 #include "hot_path.h"
-#include "trace/recorder.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void (*on_no_memory)(void);
+
+void containers_on_no_memory(void (*handler)(void))
+{
+    __atomic_store_n(&on_no_memory, handler, __ATOMIC_RELEASE);
+}
+
+static void report_no_memory(void)
+{
+    void (*handler)(void) = __atomic_load_n(&on_no_memory, __ATOMIC_ACQUIRE);
+    if (handler)
+        handler();
+}
 
 static size_t home_of(const struct map *map, uint64_t key)
 {
@@ -25,7 +37,7 @@ static RARE bool grow(struct map *map)
     struct map larger = {.capacity = map->capacity ? 2 * map->capacity : 64, .count = map->count};
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots) {
-        recorder_give_up(ENOMEM);
+        report_no_memory();
         return false;
     }
     FOR_EACH(slot, map) {
@@ -93,7 +105,7 @@ bool list_make_room(void *items_pointer, size_t *capacity, size_t wanted, size_t
     size_t larger = wanted < 16 ? 16 : 2 * wanted;
     items = reallocarray(items, larger, item_size);
     if (!items) {
-        recorder_give_up(ENOMEM);
+        report_no_memory();
         return false;
     }
     memcpy(items_pointer, &items, sizeof items);

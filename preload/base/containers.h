@@ -1,9 +1,11 @@
-/* The shim's two containers. When memory runs out they stop the recording, and report failure. */
+/* The shim's two containers. When memory runs out they call the handler, if one is set, and report failure. */
 #pragma once
 
 #include "shim.h"
 
 #include <stddef.h>
+
+void containers_on_no_memory(void (*handler)(void));
 
 /* A hash table from keys other than 0 to values other than 0. All zeros is an empty one. */
 struct map {

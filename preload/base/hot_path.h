@@ -8,8 +8,8 @@
 
 enum { CACHE_LINE = 64 };
 
-#define FREQUENT __attribute__((hot))
-#define FREQUENT_DATA __attribute__((section(".data.frequent")))
+#define HOT __attribute__((hot))
+#define HOT_DATA __attribute__((section(".data.hot")))
 #define CALLEES_INLINED __attribute__((flatten))
 #define RARE __attribute__((cold, noinline))
 

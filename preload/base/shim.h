@@ -1,10 +1,4 @@
-/* The shim lives in someone else's process, so all of its code obeys these rules:
- *
- *  - It links only libc, never aborts, and leaves errno as the real call left it.
- *  - It never takes the GIL: PyTorch calls it while holding the allocator's lock.
- *  - It never synchronises the device or makes a call that could break a capture.
- *  - It calls neither the driver nor the loader while it holds the recorder's lock.
- *  - When it cannot record it says so once, notes the loss in the trace, and passes calls through. */
+/* What all of the shim uses. It lives in someone else's process, so its code obeys the rules in ARCHITECTURE.md. */
 #pragma once
 
 #include <stdbool.h>

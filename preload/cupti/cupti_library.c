@@ -1,11 +1,9 @@
 #include "cupti_library.h"
 
 #include "base/shim.h"
-#include "gpu_time.h"
 #include "lookup/real_functions.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -33,7 +31,7 @@ static int find_loaded(struct dl_phdr_info *library, size_t size, void *path)
     return true;
 }
 
-static void *open_loaded(void)
+void *cupti_open_loaded(void)
 {
     char path[PATH_MAX];
     return dl_iterate_phdr(find_loaded, path) ? try_open("", path) : NULL;
@@ -44,7 +42,7 @@ static void *open_any(void)
 {
     static const char *const sonames[] = {"libcupti.so", "libcupti.so.13", "libcupti.so.12"};
     const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
-    void *handle = open_loaded();
+    void *handle = cupti_open_loaded();
     for (size_t i = 0; i < COUNT_OF(sonames); i++)
         handle = handle ?: try_open("", sonames[i]);
     for (size_t i = 0; i < COUNT_OF(toolkits); i++)
@@ -65,35 +63,4 @@ const char *cupti_open(struct cupti_functions *functions)
         return "libcupti lacks " #name;
     CUPTI_CALLS(FIND)
     return NULL;
-}
-
-/* A process may hold several versions of CUPTI, so the caller's own is looked for each time. */
-static void *claim(const char *name, const void *caller)
-{
-    int kept_error = errno;
-    gpu_time_give_way();
-    void *function = find_next(name) ?: find_beside(caller, name);
-    void *handle = function ? NULL : open_loaded();
-    function = handle ? find_in(handle, name) : function;
-    errno = kept_error;
-    return function;
-}
-
-#define CLAIMS(CLAIM) \
-    CLAIM(cuptiSubscribe, (void *out, void *handler, void *data), (out, handler, data)) \
-    CLAIM(cuptiSubscribe_v2, (void *out, void *handler, void *data, void *options), (out, handler, data, options)) \
-    CLAIM(cuptiActivityRegisterCallbacks, (void *source, void *sink), (source, sink))
-
-#define DEFINE(name, parameters, arguments) \
-    EXPORT int name parameters \
-    { \
-        __typeof__(name) *target = claim(#name, __builtin_return_address(0)); \
-        return target ? target arguments : CUPTI_NOT_INITIALIZED; \
-    }
-CLAIMS(DEFINE)
-
-void *cupti_claim_named(const char *wanted)
-{
-#define MATCH(name, ...) !strcmp(wanted, #name) ? (void *)(name):
-    return CLAIMS(MATCH) NULL;
 }

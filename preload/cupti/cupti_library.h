@@ -1,4 +1,4 @@
-/* Finds CUPTI, and notices when the program wants it for itself. */
+/* Finds CUPTI. */
 #pragma once
 
 #include "lookup/cupti_abi.h"
@@ -7,6 +7,5 @@
 
 /* Returns NULL, or else why CUPTI cannot be had. */
 const char *cupti_open(struct cupti_functions *functions);
-/* The shim's export of a call with which a profiler takes CUPTI; NULL for any other name. Neither locks nor allocates.
- */
-void *cupti_claim_named(const char *wanted);
+/* The handle of the copy that the program has loaded, or NULL. */
+void *cupti_open_loaded(void);

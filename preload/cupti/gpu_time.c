@@ -3,7 +3,7 @@
 #include "gpu_time.h"
 
 #include "cupti_library.h"
-#include "graphs/captures.h"
+#include "device/open_captures.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"

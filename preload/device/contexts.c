@@ -1,7 +1,7 @@
 #include "contexts.h"
 
 #include "lookup/driver.h"
-#include "memory/memory.h"
+#include "trace_format.h"
 
 static cu_handle primaries[TRACE_MAX_DEVICES];
 
@@ -10,19 +10,11 @@ cu_handle primary_context(int device)
     return device >= 0 && device < TRACE_MAX_DEVICES ? __atomic_load_n(&primaries[device], __ATOMIC_RELAXED) : NULL;
 }
 
-static bool primary_is_dead(int device)
+bool primary_is_dead(int device)
 {
     unsigned flags;
     int active = 0;
     return primary_context(device) && !DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) && !active;
-}
-
-/* A primary context also ends with its last release. That is recorded only once the program starts afresh, because
- * the runtime releases it on the way out, and a trace should end with what the program still held. */
-void before_primary_retain(int device)
-{
-    if (primary_is_dead(device))
-        after_release(on_context_end(primary_context(device)), 0);
 }
 
 void on_primary_retain(cu_handle context, int device)

@@ -1,14 +1,13 @@
 #include "captures.h"
 
-#include "base/containers.h"
-#include "base/hot_path.h"
+#include "device/device_memory.h"
 #include "graph_origins.h"
 #include "hints/pool_hint.h"
 #include "kernels/eager.h"
 #include "kernels/kernel_names.h"
 #include "lookup/streams.h"
 #include "memory/pageable.h"
-#include "nccl/collectives.h"
+#include "nccl/nccl_thread.h"
 #include "nvtx/nvtx_out.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
@@ -16,65 +15,6 @@
 #include "trace/writer.h"
 
 enum { MAX_UNCAPTURED_PER_CAPTURE = 32 };
-
-struct capture {
-    uint64_t id, origin_key, range;
-    cu_handle graph;
-    const void *thread;
-    unsigned uncaptured;
-    bool owns_graph, end_written;
-};
-
-struct member {
-    uint64_t stream_key, capture;
-};
-
-unsigned open_captures FREQUENT_DATA;
-
-static LIST_OF(struct capture) captures; /* oldest first */
-static LIST_OF(struct member) members;
-
-static struct capture *capture_with_id(uint64_t id)
-{
-    for (size_t i = 0; i < captures.count; i++)
-        if (captures.items[i].id == id)
-            return &captures.items[i];
-    return NULL;
-}
-
-static struct capture *latest_of_this_thread(void)
-{
-    for (size_t i = captures.count; i--;)
-        if (captures.items[i].thread == &this_thread)
-            return &captures.items[i];
-    return NULL;
-}
-
-bool thread_is_capturing(void)
-{
-    return latest_of_this_thread();
-}
-
-/* The latest entry wins, since a stream that is destroyed in a capture leaves its handle to another. */
-uint64_t capture_joined_by(cu_handle stream)
-{
-    for (size_t i = members.count; i--;)
-        if (members.items[i].stream_key == stream_key(stream))
-            return members.items[i].capture;
-    return 0;
-}
-
-static void forget(struct capture *capture)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < members.count; i++)
-        if (members.items[i].capture != capture->id)
-            members.items[kept++] = members.items[i];
-    members.count = kept;
-    for (captures.count--; capture < captures.items + captures.count; capture++)
-        capture[0] = capture[1];
-    __atomic_store_n(&open_captures, captures.count, __ATOMIC_RELAXED);
-}
 
 void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
 {
@@ -85,19 +25,14 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
         return;
     struct capture *abandoned = capture_with_id(capture_joined_by(stream));
     if (abandoned && abandoned->origin_key == stream_key(stream))
-        forget(abandoned);
+        capture_forget(abandoned);
     if (!existing_graph)
         origins_forget(state.graph);
-    struct capture capture = {.id = state.capture,
-                              .origin_key = stream_key(stream),
-                              .range = range,
-                              .graph = state.graph,
-                              .thread = &this_thread,
-                              .owns_graph = !existing_graph};
-    if (LIST_APPEND(&captures, capture) && LIST_APPEND(&members, ((struct member){capture.origin_key, capture.id})))
-        __atomic_store_n(&open_captures, captures.count, __ATOMIC_RELAXED);
+    capture_add(
+        (struct capture){.id = state.capture, .range = range, .graph = state.graph, .owns_graph = !existing_graph},
+        stream);
     eager_flush();
-    EMIT(capture_begin, .capture = capture.id, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
+    EMIT(capture_begin, .capture = state.capture, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
     recorder_leave();
 }
 
@@ -121,9 +56,9 @@ uint64_t on_capture_end(cu_handle stream, const cu_handle *graph, int result)
             origins_set_capture(graph ? *graph : capture->graph, id);
         else if (capture->owns_graph)
             origins_forget(capture->graph);
-        forget(capture);
+        capture_forget(capture);
     }
-    bool hint = ends && pool_hint_after_capture();
+    bool hint = ends && pool_hint_after_capture(device_memory_smallest_total());
     recorder_leave();
     if (ends && result)
         nvtx_out_end(nvtx_out_begin("broken capture: error %d", result));
@@ -138,8 +73,8 @@ void on_wait_for_event(cu_handle stream)
     uint64_t capture = any_capture_is_open() ? capture_state_of(stream).capture : 0;
     if (!capture || !recorder_enter())
         return;
-    bool joins = capture_with_id(capture) && capture_joined_by(stream) != capture &&
-                 LIST_APPEND(&members, ((struct member){stream_key(stream), capture}));
+    bool joins =
+        capture_with_id(capture) && capture_joined_by(stream) != capture && capture_add_stream(capture, stream);
     recorder_leave();
     uint32_t stack = joins ? stack_in_full() : 0;
     if (!joins || !recorder_enter())
@@ -170,7 +105,7 @@ static void note_uncaptured(cu_handle stream, cu_handle function, const char *ot
 {
     if (inside_nccl() || thread_is_relaxed() || !recorder_enter())
         return;
-    struct capture *capture = latest_of_this_thread();
+    struct capture *capture = capture_of_this_thread();
     uint64_t id =
         capture && !capture->end_written && capture->uncaptured < MAX_UNCAPTURED_PER_CAPTURE ? capture->id : 0;
     if (id)

@@ -15,7 +15,6 @@
 #include "process/process_info.h"
 #include "stack/stacks.h"
 #include "trace/digest.h"
-#include "trace/queue.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
@@ -249,18 +248,18 @@ static __attribute__((noinline)) bool write_launch_at_once(struct queued_event *
 }
 
 /* A launch that needs other records beside it cannot wait in the queue. */
-FREQUENT CALLEES_INLINED void on_graph_launch(cu_handle executable, cu_handle stream)
+HOT CALLEES_INLINED void on_graph_launch(cu_handle executable, cu_handle stream)
 {
     uint32_t stack = stack_in_brief(), recording;
     bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && eager_is_flushed() &&
                     !gpu_time_follows_launch();
-    struct queued_event spare, *event = can_wait ? queue_begin(&spare) : &spare;
+    struct queued_event spare, *event = can_wait ? recorder_begin_event(&spare) : &spare;
     event->tag = TAG_launch;
     event->device = 0;
     event->stack = stack;
     event->launch = (struct queued_launch){recording, (uintptr_t)stream, (uintptr_t)executable, stream_key(stream)};
     if (can_wait)
-        queue_end(event, &spare);
+        recorder_end_event(event, &spare, graphs_write_launch);
     device_memory_after_graph_launch(!can_wait && write_launch_at_once(event));
 }
 

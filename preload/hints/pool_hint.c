@@ -2,7 +2,6 @@
  * count. They are taken in rounds, and the hint comes when a round is no slower than the one before. */
 #include "pool_hint.h"
 
-#include "device/device_memory.h"
 #include "hint.h"
 #include "trace/recorder.h"
 
@@ -46,12 +45,11 @@ static bool finish_round(void)
     return steady && pools.steady_growth >= ENOUGH_GROWTH;
 }
 
-bool pool_hint_after_capture(void)
+bool pool_hint_after_capture(uint64_t device_size)
 {
     if (pools.printed_bytes || pools.bytes <= pools.peak)
         return false;
     uint64_t growth = pools.bytes - pools.peak, launches = totals.launches - pools.launches;
-    uint64_t device_size = device_memory_smallest_total();
     bool alarming = pools.bytes > ALARMING_SIZE || (device_size && pools.bytes > device_size / ALARMING_SHARE);
     bool at_work = launches && (alarming || hint_signs_of_work() != pools.signs_of_work);
     pools.peak = pools.bytes;

@@ -1,10 +1,11 @@
 #include "failures.h"
 
 #include "cupti/gpu_time.h"
-#include "graphs/captures.h"
+#include "device/open_captures.h"
 #include "hints/hint.h"
 #include "kernels/eager.h"
 #include "kernels/in_flight.h"
+#include "lifecycle.h"
 #include "lookup/driver_log.h"
 #include "nvtx/nvtx_out.h"
 #include "stack/stacks.h"

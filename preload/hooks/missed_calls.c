@@ -7,7 +7,6 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
@@ -16,7 +15,6 @@ enum { MOST_NAMED = 4, TEXT_SIZE = 256, CU_ERROR_SHUT_DOWN = 4 };
 
 static bool saw_init, saw_lookup, saw_unwrapped, opened_at_exit;
 static const void *unwrapped[HOOK_COUNT];
-static pid_t first_process;
 
 static const char *file_name(const char *path)
 {
@@ -114,7 +112,7 @@ static bool driver_started_unseen(void)
     return !result || result == CU_ERROR_SHUT_DOWN;
 }
 
-void report_hidden_calls(void)
+void report_missed_calls(void)
 {
     char cause[2 * TEXT_SIZE] = "", reason[3 * TEXT_SIZE];
     bool started_unseen = driver_started_unseen();
@@ -136,17 +134,17 @@ void report_hidden_calls(void)
         recorder_note_loss(reason);
 }
 
-void hidden_note_init(void)
+void missed_calls_note_init(void)
 {
     STORE(saw_init, true);
 }
 
-void hidden_note_lookup(void)
+void missed_calls_note_lookup(void)
 {
     STORE(saw_lookup, true);
 }
 
-void hidden_note_unwrapped(enum hook_id id, const void *function)
+void missed_calls_note_unwrapped(enum hook_id id, const void *function)
 {
     char reason[2 * TEXT_SIZE];
     STORE(saw_unwrapped, true);
@@ -162,19 +160,9 @@ static int find_driver(struct dl_phdr_info *library, size_t size, void *unused)
     return is_driver(library->dlpi_name);
 }
 
-__attribute__((constructor)) static void remember_process(void)
-{
-    first_process = getpid();
-}
-
-/* With every call hidden, nothing else would open a trace, and the job would seem not to have used a GPU. A forked
- * child is left alone, since another thread may have held the loader's lock at the fork. */
-__attribute__((destructor)) static void open_trace_if_all_was_hidden(void)
+bool missed_all_calls(void)
 {
     bool lookups_were_wrapped = LOAD(saw_lookup) && !LOAD(saw_unwrapped);
-    if (LOAD(recorder_state) != RECORDER_IDLE || LOAD(saw_init) || lookups_were_wrapped || getpid() != first_process ||
-        !dl_iterate_phdr(find_driver, NULL) || !driver_started_unseen())
-        return;
-    opened_at_exit = true;
-    recorder_start();
+    return opened_at_exit = !LOAD(saw_init) && !lookups_were_wrapped && dl_iterate_phdr(find_driver, NULL) &&
+                            driver_started_unseen();
 }

@@ -1,4 +1,4 @@
-/* Expands hooks.def into the exported wrappers and their table. */
+/* Expands hooks.def into the exported wrappers. */
 #include "wrappers.h"
 
 #include "base/hot_path.h"
@@ -13,15 +13,17 @@
 #include "kernels/eager.h"
 #include "kernels/in_flight.h"
 #include "kernels/kernel_names.h"
+#include "lifecycle.h"
 #include "memory/allocating.h"
 #include "memory/memory.h"
 #include "memory/pageable.h"
 #include "missed_calls.h"
 #include "nccl/collectives.h"
 #include "nccl/communicators.h"
-#include "trace/recorder.h"
+#include "nccl/nccl_thread.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct call {
     int result;
@@ -33,17 +35,6 @@ struct call {
         struct before_instantiate instantiate;
     };
 };
-
-static void *targets[HOOK_COUNT];
-
-/* Failure is never cached: the library may be loaded later. */
-inline void *hook_target(enum hook_id id, const void *caller)
-{
-    void *target = __atomic_load_n(&targets[id], __ATOMIC_RELAXED);
-    if (UNLIKELY(!target) && (target = find_real(hooks[id].library, hooks[id].name, caller)))
-        __atomic_store_n(&targets[id], target, __ATOMIC_RELAXED);
-    return target;
-}
 
 /* The kinds of hook. Importing PyTorch looks functions up without using CUDA, so that alone opens no trace. */
 struct hook_kind {
@@ -76,12 +67,41 @@ static RARE int kernel_launch_failed(const char *name, int result, cu_handle str
     return result;
 }
 
-#define LIBRARY_KERNEL LIBRARY_DRIVER
-#define LIBRARY_WITNESS LIBRARY_DRIVER
-#define LIBRARY_LOOKUP LIBRARY_DRIVER
-#define LIBRARY_MEMORY LIBRARY_DRIVER
-#define LIBRARY_WAIT LIBRARY_DRIVER
-#define LIBRARY_INIT LIBRARY_DRIVER
+/* Swaps an answer of cuGetProcAddress for our wrapper.
+ * The driver answers with one of its exports, so the pointer tells which version and stream variant was meant. */
+static void wrap_entry_point(const char *name, void **function)
+{
+    if (!name || !function || !*function || is_ours(*function))
+        return;
+    size_t length = strlen(name);
+    enum hook_id relative = HOOK_COUNT;
+    for (enum hook_id id = 0; id < HOOK_COUNT; id++) {
+        if (strncmp(hooks[id].name, name, length) != 0 || (hooks[id].name[length] && hooks[id].name[length] != '_'))
+            continue;
+        if (hook_target(id, NULL) == *function) {
+            *function = wrappers[id];
+            return;
+        }
+        relative = id;
+    }
+    if (relative != HOOK_COUNT)
+        missed_calls_note_unwrapped(relative, *function);
+}
+
+static __attribute__((noinline)) void on_unusual_launch(cu_handle function, cu_handle stream)
+{
+    int kept_error = errno;
+    if (!any_capture_is_open() || !on_kernel_during_capture(stream, function))
+        eager_count(function, stream);
+    errno = kept_error;
+}
+
+/* The usual launch calls nothing, and so saves no registers. */
+static inline __attribute__((always_inline)) void on_kernel_launch(cu_handle function, cu_handle stream)
+{
+    if (any_capture_is_open() || !eager_count_if_usual(function, stream))
+        on_unusual_launch(function, stream);
+}
 
 #define NOTHING (void)0
 #define ON(handle) (call.stream = (handle) ?: default_stream)
@@ -106,7 +126,7 @@ static THREAD_LOCAL const void *early_caller;
     } \
     __attribute__((noinline)) int name parameters \
     { \
-        __typeof__(name) *target = __atomic_load_n(&targets[HOOK_##name], __ATOMIC_RELAXED); \
+        __typeof__(name) *target = __atomic_load_n(&hook_targets[HOOK_##name], __ATOMIC_RELAXED); \
         if (UNLIKELY(!target || (KIND_##kind.opens_trace && !recorder_is_on()))) { \
             if (target && recorder_is_off()) \
                 return target arguments; \
@@ -145,7 +165,7 @@ static THREAD_LOCAL const void *early_caller;
 #include "hooks.def"
 
 /* The library is linked with -Bsymbolic, so these addresses are our own wrappers whoever else exports the names. */
-const struct hook hooks[HOOK_COUNT] = {
-#define WRAP(per_thread, kind, name, ...) {#name, LIBRARY_##kind, (void *)name},
+void *const wrappers[HOOK_COUNT] = {
+#define WRAP(per_thread, kind, name, ...) (void *)name,
 #include "hooks.def"
 };

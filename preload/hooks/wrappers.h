@@ -1,20 +1,5 @@
 #pragma once
 
-#include "lookup/real_functions.h"
+#include "hook_table.h"
 
-enum hook_id {
-#define WRAP(per_thread, kind, name, ...) HOOK_##name,
-#include "hooks.def"
-    HOOK_COUNT
-};
-
-struct hook {
-    const char *name;
-    enum library library;
-    void *wrapper;
-};
-
-extern const struct hook hooks[HOOK_COUNT];
-
-/* The function that the wrapper forwards to, or NULL if no library has it yet. */
-void *hook_target(enum hook_id id, const void *caller);
+extern void *const wrappers[HOOK_COUNT];

@@ -3,7 +3,6 @@
 #include "base/hot_path.h"
 #include "device/device_memory.h"
 #include "eager_names.h"
-#include "graphs/captures.h"
 #include "in_flight.h"
 #include "kernel_names.h"
 #include "lookup/streams.h"
@@ -94,27 +93,23 @@ static inline void count_launch(struct counter *counter, uint32_t name, cu_handl
         sample(counter);
 }
 
-static __attribute__((noinline)) void on_unusual_launch(cu_handle function, cu_handle stream)
+void eager_count(cu_handle function, cu_handle stream)
 {
-    int kept_error = errno;
-    if (!(any_capture_is_open() && on_kernel_during_capture(stream, function)) && (mine || (mine = take_counter()))) {
-        if (in_flight_needs_turn(&mine->ring))
-            in_flight_take_turn(&mine->ring);
-        count_launch(mine, kernel_name_id(function), stream);
-    }
-    errno = kept_error;
+    if (!mine && !(mine = take_counter()))
+        return;
+    if (in_flight_needs_turn(&mine->ring))
+        in_flight_take_turn(&mine->ring);
+    count_launch(mine, kernel_name_id(function), stream);
 }
 
-/* The usual launch calls nothing, and so saves no registers. */
-inline __attribute__((always_inline)) void on_kernel_launch(cu_handle function, cu_handle stream)
+inline __attribute__((always_inline)) bool eager_count_if_usual(cu_handle function, cu_handle stream)
 {
     struct counter *counter = mine;
     uint32_t name;
-    if (LIKELY(counter && !any_capture_is_open() && !in_flight_needs_turn(&counter->ring) &&
-               kernel_name_is_cached(function, &name)))
-        count_launch(counter, name, stream);
-    else
-        on_unusual_launch(function, stream);
+    if (UNLIKELY(!counter || in_flight_needs_turn(&counter->ring) || !kernel_name_is_cached(function, &name)))
+        return false;
+    count_launch(counter, name, stream);
+    return true;
 }
 
 bool eager_is_flushed(void)

@@ -20,7 +20,7 @@ enum { SIDE_BY_SIDE_US = 20, LAUNCHES_IN_NO_ORDER = 256 };
 static struct {
     _Alignas(CACHE_LINE) uint64_t turn;
     const struct kernel_ring *launcher;
-} order FREQUENT_DATA;
+} order HOT_DATA;
 
 static struct kernel_ring *rings;
 static uint64_t finished_before;             /* a turn */

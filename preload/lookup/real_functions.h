@@ -1,4 +1,4 @@
-/* Finds the real functions behind the wrappers, and hands out wrappers to those who look functions up. */
+/* Finds the real functions behind the wrappers. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,5 +14,12 @@ void *find_beside(const void *caller, const char *name);
 void *find_real(enum library library, const char *name, const void *caller);
 bool library_is_loaded(enum library library);
 
-/* Swaps an answer of cuGetProcAddress for our wrapper of it. */
-void wrap_entry_point(const char *name, void **function);
+typedef void *(*dlsym_type)(void *, const char *);
+
+/* Neither locks nor allocates. The second is the next preload's hook of dlsym if there is one, and else libc's. */
+dlsym_type libc_dlsym(void);
+dlsym_type next_dlsym(void);
+/* Whether the address is in the shim's code. */
+bool is_ours(const void *address);
+/* The loaded object that holds the address, or NULL. */
+const struct link_map *object_at(const void *address);

@@ -1,11 +1,12 @@
 #include "allocating.h"
 
+#include "device/contexts.h"
 #include "device/device_memory.h"
+#include "device/open_captures.h"
 #include "device/pools.h"
-#include "graphs/captures.h"
 #include "kernels/eager.h"
 #include "memory.h"
-#include "nccl/collectives.h"
+#include "nccl/nccl_thread.h"
 #include "pageable.h"
 #include "process/process_info.h"
 #include "stack/stacks.h"
@@ -157,4 +158,12 @@ void on_import(int result, const cu_address *address, cu_handle context)
     record.size = size;
     record.device = result ? current_device() : (unsigned)facts_of(record.address).device;
     record_outcome(result, record, context);
+}
+
+/* A primary context also ends with its last release. That is recorded only once the program starts afresh, because
+ * the runtime releases it on the way out, and a trace should end with what the program still held. */
+void before_primary_retain(int device)
+{
+    if (primary_is_dead(device))
+        after_release(on_context_end(primary_context(device)), 0);
 }

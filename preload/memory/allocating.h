@@ -14,3 +14,5 @@ void on_allocation_node(int result, const struct cu_allocation_node *node);
 void on_any_node(int result, const struct cu_any_node *node);
 /* `context` is the one that closes the import when it ends, or NULL. */
 void on_import(int result, const cu_address *address, cu_handle context);
+
+void before_primary_retain(int device);

@@ -2,7 +2,7 @@
 
 #include "base/containers.h"
 #include "device/device_memory.h"
-#include "graphs/captures.h"
+#include "device/open_captures.h"
 #include "hints/pool_hint.h"
 #include "kernels/eager.h"
 #include "stack/stacks.h"
@@ -122,7 +122,7 @@ void memory_add(struct record_allocate record, cu_handle context)
     struct allocation allocation = {.record = record, .context = context, .made_in_capture = any_capture_is_open()};
     if (record.kind == MEMORY_MAPPING)
         find_backing(&allocation);
-    if (can_serve_graph_pool(&allocation) && thread_is_capturing())
+    if (can_serve_graph_pool(&allocation) && capture_of_this_thread())
         allocation.graph_pool_bytes = record.size;
     keep_copy_of(allocation);
     recorder_leave();

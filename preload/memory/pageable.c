@@ -2,7 +2,7 @@
 
 #include "lookup/driver.h"
 #include "memory.h"
-#include "nccl/collectives.h"
+#include "nccl/nccl_thread.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"

@@ -1,8 +1,9 @@
 #include "communicators.h"
 
 #include "base/containers.h"
-#include "collectives.h"
+#include "call_counts.h"
 #include "lookup/real_functions.h"
+#include "nccl_thread.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
 #include "trace/heartbeat.h"
@@ -48,7 +49,8 @@ static void forget(cu_handle communicator)
     nccl_forget_counts(communicator);
 }
 
-void recount_peers(void)
+/* Stops the heartbeat if the last communicator has gone. */
+static void recount_peers(void)
 {
     if (!recorder_enter())
         return;
@@ -63,6 +65,22 @@ void recount_peers(void)
     recorder_leave();
     if (has_peers)
         heartbeat_want(true);
+}
+
+static void note_in_progress(cu_handle communicator)
+{
+    if (!communicator || !recorder_enter())
+        return;
+    map_put(&states, key_of(communicator), NCCL_IN_PROGRESS);
+    recorder_leave();
+}
+
+void after_nccl_wait(cu_handle communicator, int result)
+{
+    end_nccl_wait(result);
+    if (inside_group() || result == NCCL_IN_PROGRESS)
+        note_in_progress(communicator);
+    recount_peers();
 }
 
 static void add(cu_handle communicator, uint64_t identity, int rank, int size, uint32_t stack)
@@ -204,7 +222,7 @@ void adopt_if_new(cu_handle communicator)
         adopt(communicator, child);
 }
 
-void adopt_children_of_group(int result)
+static void adopt_children_of_group(int result)
 {
     while (result != NCCL_IN_PROGRESS && recorder_enter()) {
         size_t index = 0;
@@ -218,6 +236,14 @@ void adopt_children_of_group(int result)
     }
 }
 
+void after_group_end(int result)
+{
+    if (!end_waits_of_group(result))
+        return;
+    adopt_children_of_group(result);
+    recount_peers();
+}
+
 /* ---- States and ends */
 
 void before_close(const char *call, cu_handle communicator, bool frees_handle)
@@ -229,14 +255,6 @@ void before_close(const char *call, cu_handle communicator, bool frees_handle)
     unlisted += had_peers;
     being_freed += had_peers;
     forget(communicator);
-    recorder_leave();
-}
-
-void note_in_progress(cu_handle communicator)
-{
-    if (!communicator || !recorder_enter())
-        return;
-    map_put(&states, key_of(communicator), NCCL_IN_PROGRESS);
     recorder_leave();
 }
 

@@ -14,12 +14,9 @@ uint64_t before_derive(const char *call, cu_handle parent, int color);
 uint64_t before_grow(cu_handle parent, const struct nccl_id *id, int rank, int size);
 void after_derive(cu_handle parent, uint64_t identity, const cu_handle *child, int result);
 void before_close(const char *call, cu_handle communicator, bool frees_handle);
+void after_nccl_wait(cu_handle communicator, int result);
+void after_group_end(int result);
 void on_state(cu_handle communicator, int state);
 
 /* A child's handle comes late if it was asked for in a group, or of a communicator that does not block. */
 void adopt_if_new(cu_handle communicator);
-void adopt_children_of_group(int result);
-
-void note_in_progress(cu_handle communicator);
-/* Stops the heartbeat if the last communicator has gone. */
-void recount_peers(void);

@@ -13,8 +13,6 @@
 #include <string.h>
 #include <unistd.h>
 
-struct nvtx_functions nvtx_tool;
-
 static char *(*next_getenv)(const char *);
 static THREAD_LOCAL bool inside_tool;
 

@@ -5,9 +5,6 @@
 
 #include <stdbool.h>
 
-/* What the user's tool put in the slots. Those that it left alone are NULL. */
-extern struct nvtx_functions nvtx_tool;
-
 /* The entry point of the user's tool, or NULL if none is set. */
 nvtx_entry_point nvtx_load_tool(void);
 /* The shim's own entry point if dlsym on this handle is NVTX looking for its tool, and else NULL. */

@@ -1,8 +1,9 @@
 /* Handles and ids are the tool's where there is one, because NVTX's extensions pass them to it directly. */
 #include "nvtx_calls.h"
 
-#include "nvtx_attach.h"
 #include "ranges.h"
+
+struct nvtx_functions nvtx_tool;
 
 #define TOOL(name, otherwise, ...) (nvtx_tool.name ? nvtx_tool.name(__VA_ARGS__) : (otherwise))
 

@@ -4,3 +4,6 @@
 #include "lookup/nvtx_abi.h"
 
 extern const struct nvtx_functions nvtx_recorders;
+
+/* What the user's tool put in the slots. Those that it left alone are NULL. */
+extern struct nvtx_functions nvtx_tool;

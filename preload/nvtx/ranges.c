@@ -97,6 +97,7 @@ static void after_fork_in_child(void)
     after_fork();
 }
 
+/* Not at load time: the later a handler is set, the sooner it runs, and `lock` must be taken before an allocator's. */
 void ranges_prepare(void)
 {
     pthread_atfork(before_fork, after_fork, after_fork_in_child);

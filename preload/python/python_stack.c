@@ -39,7 +39,7 @@ static struct {
     int (*is_initialized)(void);
     const char *(*thread_state)(void);
     int (*line_at)(const void *code, int offset);
-} python FREQUENT_DATA;
+} python HOT_DATA;
 
 #define SPREAD 0xd6e8feb86659fd93u
 #define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -54,7 +54,7 @@ static bool has_usual_object_header(const void *type)
 static void adopt(const struct layout *layout)
 {
     if (layout->serial == NONE)
-        code_deaths_watch(python.code_type);
+        code_dealloc_watch(python.code_type);
     __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
 }
 
@@ -144,7 +144,7 @@ static inline struct characters characters_of(const struct layout *layout, const
 static inline uint64_t generation_of(const struct layout *layout, const char *code)
 {
     return layout->serial != NONE ? AT(uint32_t, code, layout->serial)
-                                  : __atomic_load_n(deaths_at(code), __ATOMIC_RELAXED);
+                                  : __atomic_load_n(dealloc_count_at(code), __ATOMIC_RELAXED);
 }
 
 /* A pointer to an instruction lies within its code object, and so stands for both. */
@@ -168,7 +168,7 @@ static inline __attribute__((always_inline)) uint64_t hash_of_frames(const struc
 }
 
 /* Each version gets a walk of its own, with its offsets as constants. */
-FREQUENT __attribute__((noinline)) uint64_t python_stack_hash(void)
+HOT __attribute__((noinline)) uint64_t python_stack_hash(void)
 {
     const char *state = thread_state();
     if (!state)

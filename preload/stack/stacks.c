@@ -4,7 +4,7 @@
 #include "base/hot_path.h"
 #include "native_stack.h"
 #include "python/python_stack.h"
-#include "trace/definitions.h"
+#include "trace/encoder.h"
 #include "trace/recorder.h"
 
 enum { FIRST_SETS = 1 << 7, MOST_SETS = 1 << 15, CACHE_WAYS = 4 };
@@ -14,7 +14,7 @@ enum { OF_EARLIER_EPOCH = TRACE_USUAL_MAX_ID + 1 };
 /* Each entry is the top 40 bits of a hash over a frame id, so one load reads both, and no lock is needed. */
 static _Alignas(CACHE_WAYS * sizeof(uint64_t)) uint64_t cache[MOST_SETS][CACHE_WAYS];
 /* Most programs have a few hundred stacks, and would pay a miss in the TLB for each if they were spread over it all. */
-static uint64_t sets_in_use FREQUENT_DATA = FIRST_SETS;
+static uint64_t sets_in_use HOT_DATA = FIRST_SETS;
 
 static inline uint64_t *ways_of(uint64_t hash)
 {

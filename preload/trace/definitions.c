@@ -1,9 +1,7 @@
 #include "definitions.h"
 
 #include "base/containers.h"
-#include "memory/tensors.h"
-#include "recorder.h"
-#include "writer.h"
+#include "state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,19 +9,6 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-struct definition {
-    enum record_tag tag;
-    uint32_t written_in; /* the epoch, plus one */
-    bool is_lasting;     /* it is in the head or in the digest */
-    bool is_in_use;      /* of a site, while unused ones are being collected */
-    union {
-        struct record_string string;
-        struct record_python_frame python_frame;
-        struct record_native_frame native_frame;
-        struct record_tensor_site tensor_site;
-    };
-};
 
 /* Entries are told apart by a 64-bit hash alone: among a million of them, the odds of a clash are 1 in 10^7. */
 struct table {
@@ -118,16 +103,13 @@ static uint64_t hash_of_site(uint32_t stack, uint64_t size, uint32_t device)
     return mix(mix(1, size), (uint64_t)device << 32 | stack);
 }
 
-static void mark_in_use(uint32_t site)
-{
-    if (site)
-        sites.entries.items[site - 1].is_in_use = true;
-}
-
 /* Tensors of ever new sizes make ever new sites. Those that no live tensor has give up their ids. */
-static void collect_unused_sites(void)
+static void collect_unused_sites(const struct map *live_sites)
 {
-    tensors_each_live_site(mark_in_use);
+    FOR_EACH(slot, live_sites) {
+        if (slot->value)
+            sites.entries.items[slot->value - 1].is_in_use = true;
+    }
     for (uint32_t id = sites.entries.count; id; id--) {
         struct definition *entry = &sites.entries.items[id - 1];
         const struct record_tensor_site *site = &entry->tensor_site;
@@ -139,10 +121,11 @@ static void collect_unused_sites(void)
         most_sites *= 2;
 }
 
-static __attribute__((noinline)) uint32_t add_site(uint64_t hash, struct record_tensor_site site)
+static __attribute__((noinline)) uint32_t add_site(uint64_t hash, struct record_tensor_site site,
+                                                   const struct map *live_sites)
 {
     if (!unused_sites.count && sites.entries.count >= most_sites)
-        collect_unused_sites();
+        collect_unused_sites(live_sites);
     site.id = unused_sites.count ? unused_sites.items[--unused_sites.count] : next_id(&sites);
     struct definition definition = {.tag = TAG_tensor_site, .tensor_site = site};
     if (site.id == next_id(&sites))
@@ -156,62 +139,23 @@ void expect_site(uint32_t stack, uint64_t size, uint32_t device)
     map_expect(&sites.ids, hash_of_site(stack, size, device));
 }
 
-uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device)
+uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device, const struct map *live_sites)
 {
     uint64_t hash = hash_of_site(stack, size, device);
-    return map_get(&sites.ids, hash) ?: add_site(hash, (struct record_tensor_site){0, stack, size, device});
+    return map_get(&sites.ids, hash) ?: add_site(hash, (struct record_tensor_site){0, stack, size, device}, live_sites);
 }
 
-static void write_definition(const struct definition *definition)
+struct definition *definition_of_string(uint32_t id)
 {
-    if (definition->tag == TAG_string)
-        emit_string(&definition->string);
-    else if (definition->tag == TAG_python_frame)
-        emit_python_frame(&definition->python_frame);
-    else if (definition->tag == TAG_native_frame)
-        emit_native_frame(&definition->native_frame);
-    else
-        emit_tensor_site(&definition->tensor_site);
+    return id ? &strings.entries.items[id - 1] : NULL;
 }
 
-/* Returns the definition if this epoch lacks it; or if the digest does, while that is being written. */
-static inline struct definition *unwritten(struct table *table, uint32_t id)
+struct definition *definition_of_frame(uint32_t id)
 {
-    struct definition *definition = id ? &table->entries.items[id - 1] : NULL;
-    if (UNLIKELY(writer_is_in_digest()))
-        return definition && !definition->is_lasting ? definition : NULL;
-    return definition && definition->written_in != trace.main.chunk->epoch + 1 ? definition : NULL;
+    return id ? &frames.entries.items[id - 1] : NULL;
 }
 
-static inline void define(struct definition *definition)
+struct definition *definition_of_site(uint32_t id)
 {
-    if (LIKELY(!definition))
-        return;
-    definition->is_lasting |= writer_is_in_digest() || !trace.head_is_closed;
-    if (!writer_is_in_digest())
-        definition->written_in = trace.main.chunk->epoch + 1;
-    write_definition(definition);
+    return id ? &sites.entries.items[id - 1] : NULL;
 }
-
-void define_string(uint32_t id)
-{
-    define(unwritten(&strings, id));
-}
-
-void define_site(uint32_t id)
-{
-    define(unwritten(&sites, id));
-}
-
-/* Outermost first, and without recursion: the calling thread's stack may be small. */
-void define_stack(uint32_t id)
-{
-    for (struct definition *frame; (frame = unwritten(&frames, id));) {
-        for (struct definition *caller; (caller = unwritten(&frames, frame->python_frame.caller));)
-            frame = caller;
-        define(frame);
-    }
-}
-
-_Static_assert(offsetof(struct record_python_frame, caller) == offsetof(struct record_native_frame, caller),
-               "define_stack reads the caller of either kind of frame");

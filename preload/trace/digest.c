@@ -1,7 +1,6 @@
 #include "digest.h"
 
-#include "recorder.h"
-#include "writer.h"
+#include "encoder.h"
 
 /* In eighths of the digest's room: graphs are kept whole up to the first, and as one record each up to the second. The
  * rest is for what the latest epochs cannot be read without. */
@@ -31,8 +30,8 @@ static void keep(enum record_tag tag, const void *record)
 {
     uint32_t epoch = trace.main.chunk->epoch;
     if (marked_epoch != epoch)
-        writer_digest(TAG_epoch_begin, &(struct record_epoch_begin){marked_epoch = epoch});
-    writer_digest(tag, record);
+        encode_in_digest(TAG_epoch_begin, &(struct record_epoch_begin){marked_epoch = epoch});
+    encode_in_digest(tag, record);
 }
 
 static bool omits(enum omission what)

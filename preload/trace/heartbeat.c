@@ -1,7 +1,6 @@
 #include "heartbeat.h"
 
 #include "recorder.h"
-#include "writer.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -1,10 +1,7 @@
 #include "queue.h"
 
 #include "base/hot_path.h"
-#include "graphs/graphs.h"
-#include "memory/tensors.h"
-#include "recorder.h"
-#include "writer.h"
+#include "encoder.h"
 
 #include <sys/syscall.h>
 #include <time.h>
@@ -19,31 +16,14 @@ static const unsigned naps_for[] = {[QUEUE_WAIT_BRIEFLY] = SHORT_NAPS + 20, [QUE
 static struct {
     _Alignas(CACHE_LINE) uint32_t taken;
     _Alignas(CACHE_LINE) uint32_t written;
-} tickets FREQUENT_DATA;
+} tickets HOT_DATA;
 
-static struct queued_event *places FREQUENT_DATA;
+static struct queued_event *places HOT_DATA;
 static THREAD_LOCAL uint32_t after_my_ticket;
 
 static inline struct queued_event *place_of(uint32_t ticket)
 {
     return &places[ticket % TRACE_QUEUE_LENGTH];
-}
-
-static inline void write_event(const struct queued_event *event)
-{
-    if (event->tag == TAG_launch)
-        graphs_write_launch(event);
-    else
-        tensors_write_event(event);
-}
-
-static RARE void write_directly(struct queued_event *event)
-{
-    if (!recorder_enter())
-        return;
-    event->thread = recorder_thread();
-    write_event(event);
-    recorder_leave();
 }
 
 /* No thread may wait for room with a ticket in hand: whoever makes the room would wait for it in turn. Guessing the
@@ -63,16 +43,16 @@ static inline bool take_ticket(void)
     return true;
 }
 
-struct queued_event *queue_begin(struct queued_event *spare)
+struct queued_event *queue_take_place(void)
 {
     if (UNLIKELY(thread_is_recording || !places))
-        return spare;
+        return NULL;
     uint32_t thread = recorder_thread();
     uint64_t time = recorder_quick_now();
     recorder_mark_thread(true);
     if (UNLIKELY(!take_ticket())) {
         recorder_mark_thread(false);
-        return spare;
+        return NULL;
     }
     struct queued_event *event = place_of(after_my_ticket - 1);
     event->thread = thread;
@@ -80,15 +60,12 @@ struct queued_event *queue_begin(struct queued_event *spare)
     return event;
 }
 
-void queue_end(struct queued_event *event, const struct queued_event *spare)
+bool queue_publish(struct queued_event *event)
 {
-    if (UNLIKELY(event == spare))
-        return write_directly(event);
     uint32_t after = after_my_ticket;
     __atomic_store_n(&event->ticket, after, __ATOMIC_RELEASE);
     recorder_mark_thread(false);
-    if (UNLIKELY(after % BATCH == 0))
-        recorder_write_batch();
+    return after % BATCH == 0;
 }
 
 void queue_open(struct queued_event *in_trace)
@@ -128,24 +105,18 @@ static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_patience patie
     return filled_in;
 }
 
-static CALLEES_INLINED __attribute__((noinline)) void write_up_to(uint32_t end, enum queue_patience patience)
+/* Inlined, so that the two calls for each event are direct ones. */
+inline __attribute__((always_inline)) void queue_write(enum queue_patience patience, queue_visitor *expect,
+                                                       queue_visitor *write)
 {
-    uint32_t ticket = tickets.written;
+    uint32_t ticket = tickets.written, end = __atomic_load_n(&tickets.taken, __ATOMIC_RELAXED);
     for (uint32_t ahead = ticket; ahead != end && is_filled_in(ahead); ahead++)
-        if (place_of(ahead)->tag != TAG_launch)
-            tensors_expect_event(place_of(ahead));
+        expect(place_of(ahead));
     for (; ticket != end && (LIKELY(is_filled_in(ticket)) || wait_until_filled_in(ticket, patience)); ticket++) {
         const struct queued_event *event = place_of(ticket);
-        writer_stamp(event->time, event->thread);
-        writer_take_ticket(ticket);
-        write_event(event);
+        encoder_stamp(event->time, event->thread);
+        encoder_take_ticket(ticket);
+        write(event);
     }
     __atomic_store_n(&tickets.written, ticket, __ATOMIC_RELEASE);
-}
-
-void queue_write(enum queue_patience patience)
-{
-    uint32_t end = __atomic_load_n(&tickets.taken, __ATOMIC_RELAXED);
-    if (end != tickets.written)
-        write_up_to(end, patience);
 }

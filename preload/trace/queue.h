@@ -8,13 +8,15 @@
 
 /* With NULL, each event is written at once. */
 void queue_open(struct queued_event *in_trace);
-/* Call these without the lock, and between them only fill in the event: its tag, device, stack and union. The first
- * gives a place in the queue, or else `spare`. */
-struct queued_event *queue_begin(struct queued_event *spare);
-void queue_end(struct queued_event *event, const struct queued_event *spare);
+/* A place with its thread and time filled in, or NULL if there is none. Publish it at once. */
+struct queued_event *queue_take_place(void);
+/* Returns whether it completes a batch. */
+bool queue_publish(struct queued_event *event);
 bool queue_is_empty(void);
+
+typedef void queue_visitor(const struct queued_event *event);
 
 enum queue_patience { QUEUE_NEVER_WAIT, QUEUE_WAIT_BRIEFLY, QUEUE_WAIT };
 /* Writes the queued events as records, up to the first whose thread is still filling it in when patience runs out.
- * Needs the lock. */
-void queue_write(enum queue_patience patience);
+ * `expect` sees them all before `write` sees the first. Needs the lock. */
+void queue_write(enum queue_patience patience, queue_visitor *expect, queue_visitor *write);

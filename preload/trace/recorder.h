@@ -1,62 +1,35 @@
-/* The life of the trace, from the first CUDA call to the exit, and the lock that gives its records one order. */
+/* The lock that gives the trace's records one order, and the trace's life from its creation to the process's exit. */
 #pragma once
 
-#include "base/shim.h"
-#include "trace_format.h"
+#include "queue.h"
+#include "state.h"
 
-enum recorder_state { RECORDER_IDLE, RECORDER_STARTING, RECORDER_ON, RECORDER_OFF };
-extern enum recorder_state recorder_state;
+/* What the recorder needs of the layers above it. It calls them with its lock held. */
+struct recorder_callbacks {
+    void (*write_queued)(enum queue_patience patience);
+    void (*restate)(void);  /* writes what is alive, at the start of an epoch */
+    void (*flush)(void);    /* writes what was only counted, at its end */
+    void (*describe)(void); /* writes who the process is, once */
+};
 
-/* What the process has done so far. Needs the lock. */
-extern struct record_epoch_end totals;
-
-static inline bool recorder_is_on(void)
-{
-    return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_ON;
-}
-
-/* For good. */
-static inline bool recorder_is_off(void)
-{
-    return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_OFF;
-}
-
-bool recorder_start(void);
-
-/* Opens the trace on first use. False means that calls are only passed through. */
-static inline bool recorder_ready(void)
-{
-    return LIKELY(recorder_is_on()) || recorder_start();
-}
+/* Returns true in the one thread that created the trace. */
+bool recorder_open(const struct recorder_callbacks *callbacks);
+void recorder_close(int exit_status);
 
 /* Takes the lock, writes what is queued, and stamps the records that follow with the time and the thread. False: do not
  * record. */
 bool recorder_enter(void);
 void recorder_leave(void);
-/* Writes what is queued, unless that would mean waiting for another thread. */
-void recorder_write_batch(void);
 
-/* It holds the lock or a ticket of the queue. A signal handler may call CUDA or _exit on top of that. */
-extern THREAD_LOCAL bool thread_is_recording;
-
-static inline void recorder_mark_thread(bool is_recording)
+/* Call these without the lock, and between them only fill in the event: its tag, device, stack and union. The first
+ * gives a place in the queue, or else `spare`, which is then written at once by `write`. */
+static inline struct queued_event *recorder_begin_event(struct queued_event *spare)
 {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread_is_recording = is_recording;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return queue_take_place() ?: spare;
 }
+void recorder_end_event(struct queued_event *event, const struct queued_event *spare, queue_visitor *write);
 
 /* Makes sure that what was recorded is in the file, as it always is unless the trace is buffered. */
 void recorder_flush(void);
-/* Needs the lock. */
-struct record_progress recorder_progress(void);
-
-/* Stops recording for good, with or without the lock. `error` is an errno value. */
-void recorder_give_up(int error);
 /* Notes, and says once, that something is hidden from the shim. The reason is copied. */
 void recorder_note_loss(const char *reason);
-
-/* Microseconds since the start of the trace. The second may be a little off. */
-uint64_t recorder_now(void);
-uint64_t recorder_quick_now(void);
-uint32_t recorder_thread(void);

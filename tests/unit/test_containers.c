@@ -2,11 +2,11 @@
 
 #include "preload/base/containers.c"
 
-static int reason_given_up;
+static int times_out_of_memory;
 
-void recorder_give_up(int error)
+static void count_no_memory(void)
 {
-    reason_given_up = error;
+    times_out_of_memory++;
 }
 
 /* Few keys keep the table small, so that runs wrap round its end; many make it grow. The model is a plain array. */
@@ -84,14 +84,15 @@ const char *__asan_default_options(void)
     return "allocator_may_return_null=1";
 }
 
-TEST(list_that_cannot_grow_stops_the_recording)
+TEST(list_that_cannot_grow_says_so)
 {
     LIST_OF(uint64_t) list = {0};
     volatile size_t too_many = SIZE_MAX / 4;
     assert_true(LIST_APPEND(&list, 5));
     size_t capacity = list.capacity;
+    containers_on_no_memory(count_no_memory);
     assert_false(LIST_RESERVE(&list, too_many));
-    assert_int_equal(reason_given_up, ENOMEM);
+    assert_int_equal(times_out_of_memory, 1);
     assert_int_equal(list.capacity, capacity);
     free(list.items);
 }
@@ -103,7 +104,7 @@ int main(void)
         cmocka_unit_test(empty_map_has_nothing),
         cmocka_unit_test(key_zero_is_refused_and_never_found),
         cmocka_unit_test(list_keeps_its_items_as_it_grows),
-        cmocka_unit_test(list_that_cannot_grow_stops_the_recording),
+        cmocka_unit_test(list_that_cannot_grow_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

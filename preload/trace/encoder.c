@@ -1,27 +1,23 @@
-#include "writer.h"
+#include "encoder.h"
 
 #include "definitions.h"
-#include "digest.h"
-#include "recorder.h"
 
 #include <pthread.h>
 #include <string.h>
 
 enum { MAX_VARINT = 10, MAX_RECORD_PREFIX = 1 + MAX_VARINT, THREAD_RECORD_SIZE = MAX_RECORD_PREFIX + MAX_VARINT };
 
-struct trace_file trace;
-
 static struct stream *out = &trace.main;
 static uint64_t now;
 static uint32_t current_thread, tickets_in_hand;
 
-void writer_stamp(uint64_t microseconds, uint32_t thread)
+void encoder_stamp(uint64_t microseconds, uint32_t thread)
 {
     now = microseconds > now ? microseconds : now;
     current_thread = thread;
 }
 
-void writer_take_ticket(uint32_t ticket)
+void encoder_take_ticket(uint32_t ticket)
 {
     tickets_in_hand = ticket + 1;
 }
@@ -42,7 +38,7 @@ static void next_chunk(struct stream *stream, uint32_t epoch, uint32_t flags)
     pthread_setcancelstate(cancellation, NULL);
 }
 
-void writer_next_epoch(bool closes_head)
+void encoder_next_epoch(bool closes_head)
 {
     uint32_t epoch = trace.main.chunk->epoch + 1;
     if (closes_head)
@@ -51,7 +47,7 @@ void writer_next_epoch(bool closes_head)
     next_chunk(&trace.main, epoch, CHUNK_OPENS_EPOCH);
 }
 
-void writer_flush(void)
+void encoder_flush(void)
 {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -61,7 +57,7 @@ void writer_flush(void)
     pthread_setcancelstate(cancellation, NULL);
 }
 
-bool writer_is_in_digest(void)
+static inline bool is_in_digest(void)
 {
     return out == &trace.digest;
 }
@@ -70,12 +66,12 @@ bool writer_is_in_digest(void)
  * forerunners. */
 static __attribute__((noinline)) bool make_room(void)
 {
-    if (writer_is_in_digest() && out->chunks >= trace.most_slots / DIGEST_SHARE) {
+    if (is_in_digest() && out->chunks >= trace.most_slots / DIGEST_SHARE) {
         out->limit = out->cursor;
         return false;
     }
     if (recorder_is_on())
-        next_chunk(out, trace.main.chunk->epoch, writer_is_in_digest() ? CHUNK_OF_DIGEST : 0);
+        next_chunk(out, trace.main.chunk->epoch, is_in_digest() ? CHUNK_OF_DIGEST : 0);
     return true;
 }
 
@@ -138,6 +134,59 @@ static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
     return put_prefix(at, tag);
 }
 
+static void write_definition(const struct definition *definition)
+{
+    if (definition->tag == TAG_string)
+        encode_string(&definition->string);
+    else if (definition->tag == TAG_python_frame)
+        encode_python_frame(&definition->python_frame);
+    else if (definition->tag == TAG_native_frame)
+        encode_native_frame(&definition->native_frame);
+    else
+        encode_tensor_site(&definition->tensor_site);
+}
+
+/* Returns the definition if this epoch lacks it; or if the digest does, while that is being written. */
+static inline struct definition *unwritten(struct definition *definition)
+{
+    if (UNLIKELY(is_in_digest()))
+        return definition && !definition->is_lasting ? definition : NULL;
+    return definition && definition->written_in != trace.main.chunk->epoch + 1 ? definition : NULL;
+}
+
+static inline void define(struct definition *definition)
+{
+    if (LIKELY(!definition))
+        return;
+    definition->is_lasting |= is_in_digest() || !trace.head_is_closed;
+    if (!is_in_digest())
+        definition->written_in = trace.main.chunk->epoch + 1;
+    write_definition(definition);
+}
+
+static inline void define_string(uint32_t id)
+{
+    define(unwritten(definition_of_string(id)));
+}
+
+static inline void define_site(uint32_t id)
+{
+    define(unwritten(definition_of_site(id)));
+}
+
+/* Outermost first, and without recursion: the calling thread's stack may be small. */
+void define_stack(uint32_t id)
+{
+    for (struct definition *frame; (frame = unwritten(definition_of_frame(id)));) {
+        for (struct definition *caller; (caller = unwritten(definition_of_frame(frame->python_frame.caller)));)
+            frame = caller;
+        define(frame);
+    }
+}
+
+_Static_assert(offsetof(struct record_python_frame, caller) == offsetof(struct record_native_frame, caller),
+               "define_stack reads the caller of either kind of frame");
+
 /* First pass over a record's fields: write the definitions that they refer to, and bound their size. */
 #define PREPARE_NUMBER(value) MAX_VARINT
 #define PREPARE_ADDRESS(value) (1 + MAX_VARINT)
@@ -165,7 +214,7 @@ static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
 #define PUT_SITE put_number
 #define FIELD(kind, name) at = PUT_##kind(at, record->name);
 #define RECORD(tag, name, class, fields) \
-    void emit_##name(const struct record_##name *record) \
+    void encode_##name(const struct record_##name *record) \
     { \
         uint8_t *at = begin_record(tag, prepare_##name(record)); \
         if (!at) \
@@ -174,19 +223,17 @@ static inline uint8_t *begin_record(enum record_tag tag, size_t field_bytes)
             out->tickets = tickets_in_hand; \
         fields stream_commit(out, at); \
         if (tag == TAG_fault && trace.is_buffered) \
-            writer_flush(); \
-        if (digest_may_want(tag) && UNLIKELY(trace.head_is_closed) && !writer_is_in_digest()) \
-            digest_offer(tag, record); \
+            encoder_flush(); \
     }
 #include "trace_records.def"
 
-void writer_digest(enum record_tag tag, const void *record)
+void encode_in_digest(enum record_tag tag, const void *record)
 {
     out = &trace.digest;
     switch (tag) {
 #define RECORD(tag, name, class, fields) \
     case tag: \
-        emit_##name(record); \
+        encode_##name(record); \
         break;
 #include "trace_records.def"
     }

@@ -1,0 +1,83 @@
+#include "lifecycle.h"
+
+#include "base/hot_path.h"
+#include "missed_calls.h"
+#include "process/process_info.h"
+#include "python/python_stack.h"
+#include "stack/native_stack.h"
+#include "subjects.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static pid_t first_process;
+static void (*real_exit)(int);
+
+/* The loader is called before the lock is taken, and the lock is not held for long, so that a thread which
+ * arrives from a library's constructor cannot deadlock with the one that is starting. */
+RARE bool recorder_start(void)
+{
+    if (recorder_is_off() || thread_is_recording)
+        return false;
+    int saved_errno = errno, cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    python_stack_prepare();
+    native_stack_prepare();
+    if (recorder_open(&subject_callbacks)) {
+        describe_libraries();
+        report_missed_calls();
+    }
+    pthread_setcancelstate(cancellation, NULL);
+    errno = saved_errno;
+    return recorder_is_on();
+}
+
+/* CUDA cannot be used in the child of a process that has used it, so such a child has nothing to record. */
+static void abandon_in_child(void)
+{
+    if (recorder_state != RECORDER_IDLE)
+        recorder_set_state(RECORDER_OFF);
+}
+
+/* No signal handler is installed, since that would change the program: a trace with no ending was killed. */
+static void record_exit(int status, void *unused)
+{
+    (void)unused;
+    recorder_close(status);
+}
+
+/* Python's multiprocessing, among others, leaves through _exit, which runs no exit handlers. */
+EXPORT void _exit(int status)
+{
+    recorder_close(status);
+    if (real_exit)
+        real_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* Registered this early, record_exit runs after the program's own exit handlers and destructors. */
+__attribute__((constructor)) static void watch_process(void)
+{
+    first_process = getpid();
+    real_exit = (void (*)(int))find_next("_exit");
+    on_exit(record_exit, NULL);
+    pthread_atfork(NULL, NULL, abandon_in_child);
+}
+
+/* With every call missed, nothing else would open a trace, and the job would seem not to have used a GPU. A forked
+ * child is left alone, since another thread may have held the loader's lock at the fork. */
+__attribute__((destructor)) static void open_trace_if_all_was_missed(void)
+{
+    if (__atomic_load_n(&recorder_state, __ATOMIC_RELAXED) == RECORDER_IDLE && getpid() == first_process &&
+        missed_all_calls())
+        recorder_start();
+}

@@ -1,0 +1,46 @@
+#include "call_counts.h"
+
+#include "base/containers.h"
+#include "trace/writer.h"
+
+#include <string.h>
+
+static LIST_OF(struct record_live_calls) counts;
+static struct map count_numbers; /* from a hash of the other fields to its index, plus one */
+
+static uint64_t key_of(const struct record_live_calls *calls)
+{
+    return mix(mix(0, calls->communicator), 4 * calls->peer + calls->direction);
+}
+
+/* NCCL drops a collective of nothing. */
+void nccl_count_call(const char *call, const struct record_collective *collective)
+{
+    struct record_live_calls calls = {.communicator = collective->communicator};
+    calls.direction = !strcmp(call, "ncclSend")   ? DIRECTION_SEND
+                      : !strcmp(call, "ncclRecv") ? DIRECTION_RECEIVE
+                                                  : DIRECTION_ALL;
+    calls.peer = calls.direction == DIRECTION_ALL ? 0 : collective->peer;
+    if (collective->capture || (!collective->count && calls.direction == DIRECTION_ALL))
+        return;
+    uint64_t number = map_get(&count_numbers, key_of(&calls));
+    if (number || (LIST_APPEND(&counts, calls) && map_put(&count_numbers, key_of(&calls), number = counts.count)))
+        counts.items[number - 1].count++;
+}
+
+void nccl_forget_counts(cu_handle communicator)
+{
+    for (size_t i = counts.count; i--;) {
+        if (counts.items[i].communicator != (uintptr_t)communicator)
+            continue;
+        map_put(&count_numbers, key_of(&counts.items[--counts.count]), i + 1);
+        map_take(&count_numbers, key_of(&counts.items[i]));
+        counts.items[i] = counts.items[counts.count];
+    }
+}
+
+void nccl_restate(void)
+{
+    for (size_t i = 0; i < counts.count; i++)
+        emit_live_calls(&counts.items[i]);
+}

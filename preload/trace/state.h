@@ -1,0 +1,44 @@
+/* Whether the shim is recording, into which file, and since when. */
+#pragma once
+
+#include "trace_file.h"
+
+enum recorder_state { RECORDER_IDLE, RECORDER_STARTING, RECORDER_ON, RECORDER_OFF };
+extern enum recorder_state recorder_state;
+
+/* These need the recorder's lock. The totals are what the process has done so far. */
+extern struct trace_file trace;
+extern struct record_epoch_end totals;
+struct record_progress recorder_progress(void);
+
+static inline bool recorder_is_on(void)
+{
+    return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_ON;
+}
+
+/* For good. */
+static inline bool recorder_is_off(void)
+{
+    return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_OFF;
+}
+
+void recorder_set_state(enum recorder_state state);
+bool recorder_change_state(enum recorder_state from, enum recorder_state to);
+/* Stops recording for good, with or without the lock. `error` is an errno value. */
+void recorder_give_up(int error);
+
+/* It holds the lock or a ticket of the queue. A signal handler may call CUDA or _exit on top of that. */
+extern THREAD_LOCAL bool thread_is_recording;
+
+static inline void recorder_mark_thread(bool is_recording)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread_is_recording = is_recording;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+void recorder_start_clock(void);
+/* Microseconds since the start of the trace. The second may be a little off. */
+uint64_t recorder_now(void);
+uint64_t recorder_quick_now(void);
+uint32_t recorder_thread(void);
