@@ -4,7 +4,7 @@
 #include "support/words.h"
 
 /* Ranks finish creating a communicator up to a second apart, and free-running clocks drift by up to 100 ppm. */
-enum { ANCHOR_DOUBT = 1000000, TICKS_PER_TICK_OF_DRIFT = 10000 };
+enum { ANCHOR_ERROR_MICROSECONDS = 1000000, TICKS_PER_TICK_OF_DRIFT = 10000 };
 /* Above this, a shell or a handler is passing on the signal that stopped the job. */
 enum { HIGHEST_OWN_STATUS = 128 };
 
@@ -34,7 +34,7 @@ static struct span end_of(struct clocks clocks, const struct process *process)
 {
     static const struct span unknown = {INT64_MIN / 2, INT64_MAX / 2};
     const struct trace_header *header = &process->trace.header;
-    uint64_t lifetime = MIN(process_lifetime(process), (uint64_t)INT64_MAX / 8), doubt = 0;
+    uint64_t lifetime = MIN(process_lifetime(process), (uint64_t)INT64_MAX / 8), margin = 0;
     int64_t end = (int64_t)(header->start_us % (INT64_MAX / 8) + lifetime);
     if (!clocks.on_one_host) {
         uint64_t anchor = 0;
@@ -44,7 +44,7 @@ static struct span end_of(struct clocks clocks, const struct process *process)
         if (!anchor || anchor > lifetime)
             return unknown;
         end = (int64_t)(lifetime - anchor);
-        doubt = ANCHOR_DOUBT / 2 + end / TICKS_PER_TICK_OF_DRIFT;
+        margin = ANCHOR_ERROR_MICROSECONDS / 2 + end / TICKS_PER_TICK_OF_DRIFT;
     }
     /* A busy machine may let the heartbeat skip, and one that has stopped says nothing of the end. */
     bool exited = header->ending == ENDING_EXIT, beats = false;
@@ -52,8 +52,8 @@ static struct span end_of(struct clocks clocks, const struct process *process)
         beats |= (*member)->size > 1 && !(*member)->was_drained && header->alive_us;
     }
     if (!exited && (process->trace.running || !beats || header->stop_errno))
-        return (struct span){end - (int64_t)doubt, unknown.latest};
-    return (struct span){end - (int64_t)doubt, end + (int64_t)doubt + (exited ? 0 : 3 * TRACE_HEARTBEAT_US)};
+        return (struct span){end - (int64_t)margin, unknown.latest};
+    return (struct span){end - (int64_t)margin, end + (int64_t)margin + (exited ? 0 : 3 * TRACE_HEARTBEAT_US)};
 }
 
 uint64_t ended_before(struct clocks clocks, const struct process *a, const struct process *b)

@@ -20,7 +20,7 @@ const char *describe_gpu_time(const struct process *process)
 const char *describe_unfinished_launches(const struct process *process)
 {
     const struct gpu_time *gpu = &process->history.gpu;
-    bool faulted = process->mishaps.fault.call.call;
+    bool faulted = process->failures.fault.call.call;
     bool ended_well = process->trace.header.ending == ENDING_EXIT && !process_died(process);
     if (!gpu->unfinished.count || gpu->problem)
         return NULL;

@@ -8,7 +8,7 @@ enum { LEAST_PATIENCE = 10000000, BRIEF_WAIT = 1000000 };
 /* Checkpoints and evaluation come round again, and the next may take longer. */
 enum { PATIENCE_PER_PAUSE = 2 };
 
-uint64_t patience_with(const struct process *process, const struct policy *policy)
+uint64_t stall_time_of(const struct process *process, const struct policy *policy)
 {
     return policy->stall_after ?: MAX(LEAST_PATIENCE, PATIENCE_PER_PAUSE * process->nccl.longest_pause);
 }
@@ -46,52 +46,52 @@ static bool has_left(const struct process *process, const struct member *member)
     return exited_well(process) || (member && member->closed_by && !member->aborted_time && !failed);
 }
 
-static void weigh(struct shortfall *shortfall, const struct policy *policy)
+static void weigh(struct missing_call *missing_call, const struct policy *policy)
 {
-    FOR_EACH(entry, &shortfall->waiters) {
+    FOR_EACH(entry, &missing_call->waiters) {
         const struct member *waiter = *entry;
         const struct process *process = waiter->process;
         if (process->nccl.blind_since || (waiter->aborted_time && exited_well(process)))
             continue;
         uint64_t waited = waiter->aborted_time ? idle_until(process, waiter->aborted_time) : idle_time_of(process);
-        shortfall->waited = MAX(shortfall->waited, waited);
+        missing_call->waited = MAX(missing_call->waited, waited);
         /* Winding up takes time too. NCCL lets a small send finish with no receive. */
         if (exited_well(process))
-            shortfall->is_hang |= shortfall->absent_have_left && waiter->was_drained;
+            missing_call->is_hang |= missing_call->absent_have_left && waiter->was_drained;
         else
-            shortfall->is_hang |= waited >= patience_with(process, policy) ||
-                                  (shortfall->absent_have_left && (waited >= BRIEF_WAIT || waiter->error));
+            missing_call->is_hang |= waited >= stall_time_of(process, policy) ||
+                                     (missing_call->absent_have_left && (waited >= BRIEF_WAIT || waiter->error));
     }
 }
 
-static void add_shortfall(struct hang *hang, struct shortfall shortfall, const struct policy *policy)
+static void add_missing_call(struct hang *hang, struct missing_call missing_call, const struct policy *policy)
 {
-    weigh(&shortfall, policy);
-    if (shortfall.waiters.count)
-        PUSH(&hang->shortfalls, shortfall);
+    weigh(&missing_call, policy);
+    if (missing_call.waiters.count)
+        PUSH(&hang->missing_calls, missing_call);
     else
-        RELEASE(&shortfall.absent);
+        RELEASE(&missing_call.absent);
 }
 
 static void examine_channel(struct hang *hang, const struct channel *channel, const struct policy *policy)
 {
-    struct shortfall shortfall = {channel->communicator, channel, UINT64_MAX, .absent_have_left = true};
+    struct missing_call missing_call = {channel->communicator, channel, UINT64_MAX, .absent_have_left = true};
     member_list members = members_of_channel(channel);
     FOR_EACH(member, &members) {
         if (!(*member)->process->nccl.blind_since)
-            shortfall.index = MIN(shortfall.index, sequence_in(channel, *member)->length);
+            missing_call.index = MIN(missing_call.index, sequence_in(channel, *member)->length);
     }
     FOR_EACH(entry, &members) {
         const struct member *member = *entry;
-        if (sequence_in(channel, member)->length > shortfall.index) {
-            PUSH(&shortfall.waiters, member);
+        if (sequence_in(channel, member)->length > missing_call.index) {
+            PUSH(&missing_call.waiters, member);
         } else if (!member->process->nccl.blind_since) {
-            PUSH(&shortfall.absent, member->process);
-            shortfall.absent_have_left &= has_left(member->process, member);
+            PUSH(&missing_call.absent, member->process);
+            missing_call.absent_have_left &= has_left(member->process, member);
         }
     }
     RELEASE(&members);
-    add_shortfall(hang, shortfall, policy);
+    add_missing_call(hang, missing_call, policy);
 }
 
 static bool is_member(const struct process *process, const struct communicator *communicator)
@@ -108,7 +108,7 @@ static bool is_member(const struct process *process, const struct communicator *
 static void examine_creation(struct hang *hang, const struct job *job, const struct communicator *communicator,
                              const struct policy *policy)
 {
-    struct shortfall shortfall = {.communicator = communicator};
+    struct missing_call missing_call = {.communicator = communicator};
     if (communicator->members.count >= communicator->size)
         return;
     FOR_EACH(member, &communicator->members) {
@@ -116,24 +116,24 @@ static void examine_creation(struct hang *hang, const struct job *job, const str
             return;
     }
     FOR_EACH(member, &communicator->members) {
-        PUSH(&shortfall.waiters, *member);
+        PUSH(&missing_call.waiters, *member);
     }
     FOR_EACH(process, &job->processes) {
         if (communicator->size == job->processes.count + job->missing_ranks.count && (*process)->rank >= 0 &&
             !(*process)->nccl.blind_since && !is_member(*process, communicator))
-            PUSH(&shortfall.absent, *process);
+            PUSH(&missing_call.absent, *process);
     }
-    shortfall.absent_have_left = shortfall.absent.count;
-    FOR_EACH(process, &shortfall.absent) {
-        shortfall.absent_have_left &= has_left(*process, NULL);
+    missing_call.absent_have_left = missing_call.absent.count;
+    FOR_EACH(process, &missing_call.absent) {
+        missing_call.absent_have_left &= has_left(*process, NULL);
     }
-    add_shortfall(hang, shortfall, policy);
+    add_missing_call(hang, missing_call, policy);
 }
 
 bool is_ahead(const struct hang *hang, const struct process *process)
 {
-    FOR_EACH(shortfall, &hang->shortfalls) {
-        FOR_EACH(waiter, &shortfall->waiters) {
+    FOR_EACH(missing_call, &hang->missing_calls) {
+        FOR_EACH(waiter, &missing_call->waiters) {
             if ((*waiter)->process == process)
                 return true;
         }
@@ -147,41 +147,41 @@ struct stuck {
 };
 
 /* Whether someone is waited for who waits for no one. A process that drives several ranks is its own peer. */
-static bool waits_for_a_free_rank(const struct shortfall *shortfall, struct stuck *stuck)
+static bool waits_for_a_free_rank(const struct missing_call *missing_call, struct stuck *stuck)
 {
-    FOR_EACH(process, &shortfall->absent) {
-        if (!TABLE_FIND(stuck, (uintptr_t)*process) || *process == shortfall->waiters.items[0]->process)
+    FOR_EACH(process, &missing_call->absent) {
+        if (!TABLE_FIND(stuck, (uintptr_t)*process) || *process == missing_call->waiters.items[0]->process)
             return true;
     }
     return false;
 }
 
-static bool is_unmatched(const struct shortfall *shortfall, bool in_cycle)
+static bool is_unmatched(const struct missing_call *missing_call, bool in_cycle)
 {
-    if (!shortfall->channel || !shortfall->channel->sender)
+    if (!missing_call->channel || !missing_call->channel->sender)
         return false;
-    bool is_send = shortfall->waiters.items[0] == shortfall->channel->sender;
-    return shortfall->absent_have_left || (is_send && (in_cycle || shortfall->absent.items[0]->nccl.waits.count));
+    bool is_send = missing_call->waiters.items[0] == missing_call->channel->sender;
+    return missing_call->absent_have_left || (is_send && (in_cycle || missing_call->absent.items[0]->nccl.waits.count));
 }
 
 /* The hang to report is one whose absent are free; failing that, a creation with no one to blame, or a send. */
 static void choose_root(struct hang *hang)
 {
     struct stuck *stuck = NULL;
-    FOR_EACH(shortfall, &hang->shortfalls) {
-        for (size_t i = 0; shortfall->is_hang && i < shortfall->waiters.count; i++)
-            TABLE_ENSURE(stuck, (uintptr_t)shortfall->waiters.items[i]->process);
+    FOR_EACH(missing_call, &hang->missing_calls) {
+        for (size_t i = 0; missing_call->is_hang && i < missing_call->waiters.count; i++)
+            TABLE_ENSURE(stuck, (uintptr_t)missing_call->waiters.items[i]->process);
     }
     int best = 0;
-    FOR_EACH(shortfall, &hang->shortfalls) {
-        bool is_free = waits_for_a_free_rank(shortfall, stuck);
-        int merit = is_free ? 4 : !shortfall->absent.count ? 3 : is_unmatched(shortfall, true) ? 2 : 1;
-        if (!shortfall->is_hang || merit <= best)
+    FOR_EACH(missing_call, &hang->missing_calls) {
+        bool is_free = waits_for_a_free_rank(missing_call, stuck);
+        int merit = is_free ? 4 : !missing_call->absent.count ? 3 : is_unmatched(missing_call, true) ? 2 : 1;
+        if (!missing_call->is_hang || merit <= best)
             continue;
         best = merit;
-        hang->root = shortfall;
-        hang->is_cycle = !is_free && shortfall->absent.count;
-        hang->is_unmatched = is_unmatched(shortfall, hang->is_cycle);
+        hang->root = missing_call;
+        hang->is_cycle = !is_free && missing_call->absent.count;
+        hang->is_unmatched = is_unmatched(missing_call, hang->is_cycle);
     }
     HASH_CLEAR(hh, stuck);
 }
@@ -201,9 +201,9 @@ struct hang find_hang(const struct job *job, const struct policy *policy)
 
 void release_hang(struct hang *hang)
 {
-    FOR_EACH(shortfall, &hang->shortfalls) {
-        RELEASE(&shortfall->waiters);
-        RELEASE(&shortfall->absent);
+    FOR_EACH(missing_call, &hang->missing_calls) {
+        RELEASE(&missing_call->waiters);
+        RELEASE(&missing_call->absent);
     }
-    RELEASE(&hang->shortfalls);
+    RELEASE(&hang->missing_calls);
 }

@@ -7,7 +7,7 @@
 #include "gate/gate.h"
 
 /* Ranks have issued a call, or begun to create a communicator, and others have not. */
-struct shortfall {
+struct missing_call {
     const struct communicator *communicator;
     const struct channel *channel; /* NULL for a creation */
     uint64_t index;                /* of the call */
@@ -18,17 +18,17 @@ struct shortfall {
 };
 
 struct hang {
-    VECTOR(struct shortfall) shortfalls;
-    const struct shortfall *root; /* the hang that the others follow from, or NULL if there is none */
-    bool is_cycle;                /* all who are waited for wait themselves */
-    bool is_unmatched;            /* the root is a send or a receive whose peer went on without it */
+    VECTOR(struct missing_call) missing_calls;
+    const struct missing_call *root; /* the hang that the others follow from, or NULL if there is none */
+    bool is_cycle;                   /* all who are waited for wait themselves */
+    bool is_unmatched;               /* the root is a send or a receive whose peer went on without it */
 };
 
 struct hang find_hang(const struct job *job, const struct policy *policy);
 void release_hang(struct hang *hang);
 
 /* How long the process must do nothing before it counts as stuck. */
-uint64_t patience_with(const struct process *process, const struct policy *policy);
+uint64_t stall_time_of(const struct process *process, const struct policy *policy);
 uint64_t idle_time_of(const struct process *process);
 /* The finalize, destroy or abort that has not returned while graphs hold the communicator, or NULL. */
 const struct wait *wait_for_graphs(const struct process *process);
@@ -42,9 +42,9 @@ const char *name_position(const struct channel *channel, const struct member *me
 /* Adds a line for the member's call, and its stack under the role. */
 void tell_issue(struct finding *finding, const char *label, const char *role, const struct channel *channel,
                 const member_list *members, uint64_t index);
-void tell_waiters(struct finding *finding, const struct shortfall *shortfall);
+void tell_waiters(struct finding *finding, const struct missing_call *missing_call);
 /* What the absent did last, and where they are now. */
-void tell_absent(struct finding *finding, const struct shortfall *shortfall);
+void tell_absent(struct finding *finding, const struct missing_call *missing_call);
 /* Includes the processes, in order of rank and each once. */
 void include_members(struct finding *finding, const member_list *members);
-void include_shortfall(struct finding *finding, const struct shortfall *shortfall);
+void include_shortfall(struct finding *finding, const struct missing_call *missing_call);

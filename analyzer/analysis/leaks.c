@@ -15,14 +15,15 @@ uint64_t device_capacity(const struct process *process, const struct device *dev
 
 bool ran_out_of_memory(const struct process *process)
 {
-    const struct shortage *shortage = &process->shortage;
-    if (!shortage->position || !shortage->reached_program)
+    const struct out_of_memory *out_of_memory = &process->out_of_memory;
+    if (!out_of_memory->position || !out_of_memory->reached_program)
         return false;
     /* A job that is dying may still allocate, to write a checkpoint. */
     if (process_died(process))
-        return process->steps.step <= shortage->request.step + 1 &&
-               shortage->allocations_since <= ALLOCATIONS_WHILE_DYING;
-    return !shortage->allocations_since && process->kernels.eager + process->launches == shortage->kernels_before;
+        return process->steps.step <= out_of_memory->request.step + 1 &&
+               out_of_memory->allocations_since <= ALLOCATIONS_WHILE_DYING;
+    return !out_of_memory->allocations_since &&
+           process->kernels.eager + process->launches == out_of_memory->kernels_before;
 }
 
 static double rise_per_step(struct quarters quarters)
@@ -45,10 +46,10 @@ double growth_per_step(const struct process *process, const struct device *devic
 static bool keeps_growing(const struct growth *growth, const struct holder *holder)
 {
     const uint64_t *floors = growth_quarters(growth, holder).floors;
-    struct pace pace = {.longest_gap = holder->longest_pause, .quiet_tail = growth->steps - 1 - holder->last_rise};
+    struct rate rate = {.longest_gap = holder->longest_pause, .quiet_tail = growth->steps - 1 - holder->last_rise};
     return floors[0] < floors[1] && floors[1] < floors[2] && floors[2] < floors[3] &&
            floors[3] - floors[2] >= LEAST_PACE_KEPT * MIN(floors[2] - floors[1], floors[1] - floors[0]) &&
-           pace_goes_on(&pace) && holder->bytes_at_last_work >= floors[3];
+           rate_goes_on(&rate) && holder->bytes_at_last_work >= floors[3];
 }
 
 static void add_site(struct leak *leak, const struct holder *holder, double bytes_per_step)

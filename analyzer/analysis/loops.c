@@ -31,10 +31,10 @@ static struct loop_part *part_for(loop_list *loops, struct loop wanted, struct p
 }
 
 /* Cudagraph trees record all that follows a changed graph again, so their groups share the cause of the first. */
-static enum cause cause_in_trees(const struct process *process, enum course course)
+static enum cause cause_in_trees(const struct process *process, enum trend trend)
 {
     FOR_EACH(group, &process->history.groups) {
-        enum cause cause = (*group)->by_cudagraph_trees && course_of(process, *group) == course
+        enum cause cause = (*group)->by_cudagraph_trees && trend_of(process, *group) == trend
                                ? cause_of_group(process, *group)
                                : CAUSE_UNKNOWN;
         if (cause != CAUSE_UNKNOWN)
@@ -43,12 +43,12 @@ static enum cause cause_in_trees(const struct process *process, enum course cour
     return CAUSE_UNKNOWN;
 }
 
-static void add_process(loop_list *loops, struct process *process, enum course course)
+static void add_process(loop_list *loops, struct process *process, enum trend trend)
 {
-    enum cause shared_cause = cause_in_trees(process, course);
+    enum cause shared_cause = cause_in_trees(process, trend);
     bool trees_go_on = false;
     FOR_EACH(group, &process->history.groups) {
-        trees_go_on |= (*group)->by_cudagraph_trees && course_of(process, *group) == COURSE_ONGOING;
+        trees_go_on |= (*group)->by_cudagraph_trees && trend_of(process, *group) == TREND_ONGOING;
     }
     FOR_EACH(entry, &process->history.groups) {
         const struct group *group = *entry;
@@ -59,8 +59,8 @@ static void add_process(loop_list *loops, struct process *process, enum course c
         /* While the trees go on recording, a group of theirs that does so less often is part of the same loop. */
         bool drawn_in =
             trees && trees_go_on && loop.cause == shared_cause && is_past_warm_up(process, LAST(&group->recordings));
-        if ((drawn_in ? COURSE_ONGOING : course_of(process, group)) != course ||
-            (trees && trees_go_on && course != COURSE_ONGOING))
+        if ((drawn_in ? TREND_ONGOING : trend_of(process, group)) != trend ||
+            (trees && trees_go_on && trend != TREND_ONGOING))
             continue;
         struct place place = place_of_recording(process, group->recordings.items[0]);
         loop.key = trees ? loop.cause : mix(mix(loop.cause, hash_string(place.file)), place.line);
@@ -71,11 +71,11 @@ static void add_process(loop_list *loops, struct process *process, enum course c
     }
 }
 
-loop_list find_loops(const struct job *job, enum course course)
+loop_list find_loops(const struct job *job, enum trend trend)
 {
     loop_list loops = {0};
     FOR_EACH(process, &job->processes) {
-        add_process(&loops, *process, course);
+        add_process(&loops, *process, trend);
     }
     FOR_EACH(loop, &loops) {
         FOR_EACH(part, &loop->parts) {

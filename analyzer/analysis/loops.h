@@ -22,7 +22,7 @@ struct loop {
 
 typedef VECTOR(struct loop) loop_list;
 
-loop_list find_loops(const struct job *job, enum course course);
+loop_list find_loops(const struct job *job, enum trend trend);
 void release_loops(loop_list *loops);
 
 /* Starts a finding with the loop's processes, steps and figures. */

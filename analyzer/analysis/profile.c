@@ -20,7 +20,7 @@ struct communicator {
 
 struct profiler {
     struct profile profile;
-    const struct replay *replay;
+    const struct loader *loader;
     struct captured *captures, *recordings;
     struct communicator *communicators;
     uint64_t step, step_began;
@@ -88,9 +88,9 @@ static void enter_step(struct profiler *profiler, uint64_t step)
     struct profile *profile = &profiler->profile;
     struct window window = profile->window;
     if (window.last && profiler->step >= window.first && profiler->step <= window.last)
-        PUSH(&profile->step_times, profiler->replay->time - profiler->step_began);
+        PUSH(&profile->step_times, profiler->loader->time - profiler->step_began);
     profiler->step = step;
-    profiler->step_began = profiler->replay->time;
+    profiler->step_began = profiler->loader->time;
     bool sampled = step <= window.last && window.last - step < profile->steps_sampled;
     profiler->sample = !window.last ? 0 : sampled ? (long)(window.last - step) : -1;
 }
@@ -102,7 +102,7 @@ static void on_eager_name(struct profiler *profiler, const struct record_eager_n
         profiler->batch_to = profiler->step;
     }
     profiler->in_batch = profiler->saw_names = true;
-    const char *name = string_of(profiler->replay->symbols, record->name);
+    const char *name = string_of(profiler->loader->symbols, record->name);
     batched_add(&use_of_kernel(&profiler->profile, name, hash_string(name))->outside, profiler->profile.window,
                 profiler->batch_from, profiler->batch_to, record->count);
 }
@@ -118,7 +118,7 @@ static void on_eager_kernels(struct profiler *profiler, uint64_t count)
 static void count_collective(struct profiler *profiler, const struct record_collective *record)
 {
     const struct communicator *communicator = TABLE_FIND(profiler->communicators, record->communicator);
-    const char *call = string_of(profiler->replay->symbols, record->call);
+    const char *call = string_of(profiler->loader->symbols, record->call);
     uint64_t ranks = communicator ? communicator->ranks : 0;
     uint64_t key = mix(mix(mix(mix(hash_string(call), record->type), record->operation), record->count), ranks);
     struct collective_use *use = USE(profiler->profile.collectives, key);
@@ -149,7 +149,7 @@ static void take_capture(struct profiler *profiler, uint64_t recording, uint64_t
 static void on_launch(struct profiler *profiler, uint64_t id)
 {
     struct profile *profile = &profiler->profile;
-    const struct recording *recording = history_find(&profiler->replay->process->history, id);
+    const struct recording *recording = history_find(&profiler->loader->process->history, id);
     profile->launches.by_step[profiler->sample]++;
     if (recording && recording->current_body) {
         struct graph_use *use = USE(profile->graphs, (uintptr_t)recording->current_body);
@@ -166,19 +166,19 @@ static void on_launch(struct profiler *profiler, uint64_t id)
 
 static void on_allocation(struct profiler *profiler, uint32_t stack, uint64_t bytes)
 {
-    const struct replay *replay = profiler->replay;
-    struct site site = replay_site(replay, stack);
+    const struct loader *loader = profiler->loader;
+    struct site site = loader_site(loader, stack);
     struct allocation_use *use = USE(profiler->profile.allocations, (uint64_t)site.stack << 32 | site.context);
     use->site = site;
     use->bytes.by_step[profiler->sample] += bytes;
     uint64_t *peak = &profiler->profile.peak_bytes.by_step[profiler->sample];
-    *peak = MAX(*peak, replay->process->has_tensors ? replay->allocated_on_all : replay->held_on_all);
+    *peak = MAX(*peak, loader->process->has_tensors ? loader->allocated_on_all : loader->held_on_all);
 }
 
 /* The segments of PyTorch's allocator are left out: its tensors stand for them. */
-static bool is_buffer(const struct replay *replay, const struct record_allocate *record)
+static bool is_buffer(const struct loader *loader, const struct record_allocate *record)
 {
-    bool is_segment = frame_of(replay->symbols, record->stack)->in_torch_allocator && replay->process->has_tensors;
+    bool is_segment = frame_of(loader->symbols, record->stack)->in_torch_allocator && loader->process->has_tensors;
     return record->kind == MEMORY_STREAM_ORDERED ||
            (!is_segment &&
             (record->kind == MEMORY_PLAIN || record->kind == MEMORY_MANAGED || record->kind == MEMORY_PHYSICAL));
@@ -186,7 +186,7 @@ static bool is_buffer(const struct replay *replay, const struct record_allocate 
 
 static void note_pools(struct profiler *profiler)
 {
-    const struct ledger *ledger = &profiler->replay->process->ledger;
+    const struct ledger *ledger = &profiler->loader->process->ledger;
     uint64_t bytes = 0;
     FOR_EACH_DEVICE(device, ledger) {
         bytes += ledger_usage(ledger, device).parts[PART_GRAPH_POOLS];
@@ -209,10 +209,10 @@ static void sample_record(struct profiler *profiler, const struct record *record
         profiler->profile.updates.by_step[profiler->sample]++;
         return;
     case TAG_tensor_alloc:
-        site = site_of(profiler->replay->symbols, record->tensor_alloc.site);
+        site = site_of(profiler->loader->symbols, record->tensor_alloc.site);
         return on_allocation(profiler, site->stack, site->size);
     case TAG_allocate:
-        if (is_buffer(profiler->replay, &record->allocate))
+        if (is_buffer(profiler->loader, &record->allocate))
             on_allocation(profiler, record->allocate.stack, record->allocate.size);
         return;
     default:
@@ -220,12 +220,12 @@ static void sample_record(struct profiler *profiler, const struct record *record
     }
 }
 
-static void after_record(void *state, const struct replay *replay, const struct record *record)
+static void after_record(void *state, const struct loader *loader, const struct record *record)
 {
     struct profiler *profiler = state;
-    profiler->replay = replay;
-    if (replay->process->steps.step != profiler->step)
-        enter_step(profiler, replay->process->steps.step);
+    profiler->loader = loader;
+    if (loader->process->steps.step != profiler->step)
+        enter_step(profiler, loader->process->steps.step);
     if (profiler->sample >= 0)
         sample_record(profiler, record);
     switch (record->tag) {

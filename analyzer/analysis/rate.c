@@ -2,34 +2,34 @@
 
 enum { SHORTEST_QUIET = 3, SHORTEST_PAUSE = 3 };
 
-struct pace pace_of(number_list *ticks, uint64_t length)
+struct rate rate_of(number_list *ticks, uint64_t length)
 {
     make_set(ticks);
-    struct pace pace = {.length = length, .ticks = ticks->count};
+    struct rate rate = {.length = length, .ticks = ticks->count};
     FOR_EACH(tick, ticks) {
-        uint64_t gap = tick == ticks->items ? 0 : *tick - pace.last;
-        pace.longest_gap = MAX(pace.longest_gap, gap);
-        pace.last = *tick;
+        uint64_t gap = tick == ticks->items ? 0 : *tick - rate.last;
+        rate.longest_gap = MAX(rate.longest_gap, gap);
+        rate.last = *tick;
         if (*tick <= WARM_UP_TICKS)
             continue;
-        pace.bursts += gap >= SHORTEST_PAUSE;
-        ++*(2 * *tick > length ? &pace.late : &pace.early);
+        rate.bursts += gap >= SHORTEST_PAUSE;
+        ++*(2 * *tick > length ? &rate.late : &rate.early);
     }
-    pace.quiet_tail = length - MIN(length, pace.last);
-    return pace;
+    rate.quiet_tail = length - MIN(length, rate.last);
+    return rate;
 }
 
-bool pace_is_quiet(const struct pace *pace)
+bool rate_is_quiet(const struct rate *rate)
 {
-    return pace->quiet_tail >= SHORTEST_QUIET && pace->quiet_tail > 2 * pace->longest_gap;
+    return rate->quiet_tail >= SHORTEST_QUIET && rate->quiet_tail > 2 * rate->longest_gap;
 }
 
-bool pace_has_settled(const struct pace *pace)
+bool rate_has_settled(const struct rate *rate)
 {
-    return pace_is_quiet(pace) && 4 * pace->quiet_tail >= pace->ticks;
+    return rate_is_quiet(rate) && 4 * rate->quiet_tail >= rate->ticks;
 }
 
-bool pace_goes_on(const struct pace *pace)
+bool rate_goes_on(const struct rate *rate)
 {
-    return pace->quiet_tail < SHORTEST_QUIET || 2 * pace->quiet_tail <= 3 * pace->longest_gap;
+    return rate->quiet_tail < SHORTEST_QUIET || 2 * rate->quiet_tail <= 3 * rate->longest_gap;
 }

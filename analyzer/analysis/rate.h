@@ -9,7 +9,7 @@ enum {
     TICKS_TO_JUDGE = 2 * WARM_UP_TICKS,
 };
 
-struct pace {
+struct rate {
     uint64_t length;      /* of the clock */
     uint64_t ticks, last; /* with recordings */
     uint64_t early, late; /* ticks with recordings after warm-up, in the clock's first and second half */
@@ -18,10 +18,10 @@ struct pace {
 };
 
 /* Takes the ticks, counted from 1, and makes a set of them. */
-struct pace pace_of(number_list *ticks, uint64_t length);
+struct rate rate_of(number_list *ticks, uint64_t length);
 /* The quiet at the end is clearly longer than any pause that recording has come back from. */
-bool pace_is_quiet(const struct pace *pace);
+bool rate_is_quiet(const struct rate *rate);
 /* ... and long beside the time that recording went on for. */
-bool pace_has_settled(const struct pace *pace);
+bool rate_has_settled(const struct rate *rate);
 /* The quiet at the end is no longer than the pauses so far would lead one to expect. */
-bool pace_goes_on(const struct pace *pace);
+bool rate_goes_on(const struct rate *rate);

@@ -3,6 +3,6 @@
 
 #include "model/job/process.h"
 
-const char *describe_thinning(const struct process *process);
+const char *describe_size_cap(const struct process *process);
 /* What the rules could not check because of it. */
-const char *describe_thinning_losses(const struct process *process);
+const char *describe_size_cap_losses(const struct process *process);

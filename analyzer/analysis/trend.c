@@ -21,9 +21,9 @@ const char *cause_name(enum cause cause)
     return (const char *[]){"unknown", "identical", "moved-input", "shape", "structure"}[cause];
 }
 
-const char *course_name(enum course course)
+const char *trend_name(enum trend trend)
 {
-    return (const char *[]){"fine", "settled late", "unclear", "not settled"}[course];
+    return (const char *[]){"fine", "settled late", "unclear", "not settled"}[trend];
 }
 
 /* Micro-batches of one step repeat each other's allocations, so training is judged in steps, and all else in passes. */
@@ -102,46 +102,46 @@ static bool is_dead_weight(const struct recording *recording)
 }
 
 /* The group's own clock runs only while the group is in use, so evaluation now and then does not look like pauses. */
-static struct pace own_pace(const struct process *process, const struct group *group)
+static struct rate own_rate(const struct process *process, const struct group *group)
 {
     number_list ticks = {0};
     FOR_EACH(recording, &group->recordings) {
         PUSH(&ticks, tick_of(process, group, (*recording)->made));
     }
-    struct pace pace = pace_of(&ticks, tick_of(process, group, group->rounds));
+    struct rate rate = rate_of(&ticks, tick_of(process, group, group->rounds));
     RELEASE(&ticks);
-    return pace;
+    return rate;
 }
 
-static struct pace pace_in_program(const struct process *process, const struct group *group, bool in_steps)
+static struct rate rate_in_program(const struct process *process, const struct group *group, bool in_steps)
 {
     number_list ticks = {0};
     FOR_EACH(recording, &group->recordings) {
         PUSH(&ticks, in_steps ? (*recording)->step : (*recording)->pass);
     }
-    struct pace pace = pace_of(&ticks, in_steps ? process->steps.step : process->steps.pass);
+    struct rate rate = rate_of(&ticks, in_steps ? process->steps.step : process->steps.pass);
     RELEASE(&ticks);
-    return pace;
+    return rate;
 }
 
 /* Auto-tuning and warm-up loops record until they end, and then the program goes on without them. */
 static bool program_moved_on(const struct process *process, const struct group *group)
 {
-    struct pace pace = pace_in_program(process, group, counts_steps(process, group));
-    return pace_has_settled(&pace);
+    struct rate rate = rate_in_program(process, group, counts_steps(process, group));
+    return rate_has_settled(&rate);
 }
 
 /* Whether most of what the first half recorded went unused in the second, as it does not when buckets are added. */
-static bool replaces_earlier(const struct process *process, const struct group *group, const struct pace *pace)
+static bool replaces_earlier(const struct process *process, const struct group *group, const struct rate *rate)
 {
     uint64_t early = 0, unused = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
-        if (2 * tick_of(process, group, recording->made) > pace->length ||
-            (pace->early && !is_past_warm_up(process, recording)))
+        if (2 * tick_of(process, group, recording->made) > rate->length ||
+            (rate->early && !is_past_warm_up(process, recording)))
             continue;
         early++;
-        unused += 2 * tick_of(process, group, recording->last_launched) <= pace->length;
+        unused += 2 * tick_of(process, group, recording->last_launched) <= rate->length;
     }
     return 2 * unused > early;
 }
@@ -166,34 +166,34 @@ static bool may_be_first_step(const struct process *process, const struct group 
     return 2 * other_buffers > passes;
 }
 
-static enum course course_while_recording(const struct process *process, const struct group *group,
-                                          const struct pace *pace)
+static enum trend trend_while_recording(const struct process *process, const struct group *group,
+                                        const struct rate *rate)
 {
-    if (pace->length < TICKS_TO_JUDGE || may_be_first_step(process, group))
-        return COURSE_FINE; /* the run as a whole may still be too short */
+    if (rate->length < TICKS_TO_JUDGE || may_be_first_step(process, group))
+        return TREND_FINE; /* the run as a whole may still be too short */
     enum cause cause = cause_of_group(process, group);
-    bool replaces = replaces_earlier(process, group, pace), keeps_pace = 2 * pace->late >= pace->early;
+    bool replaces = replaces_earlier(process, group, rate), keeps_rate = 2 * rate->late >= rate->early;
     bool repeats = cause == CAUSE_IDENTICAL || (replaces && cause != CAUSE_SHAPE && cause != CAUSE_STRUCTURE);
     bool proven = repeats
-                      ? pace->late >= LATE_REPEATS || (pace->bursts >= BURSTS_OF_REPEATS && pace->late && keeps_pace)
-                      : pace->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_pace;
-    bool at_most_ticks = pace->late >= LATE_ADDITIONS && 4 * pace->late >= pace->length;
-    if ((proven || at_most_ticks) && pace_goes_on(pace))
-        return COURSE_ONGOING;
-    return repeats && pace->late && (proven || pace->bursts >= BURSTS_OF_REPEATS - 1) ? COURSE_UNCLEAR : COURSE_FINE;
+                      ? rate->late >= LATE_REPEATS || (rate->bursts >= BURSTS_OF_REPEATS && rate->late && keeps_rate)
+                      : rate->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_rate;
+    bool at_most_ticks = rate->late >= LATE_ADDITIONS && 4 * rate->late >= rate->length;
+    if ((proven || at_most_ticks) && rate_goes_on(rate))
+        return TREND_ONGOING;
+    return repeats && rate->late && (proven || rate->bursts >= BURSTS_OF_REPEATS - 1) ? TREND_UNCLEAR : TREND_FINE;
 }
 
 /* Only recordings made by a loop that then ran on count. Graphs that are warmed up beforehand are meant to wait. */
 static bool settled_slowly(const struct process *process, const struct group *group)
 {
-    struct pace passes = pace_in_program(process, group, false);
+    struct rate passes = rate_in_program(process, group, false);
     number_list ticks = {0};
     uint64_t dead = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
         uint64_t loop_ended = last_pass_of_call(&process->steps, recording->launching_call);
         passes.quiet_tail = loop_ended - MIN(loop_ended, passes.last);
-        if (!recording->launches || !pace_is_quiet(&passes))
+        if (!recording->launches || !rate_is_quiet(&passes))
             continue;
         PUSH(&ticks, steps_are_marked(&process->steps) ? recording->step : recording->made.passes);
         dead += is_dead_weight(recording);
@@ -226,14 +226,14 @@ static bool lives_by_updates(const struct process *process, const struct group *
            2 * alive <= group->recordings.count + 1;
 }
 
-enum course course_of(const struct process *process, const struct group *group)
+enum trend trend_of(const struct process *process, const struct group *group)
 {
     if (lives_by_updates(process, group))
-        return COURSE_FINE;
-    struct pace pace = own_pace(process, group);
-    if (pace_has_settled(&pace) || (pace_is_quiet(&pace) && mostly_in_use(group)) || program_moved_on(process, group))
-        return settled_slowly(process, group) ? COURSE_SLOW : COURSE_FINE;
-    return course_while_recording(process, group, &pace);
+        return TREND_FINE;
+    struct rate rate = own_rate(process, group);
+    if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && mostly_in_use(group)) || program_moved_on(process, group))
+        return settled_slowly(process, group) ? TREND_SLOW : TREND_FINE;
+    return trend_while_recording(process, group, &rate);
 }
 
 bool ended_too_soon(const struct process *process)
@@ -247,10 +247,10 @@ bool ended_too_soon(const struct process *process)
             in_use += (*group)->recordings.items[i]->last_launch_pass > last_pass + 1;
         }
     }
-    struct pace pace = pace_of(&steps, process->steps.step);
+    struct rate rate = rate_of(&steps, process->steps.step);
     RELEASE(&steps);
-    if (pace_has_settled(&pace) || (pace_is_quiet(&pace) && 2 * in_use > process->history.recordings.count))
+    if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && 2 * in_use > process->history.recordings.count))
         return false;
-    return pace.length < TICKS_TO_JUDGE ||
-           (pace.late >= UNSETTLED_STEPS && 100 * pace.late >= UNSETTLED_PERCENT * (pace.length / 2));
+    return rate.length < TICKS_TO_JUDGE ||
+           (rate.late >= UNSETTLED_STEPS && 100 * rate.late >= UNSETTLED_PERCENT * (rate.length / 2));
 }

@@ -3,14 +3,14 @@
 
 #include "model/job/process.h"
 
-enum course { COURSE_FINE, COURSE_SLOW, COURSE_UNCLEAR, COURSE_ONGOING };
+enum trend { TREND_FINE, TREND_SLOW, TREND_UNCLEAR, TREND_ONGOING };
 enum cause { CAUSE_UNKNOWN, CAUSE_IDENTICAL, CAUSE_MOVED_INPUT, CAUSE_SHAPE, CAUSE_STRUCTURE, CAUSE_COUNT };
 
-enum course course_of(const struct process *process, const struct group *group);
+enum trend trend_of(const struct process *process, const struct group *group);
 enum cause cause_of_group(const struct process *process, const struct group *group);
 enum cause cause_of_recording(const struct recording *recording);
 const char *cause_name(enum cause cause);
-const char *course_name(enum course course);
+const char *trend_name(enum trend trend);
 
 /* The group's first rounds set up what it needs. This says whether the recording came after them. */
 bool is_past_warm_up(const struct process *process, const struct recording *recording);

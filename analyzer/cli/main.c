@@ -1,7 +1,14 @@
+#include "cli/commands/commands.h"
 #include "cli/options/help.h"
+#include "cli/options/parse_options.h"
 #include "support/progress.h"
 
 #include <errno.h>
+
+static int (*const runners[COMMAND_COUNT])(const struct options *) = {
+#define COMMAND(name, operands, summary) command_##name,
+#include "cli/options/commands.def"
+};
 
 static int dispatch(int count, char **arguments)
 {
@@ -22,7 +29,7 @@ static int dispatch(int count, char **arguments)
     }
     enum command_id command = command_named(word);
     progress_allow(command != COMMAND_dump); /* which prints as it reads */
-    return commands[command].run(parse_options(command, count, arguments));
+    return runners[command](parse_options(command, count, arguments));
 }
 
 int main(int count, char **arguments)

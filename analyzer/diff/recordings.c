@@ -12,14 +12,14 @@ struct wanted_inputs {
     input_list inputs[SIDES];
 };
 
-static void copy_inputs(void *state, const struct replay *replay, const struct record *record)
+static void copy_inputs(void *state, const struct loader *loader, const struct record *record)
 {
     struct wanted_inputs *wanted = state;
     FOR_EACH_SIDE(side)
     {
         if (record->tag != TAG_instantiate || record->instantiate.recording != wanted->ids[side])
             continue;
-        const struct recording *recording = history_find(&replay->process->history, wanted->ids[side]);
+        const struct recording *recording = history_find(&loader->process->history, wanted->ids[side]);
         for (size_t i = 0; recording && i < recording->inputs.count; i++)
             PUSH(&wanted->inputs[side], recording->inputs.items[i]);
     }

@@ -56,14 +56,14 @@ static void note_gaps(struct run_comparison *comparison, const struct profile *p
     const struct process *process = profile->process;
     const char *name = side_names[side];
     if (profile->lacks_kernel_names)
-        say_once(&comparison->doubts,
+        say_once(&comparison->why_inconclusive,
                  format("%s lacks the names of some kernels (an older shim or driver recorded it), "
                         "so those were only counted",
                         name));
-    if (process->trace.damage || process->thinned.exists || process->loss || process->trace.header.stop_errno)
-        say_once(&comparison->doubts, format("part of %s was not recorded, or cannot be read", name));
+    if (process->trace.damage || process->dropped.exists || process->loss || process->trace.header.stop_errno)
+        say_once(&comparison->why_inconclusive, format("part of %s was not recorded, or cannot be read", name));
     if (!process->launches && !process->kernels.eager)
-        say_once(&comparison->doubts, format("%s launched no kernel and no graph", name));
+        say_once(&comparison->why_inconclusive, format("%s launched no kernel and no graph", name));
 }
 
 static void note_steps(struct run_comparison *comparison, const struct profile pair[SIDES])
@@ -198,7 +198,7 @@ struct run_comparison compare_runs(const struct compared_run runs[SIDES], const 
     SORT(&comparison.differences, by_importance);
     comparison.step_time_differs =
         step_time_differs(comparison.runs, comparison.differences.count ? TIME_TOLERANCE : TIME_TOLERANCE_ALONE);
-    comparison.verdict = comparison.doubts.count ? SAMENESS_UNKNOWN : ALL_SAME;
+    comparison.verdict = comparison.why_inconclusive.count ? SAMENESS_UNKNOWN : ALL_SAME;
     FOR_EACH(difference, &comparison.differences) {
         comparison.verdict = MIN(comparison.verdict, topic_is_setup(difference->topic) ? SETUP_DIFFERS : WORK_DIFFERS);
     }
@@ -208,6 +208,6 @@ struct run_comparison compare_runs(const struct compared_run runs[SIDES], const 
 void release_comparison(struct run_comparison *comparison)
 {
     release_differences(&comparison->differences);
-    RELEASE(&comparison->doubts);
+    RELEASE(&comparison->why_inconclusive);
     RELEASE(&comparison->notices);
 }

@@ -20,8 +20,8 @@ struct run_comparison {
     difference_list differences;
     bool step_time_differs;
     enum sameness verdict;
-    string_list doubts;  /* why the two cannot be called the same */
-    string_list notices; /* what was left out */
+    string_list why_inconclusive; /* why the two cannot be called the same */
+    string_list notices;          /* what was left out */
 };
 
 /* Takes the runs' paths and jobs. `rank` is the one to compare, or NO_LIMIT for all. */

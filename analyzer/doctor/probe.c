@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* PyTorch can take minutes to import from a cold network disk. */
-enum { PATIENCE_SECONDS = 300, OPEN_FOLDERS = 4 };
+enum { TIMEOUT_SECONDS = 300, OPEN_FOLDERS = 4 };
 
 void observe(observation_list *list, const char *subject, enum health health, const char *text_format, ...)
 {
@@ -41,7 +41,7 @@ static _Noreturn void enter_probe(const char *shim, const char *const words[], i
     setenv("GRAPHWATCH_OUTPUT", folder, true);
     setenv(PROBE_VARIABLE, "1", true);
     unsetenv("GRAPHWATCH_RANKS");
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_SECONDS);
     string_list command = {0};
     while (*words)
         PUSH(&command, *words++);
@@ -92,7 +92,7 @@ struct probe run_probe(const char *shim, const char *const command[])
     fclose(output);
     nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     probe.failure = !WIFSIGNALED(status)          ? format("exit status %d", WEXITSTATUS(status))
-                    : WTERMSIG(status) == SIGALRM ? format("no answer in %d s", PATIENCE_SECONDS)
+                    : WTERMSIG(status) == SIGALRM ? format("no answer in %d s", TIMEOUT_SECONDS)
                                                   : format("%s", strsignal(WTERMSIG(status)));
     probe.failure = *probe.said ? format("%s: %s", probe.failure, probe.said) : probe.failure;
     if (status) {

@@ -47,16 +47,16 @@ static void tell_waits(struct finding *finding, const char *opening, const struc
     finding_point_to(finding, role, process, wait->site.stack, wait->site.context);
 }
 
-void tell_waiters(struct finding *finding, const struct shortfall *shortfall)
+void tell_waiters(struct finding *finding, const struct missing_call *missing_call)
 {
-    const struct member *first = shortfall->waiters.items[0];
-    if (!shortfall->channel) {
-        finding_line(finding, "wait", "%s: in its creation, at", name_members(&shortfall->waiters));
+    const struct member *first = missing_call->waiters.items[0];
+    if (!missing_call->channel) {
+        finding_line(finding, "wait", "%s: in its creation, at", name_members(&missing_call->waiters));
         finding_point_to(finding, "waiting", first->process, first->created.stack, first->created.context);
         return;
     }
-    tell_issue(finding, "wait", "waiting", shortfall->channel, &shortfall->waiters, shortfall->index);
-    if (shortfall->channel->kind != LANE_SET_UP)
+    tell_issue(finding, "wait", "waiting", missing_call->channel, &missing_call->waiters, missing_call->index);
+    if (missing_call->channel->kind != LANE_SET_UP)
         tell_waits(finding, "the host is blocked", first->process, "blocked");
 }
 
@@ -77,11 +77,11 @@ static void tell_one_absent(struct finding *finding, const struct process *proce
     tell_waits(finding, "since then it is", process, "blocked");
 }
 
-void tell_absent(struct finding *finding, const struct shortfall *shortfall)
+void tell_absent(struct finding *finding, const struct missing_call *missing_call)
 {
     const struct process *shown[MOST_ABSENT];
     size_t count = 0;
-    FOR_EACH(entry, &shortfall->absent) {
+    FOR_EACH(entry, &missing_call->absent) {
         const struct process *process = *entry;
         bool repeats = count == MOST_ABSENT;
         for (size_t i = 0; !repeats && i < count; i++)
@@ -102,15 +102,15 @@ void include_members(struct finding *finding, const member_list *members)
     order_processes(&finding->processes);
 }
 
-void include_shortfall(struct finding *finding, const struct shortfall *shortfall)
+void include_shortfall(struct finding *finding, const struct missing_call *missing_call)
 {
-    FOR_EACH(process, &shortfall->absent) {
+    FOR_EACH(process, &missing_call->absent) {
         PUSH(&finding->processes, *process);
     }
-    include_members(finding, &shortfall->waiters);
-    finding_figure(finding, "communicator", shortfall->communicator->number);
-    finding_figure(finding, "position", shortfall->channel ? shortfall->index + 1 : 0);
-    finding_figure(finding, "waited_microseconds", shortfall->waited);
-    if (shortfall->absent.count && shortfall->absent.items[0]->rank >= 0)
-        finding_figure(finding, "guilty_rank", shortfall->absent.items[0]->rank);
+    include_members(finding, &missing_call->waiters);
+    finding_figure(finding, "communicator", missing_call->communicator->number);
+    finding_figure(finding, "position", missing_call->channel ? missing_call->index + 1 : 0);
+    finding_figure(finding, "waited_microseconds", missing_call->waited);
+    if (missing_call->absent.count && missing_call->absent.items[0]->rank >= 0)
+        finding_figure(finding, "guilty_rank", missing_call->absent.items[0]->rank);
 }

@@ -1,6 +1,7 @@
 /* Which buffers move, which line keeps them moving, and what to change. */
 #include "loop_evidence.h"
 
+#include "model/code/frameworks.h"
 #include "support/words.h"
 
 enum { MOST_BUFFERS = 2, MOST_SUSPECTS = 2 };
@@ -25,7 +26,7 @@ typedef VECTOR(struct suspect) suspect_list;
 
 static bool is_fsdp_parameter(const struct symbols *symbols, uint32_t stack)
 {
-    return ends_with(frame_of(symbols, frame_of(symbols, stack)->python_frame)->file, "/_fsdp_param.py");
+    return file_has_trait(frame_of(symbols, frame_of(symbols, stack)->python_frame)->file, FRAME_UNSHARDED_PARAMETER);
 }
 
 static struct place allocation_place(const struct process *process, uint32_t stack)

@@ -4,17 +4,18 @@
 
 const char *describe_staleness(const struct stale_use *use)
 {
-    if (use->story.remapped)
+    if (use->history.remapped)
         return "was unmapped and mapped again under NCCL, which registered the old pages";
     return (const char *[]){"was freed", "was freed, and now has another owner",
                             "was given back to the driver"}[use->staleness];
 }
 
-const char *describe_holder(const struct story *story)
+const char *describe_holder(const struct address_history *history)
 {
-    if (story->collective)
-        return format("a buffer of %s", story->what);
-    return story->argument ? format("argument %d of %s", story->argument, story->what) : format("a %s", story->what);
+    if (history->collective)
+        return format("a buffer of %s", history->what);
+    return history->argument ? format("argument %d of %s", history->argument, history->what)
+                             : format("a %s", history->what);
 }
 
 static void tell_event(struct finding *finding, const char *label, const char *role, const char *what,
@@ -26,31 +27,32 @@ static void tell_event(struct finding *finding, const char *label, const char *r
 
 void tell_story(struct finding *finding, const struct process *process, const struct stale_use *use)
 {
-    const struct story *story = &use->story;
+    const struct address_history *history = &use->history;
     tell_event(finding, "story", "allocated",
-               format("%s%s allocated at", as_bytes(story->size), story->pinned ? " of pinned host memory" : ""),
-               process, story->allocated);
-    tell_event(finding, "", "captured", format("captured as %s at", describe_holder(story)), process, story->captured);
-    bool unmapped_later = story->unmapped.stack && story->unmapped.stack != story->freed.stack;
-    if (!story->freed.stack && process->thinned.exists)
+               format("%s%s allocated at", as_bytes(history->size), history->pinned ? " of pinned host memory" : ""),
+               process, history->allocated);
+    tell_event(finding, "", "captured", format("captured as %s at", describe_holder(history)), process,
+               history->captured);
+    bool unmapped_later = history->unmapped.stack && history->unmapped.stack != history->freed.stack;
+    if (!history->freed.stack && process->dropped.exists)
         finding_line(finding, "", "freed in the part of the run that the size cap dropped");
-    else if (story->freed.stack || !unmapped_later)
-        tell_event(finding, "", "freed", story->remapped ? "unmapped at" : "freed at", process, story->freed);
+    else if (history->freed.stack || !unmapped_later)
+        tell_event(finding, "", "freed", history->remapped ? "unmapped at" : "freed at", process, history->freed);
     if (unmapped_later && use->staleness == STALE_UNMAPPED)
-        tell_event(finding, "", "unmapped", "unmapped at", process, story->unmapped);
+        tell_event(finding, "", "unmapped", "unmapped at", process, history->unmapped);
     if (use->staleness == STALE_REUSED)
-        tell_event(finding, "", "owner", "now owned by what was allocated at", process, story->owner);
-    tell_event(finding, "", "replayed", "replayed at", process, story->replayed);
+        tell_event(finding, "", "owner", "now owned by what was allocated at", process, history->owner);
+    tell_event(finding, "", "replayed", "replayed at", process, history->replayed);
 }
 
 /* A replay that a later synchronisation saw finish well did not cause the fault. */
 bool explains_fault(const struct process *process, const struct stale_use *use)
 {
-    const struct fault *fault = &process->mishaps.fault;
-    if (!fault->call.call || !use->addresses || use->story.position > fault->position)
+    const struct fault *fault = &process->failures.fault;
+    if (!fault->call.call || !use->addresses || use->history.position > fault->position)
         return false;
     FOR_EACH(recording, &fault->unfinished) {
-        if ((*recording)->id == use->story.recording->id)
+        if ((*recording)->id == use->history.recording->id)
             return true;
     }
     return false;
@@ -58,7 +60,7 @@ bool explains_fault(const struct process *process, const struct stale_use *use)
 
 void tell_fault(struct finding *finding, const char *label, const struct process *process)
 {
-    const struct fault *fault = &process->mishaps.fault;
+    const struct fault *fault = &process->failures.fault;
     finding_line(finding, label, "%s then failed with error %lu (%s), at", fault->call.call, fault->call.result,
                  fault->description);
     finding_point_to(finding, "failed", process, fault->call.site.stack, fault->call.site.context);

@@ -6,7 +6,7 @@
 /* "was freed", and so on */
 const char *describe_staleness(const struct stale_use *use);
 /* "argument 2 of NAME", "a copy", "a buffer of ncclAllReduce" */
-const char *describe_holder(const struct story *story);
+const char *describe_holder(const struct address_history *history);
 /* In order: allocated, captured, freed, now owned by, replayed. */
 void tell_story(struct finding *finding, const struct process *process, const struct stale_use *use);
 

@@ -96,8 +96,8 @@ struct outcome *judge(const struct job *job, const struct policy *policy)
     }
     RELEASE(&found);
     outcome->status = failed ? STATUS_FAIL : STATUS_PASS;
-    list_doubts(job, policy, outcome);
-    if (!failed && outcome->doubts.count)
+    list_reasons_and_notices(job, policy, outcome);
+    if (!failed && outcome->why_inconclusive.count)
         outcome->status = STATUS_INCONCLUSIVE;
     return outcome;
 }

@@ -26,9 +26,9 @@ struct outcome {
     enum exit_status status;
     finding_list findings;
     uint64_t ignored;
-    string_list doubts;  /* why the run cannot pass even without an error */
-    string_list notices; /* what was left out, or could not be checked */
-    string_list gone;    /* the baseline's findings that this run lacks */
+    string_list why_inconclusive; /* why the run cannot pass even without an error */
+    string_list notices;          /* what was left out, or could not be checked */
+    string_list gone;             /* the baseline's findings that this run lacks */
 };
 
 /* Of the rules that look at one process at a time, for the processes whose traces are at hand. */

@@ -37,10 +37,10 @@ static const char *on_settling(const struct process *process, const struct polic
         return NULL;
     const struct group *unclear = NULL;
     FOR_EACH(group, &process->history.groups) {
-        enum course course = course_of(process, *group);
-        if (course == COURSE_ONGOING)
+        enum trend trend = trend_of(process, *group);
+        if (trend == TREND_ONGOING)
             return NULL; /* there is a finding to say so */
-        unclear = course == COURSE_UNCLEAR && !unclear ? *group : unclear;
+        unclear = trend == TREND_UNCLEAR && !unclear ? *group : unclear;
     }
     if (!process->history.recordings.count || (!unclear && !ended_too_soon(process)))
         return NULL;
@@ -89,7 +89,7 @@ static const char *on_blind_spots(const struct process *process, const struct po
 static const char *on_stuck_launches(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    return process->mishaps.fault.call.call ? NULL : describe_unfinished_launches(process);
+    return process->failures.fault.call.call ? NULL : describe_unfinished_launches(process);
 }
 
 static const char *on_gpu_time(const struct process *process, const struct policy *policy)
@@ -98,22 +98,22 @@ static const char *on_gpu_time(const struct process *process, const struct polic
     return describe_missing_gpu_time(process);
 }
 
-static const char *on_thinning(const struct process *process, const struct policy *policy)
+static const char *on_size_cap(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    return describe_thinning(process);
+    return describe_size_cap(process);
 }
 
-static const char *on_thinning_losses(const struct process *process, const struct policy *policy)
+static const char *on_size_cap_losses(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    return describe_thinning_losses(process);
+    return describe_size_cap_losses(process);
 }
 
 static const char *on_nccl(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    if (process->nccl.is_hidden)
+    if (process->nccl.calls_were_missed)
         return "NCCL's kernels ran, but none of its calls was seen: it is probably linked statically, so hangs and "
                "mismatches cannot be checked";
     if (process->nccl.blind_since && process->nccl.identities.count)
@@ -141,8 +141,8 @@ static const struct {
                     {"settling", on_settling},
                     {"blind_spots", on_blind_spots},
                     {"gpu_time", on_gpu_time},
-                    {"thinning", on_thinning},
-                    {"thinning_losses", on_thinning_losses}};
+                    {"thinning", on_size_cap},
+                    {"thinning_losses", on_size_cap_losses}};
 
 void keep_remarks(struct process *process)
 {
@@ -254,23 +254,24 @@ string_list notices_on_ranks(const struct job *job)
     return notices;
 }
 
-void list_doubts(const struct job *job, const struct policy *policy, struct outcome *outcome)
+void list_reasons_and_notices(const struct job *job, const struct policy *policy, struct outcome *outcome)
 {
     const char *deaths = describe_deaths(job, &outcome->findings);
     if (deaths)
-        PUSH(&outcome->doubts, deaths);
-    remark *const doubts[] = {on_evidence, on_ending, on_stuck_launches, on_settling, on_budget, on_growth_budget};
-    for (size_t i = 0; i < COUNT_OF(doubts); i++)
-        collect(&outcome->doubts, job, policy, doubts[i]);
+        PUSH(&outcome->why_inconclusive, deaths);
+    remark *const why_inconclusive[] = {on_evidence, on_ending, on_stuck_launches,
+                                        on_settling, on_budget, on_growth_budget};
+    for (size_t i = 0; i < COUNT_OF(why_inconclusive); i++)
+        collect(&outcome->why_inconclusive, job, policy, why_inconclusive[i]);
     const char *no_graphs = on_missing_graphs(job, policy);
     if (no_graphs && outcome->status != STATUS_FAIL)
-        PUSH(&outcome->doubts, no_graphs);
-    string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->doubts;
+        PUSH(&outcome->why_inconclusive, no_graphs);
+    string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->why_inconclusive;
     if (on_missing_ranks(job))
         PUSH(lines, on_missing_ranks(job));
     add_notices_on_ranks(&outcome->notices, job);
-    collect(&outcome->notices, job, policy, on_thinning);
-    collect(&outcome->notices, job, policy, on_thinning_losses);
+    collect(&outcome->notices, job, policy, on_size_cap);
+    collect(&outcome->notices, job, policy, on_size_cap_losses);
     collect(&outcome->notices, job, policy, on_blind_spots);
     collect(&outcome->notices, job, policy, on_gpu_time);
 }

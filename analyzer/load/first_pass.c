@@ -1,21 +1,6 @@
-/* The first reading of a trace. */
-#include "model/job/process.h"
+#include "first_pass.h"
 
 #include "support/input_limits.h"
-
-const char *process_property(const struct process *process, const char *key)
-{
-    FOR_EACH(property, &process->properties) {
-        if (!strcmp(property->key, key))
-            return property->value;
-    }
-    return NULL;
-}
-
-const char *process_name(const struct process *process)
-{
-    return process->rank >= 0 ? format("rank %ld", process->rank) : format("process %u", process->trace.header.pid);
-}
 
 static long number_property(const struct process *process, const char *key, long otherwise)
 {
@@ -35,7 +20,7 @@ static void note_activity(struct process *process, const struct frame *stack, en
     /* What Python frees as it shuts down has no Python frames. */
     if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
         process->last_event = position;
-    steps_survey(&process->steps, stack, activity, detail);
+    steps_learn(&process->steps, stack, activity, detail);
 }
 
 static void note_tensor(struct process *process, uint32_t site_id, enum activity activity)
@@ -55,10 +40,10 @@ static void note_communicator(struct process *process, uint64_t identity, uint64
     process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
 }
 
-static void survey_record(struct process *process, const struct record *record)
+static void note_record(struct process *process, const struct record *record)
 {
     struct symbols *symbols = &process->symbols;
-    steps_survey_ranges(&process->steps, symbols, record);
+    steps_learn_ranges(&process->steps, symbols, record);
     switch (record->tag) {
     case TAG_thread:
         steps_switch_thread(&process->steps, record->thread.id);
@@ -105,7 +90,7 @@ static void survey_record(struct process *process, const struct record *record)
         note_communicator(process, record->communicator.identity, record->communicator.rank, record->communicator.size);
         break;
     case TAG_eager_kernels:
-        steps_survey_kernels(&process->steps, record->eager_kernels.count);
+        steps_learn_kernels(&process->steps, record->eager_kernels.count);
         process->used_device = true;
         break;
     case TAG_allocation_failed:
@@ -114,7 +99,7 @@ static void survey_record(struct process *process, const struct record *record)
         break;
     case TAG_node_update:
     case TAG_node_enabled:
-        process->holds.by_node = true;
+        process->address_checks.by_node = true;
         break;
     case TAG_wait_begin:
     case TAG_wait_end:
@@ -131,7 +116,7 @@ static void survey_record(struct process *process, const struct record *record)
     process->events++;
 }
 
-static CALLEES_INLINED NOT_INLINED void survey_tensors(struct process *process, struct cursor *cursor)
+static CALLEES_INLINED NOT_INLINED void note_tensors(struct process *process, struct cursor *cursor)
 {
     struct tensor_event events[TENSOR_RUN_LENGTH];
     for (size_t count; (count = cursor_next_tensors(cursor, events, COUNT_OF(events)));) {
@@ -147,24 +132,24 @@ static CALLEES_INLINED NOT_INLINED void survey_tensors(struct process *process, 
     }
 }
 
-static void survey_records(struct process *process, struct cursor *cursor)
+static void note_records(struct process *process, struct cursor *cursor)
 {
-    for (struct record record; cursor_next(cursor, &record); survey_tensors(process, cursor)) {
+    for (struct record record; cursor_next(cursor, &record); note_tensors(process, cursor)) {
         process->ledger.now.position++;
         process->duration = MAX(process->duration, record.time);
-        survey_record(process, &record);
+        note_record(process, &record);
     }
 }
 
-void process_survey(struct process *process)
+void load_first_pass(struct process *process)
 {
     process->symbols = symbols_for(&process->trace);
     process->rank = -1;
     struct cursor cursor = cursor_open(&process->trace);
-    survey_records(process, &cursor);
+    note_records(process, &cursor);
     cursor_close(&cursor);
     process->duration = MAX(process->duration, process->trace.header.end_us);
     process->rank = number_property(process, "rank", process->rank);
     process->world_size = number_property(process, "world_size", -1);
-    steps_finish_survey(&process->steps);
+    steps_finish_learning(&process->steps);
 }

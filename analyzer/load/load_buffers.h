@@ -1,51 +1,51 @@
 /* What the following of tensors and of the driver's memory have in common. */
 #pragma once
 
-#include "loader.h"
+#include "handlers.h"
 
-static inline void note_event(struct replay *replay, int action, const struct block *block, uint32_t stack)
+static inline void note_event(struct loader *loader, int action, const struct block *block, uint32_t stack)
 {
-    struct inventory *inventory = replay->inventory;
-    if (LIKELY(!inventory) || !replay->moment.events_wanted || inventory->taken)
+    struct inventory *inventory = loader->inventory;
+    if (LIKELY(!inventory) || !loader->moment.events_wanted || inventory->taken)
         return;
-    size_t wanted = replay->moment.events_wanted;
+    size_t wanted = loader->moment.events_wanted;
     if (inventory->events.count == 2 * wanted) {
         memmove(inventory->events.items, inventory->events.items + wanted, wanted * sizeof *inventory->events.items);
         inventory->events.count = wanted;
     }
     PUSH(&inventory->events,
-         (struct allocator_event){action, stack, block->key, block->size, block->device, replay->time});
+         (struct allocator_event){action, stack, block->key, block->size, block->device, loader->time});
 }
 
 /* Field by field, since the block may be in a table already. */
-static inline void describe_block(struct replay *replay, struct block *block, const struct request *request)
+static inline void describe_block(struct loader *loader, struct block *block, const struct request *request)
 {
     block->size = request->size;
-    block->step = replay->process->steps.step;
-    block->range = UNLIKELY(replay->ranges.open.count) ? replay_range(replay, request->stack) : NULL;
+    block->step = loader->process->steps.step;
+    block->range = UNLIKELY(loader->ranges.open.count) ? loader_range(loader, request->stack) : NULL;
     block->stack = request->stack;
-    block->context = context_of_frame(replay, request->frame);
+    block->context = context_of_frame(loader, request->frame);
     block->device = request->device;
     /* Cudagraph trees also allocate from their pool outside captures: in warm-up, and to restore a checkpoint. */
-    block->of_graph = request->frame->in_cudagraph_trees || replay->captures.open.count;
-    block->restated = replay->restating;
-    block->in_pool = block->doubted = false;
-    block->holds = NULL;
+    block->of_graph = request->frame->in_cudagraph_trees || loader->captures.open.count;
+    block->restated = loader->restating;
+    block->in_pool = block->unconfirmed = false;
+    block->captured_addresses = NULL;
 }
 
 /* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */
-static INLINED void buffer_allocated(struct replay *replay, struct block *block)
+static INLINED void buffer_allocated(struct loader *loader, struct block *block)
 {
-    struct process *process = replay->process;
+    struct process *process = loader->process;
     block->holder = block->in_pool ? NULL : growth_note_allocation(&process->growth, block);
     block->origin = block->of_graph || block->restated ? NULL : churn_note_allocation(&process->churn, block);
 }
 
-static INLINED void buffer_freed(struct replay *replay, const struct block *block, const struct frame *stack)
+static INLINED void buffer_freed(struct loader *loader, const struct block *block, const struct frame *stack)
 {
-    struct process *process = replay->process;
-    if (UNLIKELY(replay->captures.open.count))
-        captures_note_free(&replay->captures, block, stack->id);
+    struct process *process = loader->process;
+    if (UNLIKELY(loader->captures.open.count))
+        captures_note_free(&loader->captures, block, stack->id);
     if (LIKELY(block->holder))
         growth_note_free(&process->growth, block);
     if (LIKELY(block->origin))
@@ -56,6 +56,6 @@ static inline bool is_confirmed(struct block *known, uint64_t address, uint64_t 
 {
     bool same = known && known->key == address && known->size == size && known->stack == stack;
     if (same)
-        known->doubted = false;
+        known->unconfirmed = false;
     return same;
 }

@@ -1,10 +1,10 @@
-/* Turns the addresses that come with an instantiation or an update into a recording's inputs and holds. */
-#include "loader.h"
+/* Turns the addresses that come with an instantiation or an update into a recording's inputs and captured addresses. */
+#include "handlers.h"
 
-static bool is_in_focus(const struct replay *replay, const struct recording *recording)
+static bool is_in_focus(const struct loader *loader, const struct recording *recording)
 {
-    for (size_t i = 0; replay->focus && i < replay->focus->count; i++)
-        if (replay->focus->items[i] == recording->id)
+    for (size_t i = 0; loader->focus && i < loader->focus->count; i++)
+        if (loader->focus->items[i] == recording->id)
             return true;
     return false;
 }
@@ -15,12 +15,12 @@ static const struct node *node_at(const struct body *body, uint64_t index)
 }
 
 /* `replacement` is the kernel that a node update put in, or NULL. */
-static input_list list_inputs(struct replay *replay, const struct recording *recording, const struct body *body,
+static input_list list_inputs(struct loader *loader, const struct recording *recording, const struct body *body,
                               const struct kernel *replacement)
 {
     input_list inputs = {0};
-    enum trust least = is_in_focus(replay, recording) ? TRUST_NONE : TRUST_LIKELY;
-    FOR_EACH(word, &replay->captures.addresses) {
+    enum trust least = is_in_focus(loader, recording) ? TRUST_NONE : TRUST_LIKELY;
+    FOR_EACH(word, &loader->captures.addresses) {
         const struct node *node = node_at(body, word->node);
         if (!node)
             continue;
@@ -34,11 +34,11 @@ static input_list list_inputs(struct replay *replay, const struct recording *rec
     return inputs;
 }
 
-static void add_holds(struct replay *replay, struct recording *recording, const input_list *inputs,
-                      const struct body *body, const struct kernel *replacement, struct site captured)
+static void add_captured_addresses(struct loader *loader, struct recording *recording, const input_list *inputs,
+                                   const struct body *body, const struct kernel *replacement, struct site captured)
 {
-    enum trust least = is_in_focus(replay, recording) ? TRUST_NONE : TRUST_CERTAIN;
-    const struct captures *captures = &replay->captures;
+    enum trust least = is_in_focus(loader, recording) ? TRUST_NONE : TRUST_CERTAIN;
+    const struct captures *captures = &loader->captures;
     FOR_EACH(input, inputs) {
         const struct node *node = node_at(body, input->node);
         /* Only the device knows which branch ran, so an address in one proves nothing until there is a fault. */
@@ -47,42 +47,42 @@ static void add_holds(struct replay *replay, struct recording *recording, const 
             continue;
         const struct kernel *kernel = replacement ? replacement : node->kernel;
         uint32_t origin = input->node < captures->origins.count ? captures->origins.items[input->node] : 0;
-        struct story story = {.kernel = kernel,
-                              .what = kernel ? kernel->short_name : node_name(node),
-                              .argument = kernel_parameter_at(kernel, input->offset) + 1,
-                              .trust = trust,
-                              .may_not_run = trust != input->trust,
-                              .captured = origin ? (struct site){origin, captured.stack} : captured};
-        holds_add(recording, input, story, &replay->blocks);
+        struct address_history history = {.kernel = kernel,
+                                          .what = kernel ? kernel->short_name : node_name(node),
+                                          .argument = kernel_parameter_at(kernel, input->offset) + 1,
+                                          .trust = trust,
+                                          .may_not_run = trust != input->trust,
+                                          .captured = origin ? (struct site){origin, captured.stack} : captured};
+        addresses_add(recording, input, history, &loader->blocks);
     }
 }
 
-static void hold_collectives(struct replay *replay, struct recording *recording, const struct capture *capture)
+static void add_collective_buffers(struct loader *loader, struct recording *recording, const struct capture *capture)
 {
     input_list inputs = {0};
     FOR_EACH(buffer, &capture->collective_buffers) {
         PUSH(&inputs, (struct input){.node = UINT32_MAX, .trust = TRUST_CERTAIN, .address = buffer->address});
     }
-    captures_find_blocks(capture, &replay->blocks, &inputs);
+    captures_find_blocks(capture, &loader->blocks, &inputs);
     for (size_t i = 0; i < inputs.count; i++) {
         const struct collective_buffer *buffer = &capture->collective_buffers.items[i];
-        struct story story = {
+        struct address_history history = {
             .what = buffer->call, .trust = TRUST_CERTAIN, .collective = true, .captured = buffer->site};
-        holds_add(recording, &inputs.items[i], story, &replay->blocks);
+        addresses_add(recording, &inputs.items[i], history, &loader->blocks);
     }
     RELEASE(&inputs);
 }
 
-input_list replay_take_contents(struct replay *replay, struct recording *recording, const struct capture *capture,
-                                const struct body *body, const struct kernel *replacement, uint32_t stack)
+input_list load_take_contents(struct loader *loader, struct recording *recording, const struct capture *capture,
+                              const struct body *body, const struct kernel *replacement, uint32_t stack)
 {
-    input_list inputs = list_inputs(replay, recording, body, replacement);
-    captures_find_blocks(capture, &replay->blocks, &inputs);
-    add_holds(replay, recording, &inputs, body, replacement,
-              capture ? (struct site){capture->stack, capture->context} : replay_site(replay, stack));
+    input_list inputs = list_inputs(loader, recording, body, replacement);
+    captures_find_blocks(capture, &loader->blocks, &inputs);
+    add_captured_addresses(loader, recording, &inputs, body, replacement,
+                           capture ? (struct site){capture->stack, capture->context} : loader_site(loader, stack));
     if (capture)
-        hold_collectives(replay, recording, capture);
-    captures_drop_pending(&replay->captures);
+        add_collective_buffers(loader, recording, capture);
+    captures_drop_pending(&loader->captures);
 
     size_t kept = 0;
     FOR_EACH(input, &inputs) {
@@ -91,4 +91,73 @@ input_list replay_take_contents(struct replay *replay, struct recording *recordi
     }
     inputs.count = kept;
     return inputs;
+}
+
+/* What a recording was given while its memory could not be known. */
+struct deferred {
+    uint64_t key;
+    struct captures pending;
+    struct capture capture;
+    UT_hash_handle hh;
+};
+
+static void discard_deferred(struct loader *loader, uint64_t id)
+{
+    struct deferred *deferred = TABLE_FIND(loader->gap.deferred, id);
+    if (!deferred)
+        return;
+    HASH_DEL(loader->gap.deferred, deferred);
+    RELEASE(&deferred->pending.addresses);
+    RELEASE(&deferred->pending.origins);
+    RELEASE(&deferred->capture.collective_buffers);
+}
+
+void load_lose_contents(struct loader *loader, struct recording *recording)
+{
+    discard_deferred(loader, recording->id);
+    addresses_drop(recording, ALL_NODES);
+    captures_drop_pending(&loader->captures);
+    recording->lacks_addresses = true;
+}
+
+static void trade_pending(struct captures *a, struct captures *b)
+{
+    struct captures was = *a;
+    a->addresses = b->addresses;
+    a->origins = b->origins;
+    b->addresses = was.addresses;
+    b->origins = was.origins;
+}
+
+void load_defer_contents(struct loader *loader, struct recording *recording, const struct capture *capture)
+{
+    discard_deferred(loader, recording->id);
+    if ((recording->lacks_addresses = !recording->current_body))
+        return captures_drop_pending(&loader->captures);
+    struct deferred *deferred = TABLE_ENSURE(loader->gap.deferred, recording->id);
+    trade_pending(&deferred->pending, &loader->captures);
+    deferred->capture = (struct capture){.stack = recording->stack, .context = recording->context};
+    for (size_t i = 0; capture && i < capture->collective_buffers.count; i++)
+        PUSH(&deferred->capture.collective_buffers, capture->collective_buffers.items[i]);
+}
+
+void load_deferred_contents(struct loader *loader)
+{
+    while (loader->gap.deferred) {
+        struct deferred *deferred = loader->gap.deferred;
+        struct recording *recording = history_find(&loader->process->history, deferred->key);
+        if (recording->launches_before_destroy == NEVER_DESTROYED) {
+            trade_pending(&deferred->pending, &loader->captures);
+            input_list inputs = load_take_contents(loader, recording, &deferred->capture, recording->current_body, NULL,
+                                                   recording->stack);
+            RELEASE(&inputs);
+        }
+        discard_deferred(loader, deferred->key);
+    }
+}
+
+void load_release_gap(struct loader *loader)
+{
+    while (loader->gap.deferred)
+        discard_deferred(loader, loader->gap.deferred->key);
 }

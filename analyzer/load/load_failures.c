@@ -1,5 +1,5 @@
-/* Follows failed calls and stray work into the process's mishaps. */
-#include "loader.h"
+/* Follows failed calls and stray work into the process's failures. */
+#include "handlers.h"
 
 #include "model/code/demangle.h"
 
@@ -16,11 +16,11 @@ static bool is_capture_error(uint64_t result)
     return result >= ERROR_UNSUPPORTED && result <= ERROR_WRONG_THREAD;
 }
 
-static void add_broken(struct replay *replay, struct broken_capture broken)
+static void add_broken(struct loader *loader, struct broken_capture broken)
 {
-    broken.step = replay->process->steps.step;
-    if (replay->process->mishaps.broken_captures.count < MOST_KEPT)
-        PUSH(&replay->process->mishaps.broken_captures, broken);
+    broken.step = loader->process->steps.step;
+    if (loader->process->failures.broken_captures.count < MOST_KEPT)
+        PUSH(&loader->process->failures.broken_captures, broken);
 }
 
 static struct broken_capture as_broken(const struct capture *capture)
@@ -32,136 +32,136 @@ static struct broken_capture as_broken(const struct capture *capture)
 }
 
 /* A failure is laid to every open capture that it might have broken. Those that then end well are let off. */
-static void on_call_failed(struct replay *replay, const struct record_call_failed *record)
+static void on_call_failed(struct loader *loader, const struct record_call_failed *record)
 {
-    struct failed_call failure = {string_of(replay->symbols, record->call), record->result, replay->thread,
-                                  replay_site(replay, record->stack)};
+    struct failed_call failure = {string_of(loader->symbols, record->call), record->result, loader->thread,
+                                  loader_site(loader, record->stack)};
     if (!is_capture_error(failure.result))
         return;
-    struct mishaps *mishaps = &replay->process->mishaps;
-    struct broken_capture *just_ended = mishaps->broken_captures.count ? &LAST(&mishaps->broken_captures) : NULL;
-    if (starts_with(failure.call, "cuStreamEndCapture") && replay->ended_badly_on == replay->thread) {
-        replay->ended_badly_on = 0;
+    struct failures *failures = &loader->process->failures;
+    struct broken_capture *just_ended = failures->broken_captures.count ? &LAST(&failures->broken_captures) : NULL;
+    if (starts_with(failure.call, "cuStreamEndCapture") && loader->ended_badly_on == loader->thread) {
+        loader->ended_badly_on = 0;
         if (just_ended && !just_ended->first.call)
             just_ended->first = failure;
     } else if (starts_with(failure.call, "cuStreamBeginCapture")) {
-        add_broken(replay,
-                   (struct broken_capture){failure.site, .thread = replay->thread, .ended = true, .first = failure});
+        add_broken(loader,
+                   (struct broken_capture){failure.site, .thread = loader->thread, .ended = true, .first = failure});
     } else {
-        FOR_EACH(open, &replay->captures.open) {
+        FOR_EACH(open, &loader->captures.open) {
             if (!(*open)->first_failure.call)
                 (*open)->first_failure = failure;
         }
     }
 }
 
-void replay_note_capture_end(struct replay *replay, const struct record_capture_end *record)
+void load_note_capture_end(struct loader *loader, const struct record_capture_end *record)
 {
-    const struct capture *capture = TABLE_FIND(replay->captures.by_id, record->capture);
+    const struct capture *capture = TABLE_FIND(loader->captures.by_id, record->capture);
     if (!capture || !is_capture_error(record->result))
         return;
     struct broken_capture broken = as_broken(capture);
     broken.ended = true;
     if (record->result != ERROR_INVALIDATED)
         broken.first = (struct failed_call){0}; /* the end itself is what failed, and its record comes next */
-    add_broken(replay, broken);
-    replay->ended_badly_on = replay->thread;
+    add_broken(loader, broken);
+    loader->ended_badly_on = loader->thread;
 }
 
 /* A capture that was open when the job was killed, or died of something else, was not the trouble. */
-void replay_note_open_captures(struct replay *replay)
+void load_note_open_captures(struct loader *loader)
 {
-    const struct process *process = replay->process;
+    const struct process *process = loader->process;
     bool ended_well = process->trace.header.ending == ENDING_EXIT && !process_died(process) && !process->trace.damage &&
                       !process->trace.header.stop_errno;
-    FOR_EACH(open, &replay->captures.open) {
+    FOR_EACH(open, &loader->captures.open) {
         if ((*open)->first_failure.call || ended_well)
-            add_broken(replay, as_broken(*open));
+            add_broken(loader, as_broken(*open));
     }
 }
 
-void replay_note_stray_work(struct replay *replay, uint64_t capture_id, const char *what, uint32_t stack)
+void load_note_stray_work(struct loader *loader, uint64_t capture_id, const char *what, uint32_t stack)
 {
-    const struct capture *capture = TABLE_FIND(replay->captures.by_id, capture_id);
+    const struct capture *capture = TABLE_FIND(loader->captures.by_id, capture_id);
     struct site began = capture ? (struct site){capture->stack, capture->context} : (struct site){0};
-    struct mishaps *mishaps = &replay->process->mishaps;
+    struct failures *failures = &loader->process->failures;
     /* Cudagraph trees capture an empty graph on purpose, and choose their streams for themselves. */
-    if (mishaps->stray_work.count < MOST_KEPT &&
-        !(capture && frame_of(replay->symbols, capture->stack)->in_cudagraph_trees))
-        PUSH(&mishaps->stray_work, (struct stray_work){replay_site(replay, stack), began, what, capture_id});
+    if (failures->stray_work.count < MOST_KEPT &&
+        !(capture && frame_of(loader->symbols, capture->stack)->in_cudagraph_trees))
+        PUSH(&failures->stray_work, (struct stray_work){loader_site(loader, stack), began, what, capture_id});
 }
 
-void replay_note_done(struct replay *replay, uint64_t handle, uint64_t position)
+void load_note_done(struct loader *loader, uint64_t handle, uint64_t position)
 {
-    struct stream *stream = TABLE_ENSURE(replay->streams, handle);
+    struct stream *stream = TABLE_ENSURE(loader->streams, handle);
     stream->done_at = MAX(stream->done_at, position);
 }
 
-uint64_t replay_done_at(const struct replay *replay, uint64_t handle)
+uint64_t load_done_at(const struct loader *loader, uint64_t handle)
 {
-    const struct stream *stream = TABLE_FIND(replay->streams, handle);
-    return MAX(replay->all_done_at, stream ? stream->done_at : 0);
+    const struct stream *stream = TABLE_FIND(loader->streams, handle);
+    return MAX(loader->all_done_at, stream ? stream->done_at : 0);
 }
 
-static void on_fault(struct replay *replay, const struct record_fault *record)
+static void on_fault(struct loader *loader, const struct record_fault *record)
 {
-    struct process *process = replay->process;
-    struct fault *fault = &process->mishaps.fault;
+    struct process *process = loader->process;
+    struct fault *fault = &process->failures.fault;
     if (fault->call.call)
         return;
-    fault->call = (struct failed_call){string_of(replay->symbols, record->call), record->result, replay->thread,
-                                       replay_site(replay, record->stack)};
-    fault->description = string_of(replay->symbols, record->name);
-    fault->log = string_of(replay->symbols, record->log);
+    fault->call = (struct failed_call){string_of(loader->symbols, record->call), record->result, loader->thread,
+                                       loader_site(loader, record->stack)};
+    fault->description = string_of(loader->symbols, record->name);
+    fault->log = string_of(loader->symbols, record->log);
     fault->position = process->ledger.now.position;
     fault->step = process->steps.step;
     FOR_EACH(entry, &process->history.recordings) {
-        if ((*entry)->last_launch.position > replay_done_at(replay, (*entry)->last_launch.stream))
+        if ((*entry)->last_launch.position > load_done_at(loader, (*entry)->last_launch.stream))
             PUSH(&fault->unfinished, *entry);
     }
 }
 
-bool replay_mishap_record(struct replay *replay, const struct record *record)
+bool load_failure_record(struct loader *loader, const struct record *record)
 {
-    struct mishaps *mishaps = &replay->process->mishaps;
+    struct failures *failures = &loader->process->failures;
     struct capture *capture;
     switch (record->tag) {
     case TAG_call_failed:
-        on_call_failed(replay, &record->call_failed);
+        on_call_failed(loader, &record->call_failed);
         return true;
     case TAG_capture_fork:
-        if ((capture = TABLE_FIND(replay->captures.by_id, record->capture_fork.capture)))
-            capture->last_fork = replay_site(replay, record->capture_fork.stack);
+        if ((capture = TABLE_FIND(loader->captures.by_id, record->capture_fork.capture)))
+            capture->last_fork = loader_site(loader, record->capture_fork.stack);
         return true;
     case TAG_uncaptured_work:
-        replay_note_stray_work(replay, record->uncaptured_work.capture,
-                               shorten_name(string_of(replay->symbols, record->uncaptured_work.what)),
-                               record->uncaptured_work.stack);
+        load_note_stray_work(loader, record->uncaptured_work.capture,
+                             shorten_name(string_of(loader->symbols, record->uncaptured_work.what)),
+                             record->uncaptured_work.stack);
         return true;
     case TAG_pageable_copy:
-        if (mishaps->pageable_copies.count < MOST_KEPT)
-            PUSH(&mishaps->pageable_copies,
-                 (struct pageable_copy){replay_site(replay, record->pageable_copy.stack), record->pageable_copy.bytes,
+        if (failures->pageable_copies.count < MOST_KEPT)
+            PUSH(&failures->pageable_copies,
+                 (struct pageable_copy){loader_site(loader, record->pageable_copy.stack), record->pageable_copy.bytes,
                                         record->pageable_copy.is_source});
         return true;
     case TAG_synchronized:
-        *(record->synchronized.whole_context ? &replay->all_done_at
-                                             : &TABLE_ENSURE(replay->streams, record->synchronized.stream)->done_at) =
-            replay->process->ledger.now.position;
+        *(record->synchronized.whole_context ? &loader->all_done_at
+                                             : &TABLE_ENSURE(loader->streams, record->synchronized.stream)->done_at) =
+            loader->process->ledger.now.position;
         return true;
     case TAG_recent_kernel:
-        if (!mishaps->fault.call.call)
-            PUSH(&mishaps->fault.recent_kernels, shorten_name(string_of(replay->symbols, record->recent_kernel.name)));
+        if (!failures->fault.call.call)
+            PUSH(&failures->fault.recent_kernels, shorten_name(string_of(loader->symbols, record->recent_kernel.name)));
         return true;
     case TAG_fault:
-        on_fault(replay, &record->fault);
+        on_fault(loader, &record->fault);
         return true;
     default:
         return false;
     }
 }
 
-void replay_release_streams(struct replay *replay)
+void load_release_streams(struct loader *loader)
 {
-    HASH_CLEAR(hh, replay->streams);
+    HASH_CLEAR(hh, loader->streams);
 }

@@ -1,5 +1,5 @@
 /* Joins CUPTI's records to the launches that they time. */
-#include "loader.h"
+#include "handlers.h"
 
 static struct gpu_launch *pending_launch(struct gpu_time *gpu, uint64_t correlation)
 {
@@ -19,9 +19,9 @@ static void forget(struct gpu_time *gpu, struct gpu_launch *launch)
     free(launch);
 }
 
-static void finish(struct replay *replay, struct gpu_launch *launch, struct record_gpu_run run)
+static void finish(struct loader *loader, struct gpu_launch *launch, struct record_gpu_run run)
 {
-    struct gpu_time *gpu = &replay->process->history.gpu;
+    struct gpu_time *gpu = &loader->process->history.gpu;
     run.start = MIN(run.start, INT64_MAX);
     run.nanoseconds = MIN(run.nanoseconds, INT64_MAX);
     gpu->timed_launches++;
@@ -29,58 +29,58 @@ static void finish(struct replay *replay, struct gpu_launch *launch, struct reco
     launch->recording->timed_launches++;
     launch->recording->gpu_nanoseconds += run.nanoseconds;
     PUSH(&gpu->spans, (struct gpu_span){launch->recording->device, run.start, run.start + run.nanoseconds});
-    replay_note_done(replay, launch->stream, launch->position);
+    load_note_done(loader, launch->stream, launch->position);
     forget(gpu, launch);
 }
 
-static void on_gpu_launch(struct replay *replay, uint64_t correlation)
+static void on_gpu_launch(struct loader *loader, uint64_t correlation)
 {
-    struct gpu_time *gpu = &replay->process->history.gpu;
+    struct gpu_time *gpu = &loader->process->history.gpu;
     struct recording *recording = gpu->last_launched;
     if (!recording)
         return;
     struct gpu_launch *launch = pending_launch(gpu, correlation);
     launch->recording = recording;
-    launch->time = replay->time;
-    launch->step = replay->process->steps.step;
+    launch->time = loader->time;
+    launch->step = loader->process->steps.step;
     launch->position = recording->last_launch.position;
     launch->stream = recording->last_launch.stream;
     launch->stack = recording->last_launch.stack;
     if (launch->has_early_run)
-        finish(replay, launch, launch->early_run);
+        finish(loader, launch, launch->early_run);
 }
 
-static void on_gpu_run(struct replay *replay, const struct record_gpu_run *run)
+static void on_gpu_run(struct loader *loader, const struct record_gpu_run *run)
 {
-    struct gpu_launch *launch = pending_launch(&replay->process->history.gpu, run->correlation);
+    struct gpu_launch *launch = pending_launch(&loader->process->history.gpu, run->correlation);
     launch->early_run = *run;
     launch->has_early_run = true;
     if (launch->recording)
-        finish(replay, launch, *run);
+        finish(loader, launch, *run);
 }
 
-static void on_gpu_timing(struct replay *replay, const struct record_gpu_timing *record)
+static void on_gpu_timing(struct loader *loader, const struct record_gpu_timing *record)
 {
-    struct gpu_time *gpu = &replay->process->history.gpu;
+    struct gpu_time *gpu = &loader->process->history.gpu;
     gpu->was_on |= record->is_on != 0;
-    *(record->is_on ? &gpu->began : &gpu->stopped) = replay->time;
-    gpu->problem = record->is_on ? NULL : string_of(replay->symbols, record->problem);
+    *(record->is_on ? &gpu->began : &gpu->stopped) = loader->time;
+    gpu->problem = record->is_on ? NULL : string_of(loader->symbols, record->problem);
 }
 
-bool replay_gpu_record(struct replay *replay, const struct record *record)
+bool load_gpu_record(struct loader *loader, const struct record *record)
 {
     switch (record->tag) {
     case TAG_gpu_timing:
-        on_gpu_timing(replay, &record->gpu_timing);
+        on_gpu_timing(loader, &record->gpu_timing);
         return true;
     case TAG_gpu_launch:
-        on_gpu_launch(replay, record->gpu_launch.correlation);
+        on_gpu_launch(loader, record->gpu_launch.correlation);
         return true;
     case TAG_gpu_run:
-        on_gpu_run(replay, &record->gpu_run);
+        on_gpu_run(loader, &record->gpu_run);
         return true;
     case TAG_gpu_unfinished:
-        pending_launch(&replay->process->history.gpu, record->gpu_unfinished.correlation)->unfinished_at = replay->time;
+        pending_launch(&loader->process->history.gpu, record->gpu_unfinished.correlation)->unfinished_at = loader->time;
         return true;
     default:
         return false;
@@ -147,17 +147,17 @@ static void measure_idle_time(struct history *history)
     }
 }
 
-void replay_finish_gpu(struct replay *replay)
+void load_finish_gpu(struct loader *loader)
 {
-    struct gpu_time *gpu = &replay->process->history.gpu;
+    struct gpu_time *gpu = &loader->process->history.gpu;
     if (gpu->was_on)
-        measure_idle_time(&replay->process->history);
+        measure_idle_time(&loader->process->history);
     RELEASE(&gpu->spans);
     struct gpu_launch *launch = gpu->pending;
     HASH_CLEAR(hh, gpu->pending);
     for (struct gpu_launch *next; launch; launch = next) {
         next = launch->hh.next;
-        if (launch->recording && launch->unfinished_at && launch->position > replay_done_at(replay, launch->stream))
+        if (launch->recording && launch->unfinished_at && launch->position > load_done_at(loader, launch->stream))
             PUSH(&gpu->unfinished, *launch);
         free(launch);
     }

@@ -1,13 +1,13 @@
 /* Follows NCCL's calls into sequences: at once, at the end of their group, or at each replay of their graph. */
-#include "load_nccl.h"
+#include "nccl_loader.h"
 
 #include "model/nccl/nccl_names.h"
 
 enum { TURNS_KEPT = 32, CALLS_OF_WARM_UP = 8, FIRST_CUSTOM_OPERATION = 5 };
 
-static struct nccl_thread *this_thread(struct replay *replay)
+static struct nccl_thread *this_thread(struct loader *loader)
 {
-    return TABLE_ENSURE(replay->nccl->threads, replay->thread);
+    return TABLE_ENSURE(loader->nccl->threads, loader->thread);
 }
 
 static struct nccl_lane *lane_for(struct member *member, uint64_t kind, uint64_t peer)
@@ -29,11 +29,11 @@ static uint64_t signature_of(const struct nccl_lane *lane, const struct call *ca
     return mix(mix(mix(name, call->type), MIN(call->operation, FIRST_CUSTOM_OPERATION)), call->root);
 }
 
-static uint64_t call_index(struct replay *replay, struct nccl_lane *lane, struct call call)
+static uint64_t call_index(struct loader *loader, struct nccl_lane *lane, struct call call)
 {
     uint64_t key = mix(mix(mix(0, (uintptr_t)lane), (uintptr_t)call.name), call.type << 1 | call.captured);
     key = mix(mix(key, call.operation << 32 ^ call.root), (uint64_t)call.site.stack << 32 | call.site.context);
-    uint64_t *index = index_for(&replay->nccl->calls, key);
+    uint64_t *index = index_for(&loader->nccl->calls, key);
     if (!*index) {
         call.signature = signature_of(lane, &call);
         PUSH(&lane->sequence.calls, call);
@@ -42,17 +42,17 @@ static uint64_t call_index(struct replay *replay, struct nccl_lane *lane, struct
     return *index - 1;
 }
 
-static void note_pause(struct replay *replay)
+static void note_pause(struct loader *loader)
 {
-    struct nccl_reading *reading = replay->nccl;
+    struct nccl_reading *reading = loader->nccl;
     uint64_t number = ++reading->issued;
     if (!(number & (number - 1))) {
         reading->pauses[0] = reading->pauses[1];
         reading->pauses[1] = 0;
     }
     if (number > CALLS_OF_WARM_UP)
-        reading->pauses[1] = MAX(reading->pauses[1], replay->time - MIN(replay->time, reading->last_issue_time));
-    reading->last_issue_time = replay->time;
+        reading->pauses[1] = MAX(reading->pauses[1], loader->time - MIN(loader->time, reading->last_issue_time));
+    reading->last_issue_time = loader->time;
     reading->issued_since_wait = true;
 }
 
@@ -68,26 +68,26 @@ static void note_turn(struct nccl *nccl, const struct planned *planned)
     PUSH(&nccl->latest_turns, (struct turn){planned->member, planned->lane->sequence.length});
 }
 
-static void commit(struct replay *replay, const struct planned *planned)
+static void commit(struct loader *loader, const struct planned *planned)
 {
-    if (replay->process->nccl.blind_since)
+    if (loader->process->nccl.blind_since)
         return;
-    note_turn(&replay->process->nccl, planned);
+    note_turn(&loader->process->nccl, planned);
     sequence_add_call(&planned->lane->sequence, planned->issue);
 }
 
-void replay_nccl_commit_latest(struct replay *replay)
+void load_nccl_commit_latest(struct loader *loader)
 {
-    if (replay->nccl->latest.lane)
-        commit(replay, &replay->nccl->latest);
-    replay->nccl->latest.lane = NULL;
+    if (loader->nccl->latest.lane)
+        commit(loader, &loader->nccl->latest);
+    loader->nccl->latest.lane = NULL;
 }
 
-void replay_nccl_set_up_call(struct replay *replay, uint64_t member, const char *name, struct site site)
+void load_nccl_set_up_call(struct loader *loader, uint64_t member, const char *name, struct site site)
 {
-    struct nccl_lane *lane = lane_for(replay->process->nccl.members.items[member - 1], LANE_SET_UP, 0);
-    uint64_t call = call_index(replay, lane, (struct call){.name = name, .site = site});
-    commit(replay, &(struct planned){member - 1, lane, {call, 0}});
+    struct nccl_lane *lane = lane_for(loader->process->nccl.members.items[member - 1], LANE_SET_UP, 0);
+    uint64_t call = call_index(loader, lane, (struct call){.name = name, .site = site});
+    commit(loader, &(struct planned){member - 1, lane, {call, 0}});
 }
 
 /* ---- Captures */
@@ -104,89 +104,89 @@ static uint64_t count_mappings(struct blocks *blocks, uint64_t address, uint64_t
     return count;
 }
 
-static void check_buffer(struct replay *replay, struct script *script, const struct call *call, uint64_t address,
+static void check_buffer(struct loader *loader, struct script *script, const struct call *call, uint64_t address,
                          uint64_t bytes)
 {
-    uint64_t mappings = count_mappings(&replay->blocks, address, bytes);
+    uint64_t mappings = count_mappings(&loader->blocks, address, bytes);
     if (mappings < 2)
         return;
-    struct nccl *nccl = &replay->process->nccl;
-    uint64_t *index = index_for(&replay->nccl->split_buffers, (uint64_t)call->site.stack << 32 | call->site.context);
+    struct nccl *nccl = &loader->process->nccl;
+    uint64_t *index = index_for(&loader->nccl->split_buffers, (uint64_t)call->site.stack << 32 | call->site.context);
     if (!*index)
         EXTEND(&nccl->split_buffers, *index = nccl->split_buffers.count + 1);
     struct split_buffer *split = &nccl->split_buffers.items[*index - 1];
     if (bytes > split->bytes) {
-        const struct block *block = blocks_tensor_around(&replay->blocks, address, address)
-                                        ?: &blocks_segment_at(&replay->blocks, address)->block;
+        const struct block *block = blocks_tensor_around(&loader->blocks, address, address)
+                                        ?: &blocks_segment_at(&loader->blocks, address)->block;
         *split = (struct split_buffer){*call, {block->stack, block->context}, bytes, mappings, split->recordings};
     }
     PUSH(&script->split_buffers, *index - 1);
 }
 
-static void capture_call(struct replay *replay, const struct record_collective *record, struct planned planned)
+static void capture_call(struct loader *loader, const struct record_collective *record, struct planned planned)
 {
-    struct script *script = TABLE_ENSURE(replay->nccl->captures, record->capture);
-    const struct member *member = replay->process->nccl.members.items[planned.member];
+    struct script *script = TABLE_ENSURE(loader->nccl->captures, record->capture);
+    const struct member *member = loader->process->nccl.members.items[planned.member];
     const struct call *call = &planned.lane->sequence.calls.items[planned.issue.call];
     uint64_t lengths[2];
     PUSH(&script->plan, planned);
     if (member->size < 2)
         return;
     buffer_lengths(call, member, lengths);
-    check_buffer(replay, script, call, record->source, lengths[0] * collective_bytes(record));
-    check_buffer(replay, script, call, record->target, lengths[1] * collective_bytes(record));
+    check_buffer(loader, script, call, record->source, lengths[0] * collective_bytes(record));
+    check_buffer(loader, script, call, record->target, lengths[1] * collective_bytes(record));
 }
 
-static void on_collective(struct replay *replay, const struct record_collective *record)
+static void on_collective(struct loader *loader, const struct record_collective *record)
 {
-    const char *name = string_of(replay->symbols, record->call);
-    uint64_t member = member_with_handle(replay, record->communicator);
+    const char *name = string_of(loader->symbols, record->call);
+    uint64_t member = member_with_handle(loader, record->communicator);
     uint64_t kind = !strcmp(name, "ncclSend")   ? LANE_SENDS
                     : !strcmp(name, "ncclRecv") ? LANE_RECEIVES
                                                 : LANE_COLLECTIVES;
-    replay_nccl_commit_latest(replay);
+    load_nccl_commit_latest(loader);
     /* NCCL drops an empty collective, and waits for no one. */
     if (!member || (!record->count && kind == LANE_COLLECTIVES))
         return;
-    struct member *side = replay->process->nccl.members.items[member - 1];
+    struct member *side = loader->process->nccl.members.items[member - 1];
     if (is_pairwise(kind) && record->peer >= side->size)
         return;
     struct call call = {.name = strcmp(name, "ncclBcast") ? name : "ncclBroadcast",
                         .type = record->type,
                         .operation = record->operation,
                         .root = is_pairwise(kind) ? 0 : record->peer,
-                        .site = replay_site(replay, record->stack),
+                        .site = loader_site(loader, record->stack),
                         .captured = record->capture != 0};
     struct nccl_lane *lane = lane_for(side, kind, is_pairwise(kind) ? record->peer : 0);
-    struct planned planned = {member - 1, lane, {call_index(replay, lane, call), record->count}};
-    struct nccl_thread *thread = this_thread(replay);
+    struct planned planned = {member - 1, lane, {call_index(loader, lane, call), record->count}};
+    struct nccl_thread *thread = this_thread(loader);
     if (record->capture)
-        return capture_call(replay, record, planned);
+        return capture_call(loader, record, planned);
     lane->recorded++;
-    note_pause(replay);
-    replay->nccl->latest_thread = replay->thread;
+    note_pause(loader);
+    loader->nccl->latest_thread = loader->thread;
     if (thread->in_group)
         PUSH(&thread->grouped, planned);
     else
-        replay->nccl->latest = planned;
+        loader->nccl->latest = planned;
 }
 
-static void on_group(struct replay *replay, uint64_t event)
+static void on_group(struct loader *loader, uint64_t event)
 {
-    struct nccl_thread *thread = this_thread(replay);
-    replay_nccl_commit_latest(replay);
+    struct nccl_thread *thread = this_thread(loader);
+    load_nccl_commit_latest(loader);
     for (size_t i = 0; event == GROUP_LAUNCHED && i < thread->grouped.count; i++)
-        commit(replay, &thread->grouped.items[i]);
+        commit(loader, &thread->grouped.items[i]);
     thread->grouped.count = 0;
     thread->in_group = event == GROUP_STARTED;
 }
 
-static void on_call_failed(struct replay *replay, const struct record_call_failed *record)
+static void on_call_failed(struct loader *loader, const struct record_call_failed *record)
 {
     bool refused = record->result == NCCL_INVALID_ARGUMENT || record->result == NCCL_INVALID_USAGE;
-    if (refused && replay->nccl->latest_thread == replay->thread &&
-        starts_with(string_of(replay->symbols, record->call), "nccl"))
-        replay->nccl->latest.lane = NULL;
+    if (refused && loader->nccl->latest_thread == loader->thread &&
+        starts_with(string_of(loader->symbols, record->call), "nccl"))
+        loader->nccl->latest.lane = NULL;
 }
 
 /* ---- Executables */
@@ -201,24 +201,24 @@ static void forget(struct script **table, uint64_t key)
     RELEASE(&script->split_buffers);
 }
 
-/* The phrase of all that the plan issues in one lane. Graphs that are recorded again share theirs. */
-static uint64_t phrase_index(struct replay *replay, const plan *captured, struct nccl_lane *lane)
+/* The list of all that the plan issues in one lane. Graphs that are recorded again share theirs. */
+static uint64_t call_list_index(struct loader *loader, const plan *captured, struct nccl_lane *lane)
 {
-    struct phrase phrase = {0};
+    struct call_list call_list = {0};
     uint64_t key = (uintptr_t)lane;
     FOR_EACH(planned, captured) {
         if (planned->lane != lane)
             continue;
-        PUSH(&phrase.issues, planned->issue);
-        phrase.signature = mix(phrase.signature, issue_signature(&lane->sequence, planned->issue));
+        PUSH(&call_list.issues, planned->issue);
+        call_list.signature = mix(call_list.signature, issue_signature(&lane->sequence, planned->issue));
         key = mix(mix(key, planned->issue.call), planned->issue.count);
     }
-    uint64_t *index = index_for(&replay->nccl->phrases, key);
+    uint64_t *index = index_for(&loader->nccl->call_lists, key);
     if (*index) {
-        RELEASE(&phrase.issues);
+        RELEASE(&call_list.issues);
     } else {
-        PUSH(&lane->sequence.phrases, phrase);
-        *index = lane->sequence.phrases.count;
+        PUSH(&lane->sequence.call_lists, call_list);
+        *index = lane->sequence.call_lists.count;
     }
     return *index - 1;
 }
@@ -231,13 +231,13 @@ static bool has_nccl_kernels(const struct body *body)
     return false;
 }
 
-static void on_contents(struct replay *replay, uint64_t recording, uint64_t capture, uint64_t body)
+static void on_contents(struct loader *loader, uint64_t recording, uint64_t capture, uint64_t body)
 {
-    const struct script *source = TABLE_FIND(replay->nccl->captures, capture);
-    forget(&replay->nccl->recordings, recording);
-    if (!source && !has_nccl_kernels(body_of(&replay->process->bodies, body)))
+    const struct script *source = TABLE_FIND(loader->nccl->captures, capture);
+    forget(&loader->nccl->recordings, recording);
+    if (!source && !has_nccl_kernels(body_of(&loader->process->bodies, body)))
         return;
-    struct script *script = TABLE_ENSURE(replay->nccl->recordings, recording);
+    struct script *script = TABLE_ENSURE(loader->nccl->recordings, recording);
     if ((script->is_unreadable = !source))
         return;
     FOR_EACH(planned, &source->plan) {
@@ -247,63 +247,63 @@ static void on_contents(struct replay *replay, uint64_t recording, uint64_t capt
         if (!at)
             PUSH(&script->plan, (struct planned){planned->member,
                                                  planned->lane,
-                                                 {phrase_index(replay, &source->plan, planned->lane), 0}});
+                                                 {call_list_index(loader, &source->plan, planned->lane), 0}});
     }
     FOR_EACH(index, &source->split_buffers) {
-        number_list *recordings = &replay->process->nccl.split_buffers.items[*index].recordings;
+        number_list *recordings = &loader->process->nccl.split_buffers.items[*index].recordings;
         if (!recordings->count || LAST(recordings) != recording)
             PUSH(recordings, recording);
     }
 }
 
-static void on_launch(struct replay *replay, uint64_t recording)
+static void on_launch(struct loader *loader, uint64_t recording)
 {
-    struct nccl *nccl = &replay->process->nccl;
-    const struct script *script = TABLE_FIND(replay->nccl->recordings, recording);
+    struct nccl *nccl = &loader->process->nccl;
+    const struct script *script = TABLE_FIND(loader->nccl->recordings, recording);
     if (!script)
         return;
-    replay_nccl_commit_latest(replay);
-    note_pause(replay);
+    load_nccl_commit_latest(loader);
+    note_pause(loader);
     if (script->is_unreadable && !nccl->blind_since)
         nccl->blind_since = "it replays NCCL's kernels in a graph that was not captured as a whole";
     for (size_t i = 0; !nccl->blind_since && i < script->plan.count; i++) {
         note_turn(nccl, &script->plan.items[i]);
-        sequence_add_phrase(&script->plan.items[i].lane->sequence, script->plan.items[i].issue.call);
+        sequence_add_call_list(&script->plan.items[i].lane->sequence, script->plan.items[i].issue.call);
     }
 }
 
 /* ---- Calls that the size cap dropped are known only by their number */
 
-static void go_blind(struct replay *replay)
+static void go_blind(struct loader *loader)
 {
-    struct nccl *nccl = &replay->process->nccl;
+    struct nccl *nccl = &loader->process->nccl;
     nccl->blind_since = nccl->blind_since ?: "the size cap dropped what some of its replays did";
 }
 
-void replay_nccl_note_launches(struct replay *replay, uint64_t recording, uint64_t launches)
+void load_nccl_note_launches(struct loader *loader, uint64_t recording, uint64_t launches)
 {
-    const struct script *script = replay->nccl ? TABLE_FIND(replay->nccl->recordings, recording) : NULL;
+    const struct script *script = loader->nccl ? TABLE_FIND(loader->nccl->recordings, recording) : NULL;
     if (script && script->is_unreadable && launches)
-        go_blind(replay);
-    for (size_t i = 0; script && !replay->process->nccl.blind_since && i < script->plan.count; i++) {
+        go_blind(loader);
+    for (size_t i = 0; script && !loader->process->nccl.blind_since && i < script->plan.count; i++) {
         struct sequence *sequence = &script->plan.items[i].lane->sequence;
         sequence_add_unknown(sequence,
-                             launches * sequence->phrases.items[script->plan.items[i].issue.call].issues.count);
+                             launches * sequence->call_lists.items[script->plan.items[i].issue.call].issues.count);
     }
 }
 
-void replay_nccl_note_unknown(struct replay *replay, uint64_t recording)
+void load_nccl_note_unknown(struct loader *loader, uint64_t recording)
 {
-    if (replay->nccl && TABLE_FIND(replay->nccl->recordings, recording))
-        go_blind(replay);
+    if (loader->nccl && TABLE_FIND(loader->nccl->recordings, recording))
+        go_blind(loader);
 }
 
-static void on_live_calls(struct replay *replay, const struct record_live_calls *record)
+static void on_live_calls(struct loader *loader, const struct record_live_calls *record)
 {
     static const uint64_t kinds[] = {LANE_COLLECTIVES, LANE_SENDS, LANE_RECEIVES};
-    uint64_t number = member_with_handle(replay, record->communicator);
-    struct member *member = number ? replay->process->nccl.members.items[number - 1] : NULL;
-    if (!replay->restating || replay->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
+    uint64_t number = member_with_handle(loader, record->communicator);
+    struct member *member = number ? loader->process->nccl.members.items[number - 1] : NULL;
+    if (!loader->restating || loader->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
         record->peer >= member->size)
         return;
     struct nccl_lane *lane = lane_for(member, kinds[record->direction], record->peer);
@@ -311,48 +311,48 @@ static void on_live_calls(struct replay *replay, const struct record_live_calls 
     lane->recorded = record->count;
 }
 
-static void on_thinned(struct replay *replay)
+static void on_dropped_part(struct loader *loader)
 {
-    replay_nccl_commit_latest(replay);
-    for (struct nccl_thread *thread = replay->nccl->threads; thread; thread = thread->hh.next) {
+    load_nccl_commit_latest(loader);
+    for (struct nccl_thread *thread = loader->nccl->threads; thread; thread = thread->hh.next) {
         FOR_EACH(planned, &thread->grouped) {
-            commit(replay, planned);
+            commit(loader, planned);
         }
         thread->grouped.count = thread->in_group = 0;
     }
-    replay->nccl->last_issue_time = UINT64_MAX;
-    replay->process->nccl.latest_turns.count = 0;
-    replay->process->nccl.was_thinned = true;
+    loader->nccl->last_issue_time = UINT64_MAX;
+    loader->process->nccl.latest_turns.count = 0;
+    loader->process->nccl.was_capped = true;
 }
 
-void replay_nccl_call_record(struct replay *replay, const struct record *record)
+void load_nccl_call_record(struct loader *loader, const struct record *record)
 {
     switch ((int)record->tag) {
     case TAG_gap:
-        return record->gap == GAP_THINNED ? on_thinned(replay) : (void)0;
+        return record->gap == GAP_SIZE_CAP ? on_dropped_part(loader) : (void)0;
     case TAG_live_calls:
-        return on_live_calls(replay, &record->live_calls);
+        return on_live_calls(loader, &record->live_calls);
     case TAG_omission:
-        return record->omission.what == OMITS_CAPTURED_CALLS ? go_blind(replay) : (void)0;
+        return record->omission.what == OMITS_CAPTURED_CALLS ? go_blind(loader) : (void)0;
     case TAG_collective:
-        return on_collective(replay, &record->collective);
+        return on_collective(loader, &record->collective);
     case TAG_group:
-        return on_group(replay, record->group.event);
+        return on_group(loader, record->group.event);
     case TAG_call_failed:
-        return on_call_failed(replay, &record->call_failed);
+        return on_call_failed(loader, &record->call_failed);
     case TAG_capture_end:
-        return record->capture_end.result ? forget(&replay->nccl->captures, record->capture_end.capture) : (void)0;
+        return record->capture_end.result ? forget(&loader->nccl->captures, record->capture_end.capture) : (void)0;
     case TAG_graph_destroy:
-        return forget(&replay->nccl->captures, record->graph_destroy.capture);
+        return forget(&loader->nccl->captures, record->graph_destroy.capture);
     case TAG_instantiate:
-        return on_contents(replay, record->instantiate.recording, record->instantiate.capture,
+        return on_contents(loader, record->instantiate.recording, record->instantiate.capture,
                            record->instantiate.body);
     case TAG_update:
-        return on_contents(replay, record->update.recording, record->update.capture, record->update.body);
+        return on_contents(loader, record->update.recording, record->update.capture, record->update.body);
     case TAG_executable_destroy:
-        return forget(&replay->nccl->recordings, record->executable_destroy.recording);
+        return forget(&loader->nccl->recordings, record->executable_destroy.recording);
     case TAG_launch:
-        return on_launch(replay, record->launch.recording);
+        return on_launch(loader, record->launch.recording);
     default:
         return;
     }
@@ -369,7 +369,7 @@ static void count_holders(struct nccl *nccl, struct script **table, bool of_reco
             uint64_t call = planned->issue.call;
             if (!member->held_call.name)
                 member->held_call =
-                    sequence->calls.items[of_recordings ? sequence->phrases.items[call].issues.items[0].call : call];
+                    sequence->calls.items[of_recordings ? sequence->call_lists.items[call].issues.items[0].call : call];
             PUSH(&counted, planned->member);
         }
         make_set(&counted);
@@ -381,16 +381,16 @@ static void count_holders(struct nccl *nccl, struct script **table, bool of_reco
     }
 }
 
-void replay_nccl_finish_calls(struct replay *replay)
+void load_nccl_finish_calls(struct loader *loader)
 {
-    struct nccl *nccl = &replay->process->nccl;
-    replay_nccl_commit_latest(replay);
-    count_holders(nccl, &replay->nccl->recordings, true);
-    count_holders(nccl, &replay->nccl->captures, false);
-    nccl->longest_pause = MAX(replay->nccl->pauses[0], replay->nccl->pauses[1]);
-    for (struct nccl_thread *thread = replay->nccl->threads; thread; thread = thread->hh.next)
+    struct nccl *nccl = &loader->process->nccl;
+    load_nccl_commit_latest(loader);
+    count_holders(nccl, &loader->nccl->recordings, true);
+    count_holders(nccl, &loader->nccl->captures, false);
+    nccl->longest_pause = MAX(loader->nccl->pauses[0], loader->nccl->pauses[1]);
+    for (struct nccl_thread *thread = loader->nccl->threads; thread; thread = thread->hh.next)
         RELEASE(&thread->grouped);
-    HASH_CLEAR(hh, replay->nccl->threads);
+    HASH_CLEAR(hh, loader->nccl->threads);
     FOR_EACH(member, &nccl->members) {
         FOR_EACH(lane, &(*member)->lanes) {
             sequence_finish(&(*lane)->sequence);

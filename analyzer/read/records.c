@@ -170,11 +170,11 @@ static bool report_damage(struct cursor *cursor, struct record *record)
 static bool take_chunk(struct cursor *cursor, struct record *record, const struct chunk *chunk)
 {
     if (cursor->in_digest && !(chunk->header.flags & CHUNK_OF_DIGEST))
-        return leave_digest(cursor, record, GAP_THINNED_END);
+        return leave_digest(cursor, record, GAP_SIZE_CAP_END);
     if (!cursor->in_digest && chunk->header.flags & CHUNK_OF_DIGEST) {
         cursor->in_digest = true;
         cursor->expected_sequence = 0;
-        return report_gap(cursor, record, GAP_THINNED);
+        return report_gap(cursor, record, GAP_SIZE_CAP);
     }
     if (chunk->header.sequence != cursor->expected_sequence) {
         trace_note_damage(cursor->trace, format("the trace lacks chunk %u", cursor->expected_sequence));
@@ -206,7 +206,7 @@ NOT_INLINED bool cursor_next(struct cursor *cursor, struct record *record)
         cursor->highest_site = MAX(cursor->highest_site, record->tensor_site.id & TRACE_MAX_ID);
     if (cursor->in_digest && record->tag == TAG_epoch_begin &&
         record->epoch_begin.index >= cursor->trace->resuming_epoch)
-        return leave_digest(cursor, record, GAP_THINNED_END);
+        return leave_digest(cursor, record, GAP_SIZE_CAP_END);
     return true;
 }
 

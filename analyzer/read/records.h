@@ -5,7 +5,7 @@
 
 /* Not in the file: it stands where records are missing. The digest's records come between the last two kinds. */
 #define TAG_gap ((enum record_tag)0)
-enum gap_kind { GAP_DAMAGE, GAP_THINNED, GAP_THINNED_END };
+enum gap_kind { GAP_DAMAGE, GAP_SIZE_CAP, GAP_SIZE_CAP_END };
 
 struct record {
     enum record_tag tag;

@@ -91,7 +91,7 @@ void check_broken_capture(const struct job *job, const struct policy *policy, fi
     (void)policy;
     size_t first = findings->count;
     FOR_EACH(process, &job->processes) {
-        FOR_EACH(broken, &(*process)->mishaps.broken_captures) {
+        FOR_EACH(broken, &(*process)->failures.broken_captures) {
             finding_at(findings, RULE_broken_capture, *process, place_of_site(*process, culprit_of(broken)), broken);
         }
     }

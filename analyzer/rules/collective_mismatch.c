@@ -71,8 +71,8 @@ static void tell_sides(struct finding *finding, const struct channel *channel, c
                                      finding->cause, counted(most->members.count, "other rank"))
                             : format("the ranks' calls differ in %s at %s", finding->cause, position);
     finding_line(finding, "in", "%s, at %s%s", name_communicator(channel->communicator), position,
-                 !channel->differs_at || most->members.items[0]->process->nccl.was_thinned ? ""
-                                                                                           : "; all before it agree");
+                 !channel->differs_at || most->members.items[0]->process->nccl.was_capped ? ""
+                                                                                          : "; all before it agree");
     for (size_t i = 1; i < MIN(sides->count, MOST_SIDES); i++)
         tell_issue(finding, has_majority ? "odd" : "one", "cause", channel, &sides->items[i].members,
                    channel->differs_at);
@@ -114,18 +114,18 @@ static bool report_difference(finding_list *findings, const struct channel *chan
     return differs;
 }
 
-static void report_unmatched(finding_list *findings, const struct shortfall *shortfall)
+static void report_unmatched(finding_list *findings, const struct missing_call *missing_call)
 {
-    const struct member *waiter = shortfall->waiters.items[0];
-    bool is_send = waiter == shortfall->channel->sender;
+    const struct member *waiter = missing_call->waiters.items[0];
+    bool is_send = waiter == missing_call->channel->sender;
     struct finding *finding = finding_add(findings, RULE_collective_mismatch, "unmatched");
-    include_shortfall(finding, shortfall);
+    include_shortfall(finding, missing_call);
     finding->headline =
-        format("%s's %s has no %s", name_members(&shortfall->waiters),
-               name_position(shortfall->channel, waiter, shortfall->index), is_send ? "receive" : "send");
-    finding_line(finding, "in", "%s", name_communicator(shortfall->communicator));
-    tell_waiters(finding, shortfall);
-    tell_absent(finding, shortfall);
+        format("%s's %s has no %s", name_members(&missing_call->waiters),
+               name_position(missing_call->channel, waiter, missing_call->index), is_send ? "receive" : "send");
+    finding_line(finding, "in", "%s", name_communicator(missing_call->communicator));
+    tell_waiters(finding, missing_call);
+    tell_absent(finding, missing_call);
     finding_line(finding, "help", "give every send one receive; ranks that send to each other must do so in one group");
 }
 

@@ -5,18 +5,20 @@
 
 enum { MOST_IN_CYCLE = 3, BUSY_MICROSECONDS = 2000000 };
 
-static const char *name_absent(const struct shortfall *shortfall)
+static const char *name_absent(const struct missing_call *missing_call)
 {
-    if (shortfall->absent.count)
-        return name_processes(&shortfall->absent);
-    return format("%s of its %s", as_number(shortfall->communicator->size - shortfall->communicator->members.count),
-                  counted(shortfall->communicator->size, "rank"));
+    if (missing_call->absent.count)
+        return name_processes(&missing_call->absent);
+    return format("%s of its %s",
+                  as_number(missing_call->communicator->size - missing_call->communicator->members.count),
+                  counted(missing_call->communicator->size, "rank"));
 }
 
-static const char *name_awaited(const struct shortfall *shortfall)
+static const char *name_awaited(const struct missing_call *missing_call)
 {
-    return shortfall->channel ? name_position(shortfall->channel, shortfall->waiters.items[0], shortfall->index)
-                              : "the creation of a communicator";
+    return missing_call->channel
+               ? name_position(missing_call->channel, missing_call->waiters.items[0], missing_call->index)
+               : "the creation of a communicator";
 }
 
 static bool died_first(const struct job *job, const struct process *process, const struct process *waiter)
@@ -25,10 +27,10 @@ static bool died_first(const struct job *job, const struct process *process, con
            (process->trace.header.ending == ENDING_EXIT || ended_before(clocks_of(job), process, waiter));
 }
 
-static bool may_yet_come(const struct shortfall *shortfall)
+static bool may_yet_come(const struct missing_call *missing_call)
 {
-    bool busy = shortfall->absent.count;
-    FOR_EACH(process, &shortfall->absent) {
+    bool busy = missing_call->absent.count;
+    FOR_EACH(process, &missing_call->absent) {
         busy &= (*process)->trace.running && !(*process)->nccl.waits.count &&
                 idle_time_of(*process) < BUSY_MICROSECONDS && (*process)->trace.header.alive_us;
     }
@@ -53,19 +55,19 @@ static void tell_help(struct finding *finding, const struct process *absent)
 static void tell_others(struct finding *finding, const struct hang *hang)
 {
     uint64_t others = 0;
-    FOR_EACH(shortfall, &hang->shortfalls) {
-        if (!shortfall->is_hang || shortfall == hang->root || ++others > (hang->is_cycle ? MOST_IN_CYCLE : 1))
+    FOR_EACH(missing_call, &hang->missing_calls) {
+        if (!missing_call->is_hang || missing_call == hang->root || ++others > (hang->is_cycle ? MOST_IN_CYCLE : 1))
             continue;
         finding_line(finding, others > 1 ? "" : "also", "%s: waiting for %s in %s of communicator %lu",
-                     name_members(&shortfall->waiters), name_absent(shortfall), name_awaited(shortfall),
-                     shortfall->communicator->number);
+                     name_members(&missing_call->waiters), name_absent(missing_call), name_awaited(missing_call),
+                     missing_call->communicator->number);
     }
     if (others > (hang->is_cycle ? MOST_IN_CYCLE : 1))
         finding_line(finding, "", "... and more, which graphwatch ranks lists");
 }
 
 /* A rank that another finding shows to be dead or stuck needs no second one for those who wait for it. */
-static bool is_explained(const struct shortfall *root, const finding_list *findings)
+static bool is_explained(const struct missing_call *root, const finding_list *findings)
 {
     bool explained = root->absent.count;
     FOR_EACH(process, &root->absent) {
@@ -80,7 +82,7 @@ static bool is_explained(const struct shortfall *root, const finding_list *findi
 
 static void report_shortfall(finding_list *findings, const struct job *job, const struct hang *hang)
 {
-    const struct shortfall *root = hang->root;
+    const struct missing_call *root = hang->root;
     bool died = root->absent.count && died_first(job, root->absent.items[0], root->waiters.items[0]->process);
     const char *cause = root->absent_have_left ? "left" : hang->is_cycle ? "deadlock" : died ? "died" : "absent";
     struct finding *finding = finding_add(findings, RULE_collective_stall, cause);
@@ -102,7 +104,7 @@ static void report_shortfall(finding_list *findings, const struct job *job, cons
 static const struct wait *long_wait_of(const struct process *process, const struct policy *policy)
 {
     FOR_EACH(wait, &process->nccl.waits) {
-        if (wait->follows_collective && process_lifetime(process) >= wait->since + patience_with(process, policy))
+        if (wait->follows_collective && process_lifetime(process) >= wait->since + stall_time_of(process, policy))
             return wait;
     }
     return NULL;
@@ -160,7 +162,7 @@ static void report_stuck(finding_list *findings, const process_list *stuck, cons
     finding_point_to(finding, "blocked", first, wait->site.stack, wait->site.context);
     finding_line(finding, "", "after %s", describe_last_work(first));
     if (dead) {
-        tell_absent(finding, &(struct shortfall){.absent = {.items = (struct process **)&dead, .count = 1}});
+        tell_absent(finding, &(struct missing_call){.absent = {.items = (struct process **)&dead, .count = 1}});
         return tell_help(finding, dead);
     }
     for (size_t i = 1; i < stuck->count; i++) {
@@ -183,7 +185,7 @@ static void check_stuck(const struct job *job, const struct policy *policy, find
         if (!process->trace.header.alive_us)
             continue;
         peers++;
-        idle += process->trace.header.ending != ENDING_EXIT && idle_time_of(process) >= patience_with(process, policy);
+        idle += process->trace.header.ending != ENDING_EXIT && idle_time_of(process) >= stall_time_of(process, policy);
         if (process->nccl.last_work.what && long_wait_of(process, policy))
             PUSH(&stuck, *entry);
     }

@@ -3,6 +3,7 @@
 #include "analysis/gpu_time_text.h"
 #include "evidence/split_buffers.h"
 #include "evidence/stale_evidence.h"
+#include "load/second_pass.h"
 #include "support/words.h"
 
 enum {
@@ -16,10 +17,10 @@ enum {
 
 static bool is_unexplained(const struct process *process)
 {
-    for (const struct stale_use *use = process->holds.stale; use; use = use->hh.next)
+    for (const struct stale_use *use = process->address_checks.stale; use; use = use->hh.next)
         if (explains_fault(process, use))
             return false;
-    return process->mishaps.fault.call.call;
+    return process->failures.fault.call.call;
 }
 
 static int by_latest_launch(const void *a, const void *b)
@@ -49,7 +50,7 @@ static int by_suspicion(const void *a, const void *b)
 {
     const struct stale_use *left = *(const struct stale_use *const *)a, *right = *(const struct stale_use *const *)b;
     return ORDER(right->staleness, left->staleness)
-               ?: ORDER(right->story.trust, left->story.trust) ?: ORDER(left->story.position, right->story.position);
+               ?: ORDER(right->history.trust, left->history.trust) ?: ORDER(left->history.position, right->history.position);
 }
 
 /* Words in structs prove nothing alone, but after a real fault a stale one in an unfinished graph is a lead. */
@@ -62,23 +63,23 @@ static void tell_suspects(struct finding *finding, const struct process *process
     const struct process *again = focus.count ? process_in_focus(process, &focus) : process;
     RELEASE(&focus);
     VECTOR(const struct stale_use *) suspects = {0};
-    for (const struct stale_use *use = again->holds.stale; use; use = use->hh.next)
+    for (const struct stale_use *use = again->address_checks.stale; use; use = use->hh.next)
         if (explains_fault(again, use))
             PUSH(&suspects, use);
     SORT(&suspects, by_suspicion);
     for (size_t i = 0; i < MIN(suspects.count, MOST_SUSPECTS); i++) {
-        const struct story *story = &suspects.items[i]->story;
+        const struct address_history *history = &suspects.items[i]->history;
         finding_line(finding, told + i ? "" : "leads", "%zu. in recording %s, %s %s points to memory which %s",
-                     told + i + 1, as_number(story->recording->id), describe_holder(story),
-                     story->may_not_run ? "in a conditional node" : "is a struct that",
+                     told + i + 1, as_number(history->recording->id), describe_holder(history),
+                     history->may_not_run ? "in a conditional node" : "is a struct that",
                      describe_staleness(suspects.items[i]));
         finding_line(finding, "", "   %s; allocated at %s",
-                     story->may_not_run             ? "its branch may not have run"
-                     : story->trust == TRUST_LIKELY ? "the kernel may well use it"
-                                                    : "it may be rubbish in an unused slot",
-                     place_name(place_of_site(again, story->allocated)));
+                     history->may_not_run             ? "its branch may not have run"
+                     : history->trust == TRUST_LIKELY ? "the kernel may well use it"
+                                                      : "it may be rubbish in an unused slot",
+                     place_name(place_of_site(again, history->allocated)));
         finding_line(finding, "", "   freed at %s",
-                     finding_cite(finding, "freed", again, place_of_site(again, story->freed)));
+                     finding_cite(finding, "freed", again, place_of_site(again, history->freed)));
     }
     if (!told && !suspects.count)
         finding_line(finding, "leads", "%s; suspect an index out of range in the latest work above",
@@ -130,7 +131,7 @@ void check_device_fault(const struct job *job, const struct policy *policy, find
     if (!finding)
         return;
     struct process *process = finding->processes.items[0];
-    struct fault *fault = &process->mishaps.fault;
+    struct fault *fault = &process->failures.fault;
     finding->headline = format("the device faulted: %s", fault->description);
     finding_line(finding, "in", "%s%s", name_processes(&finding->processes),
                  fault->step ? format(", in step %s", as_number(fault->step)) : "");

@@ -22,7 +22,7 @@ static struct kernel_counts steady_counts(const struct process *process)
 static bool has_low_coverage(const struct process *process)
 {
     FOR_EACH(group, &process->history.groups) {
-        if (course_of(process, *group) == COURSE_ONGOING)
+        if (trend_of(process, *group) == TREND_ONGOING)
             return false; /* it has no steady state */
     }
     FOR_EACH(recording, &process->history.recordings) {

@@ -2,6 +2,7 @@
 
 #include "analysis/leaks.h"
 #include "analysis/sharing.h"
+#include "load/second_pass.h"
 #include "support/words.h"
 
 enum { MOST_SITES = 3 };
@@ -37,7 +38,7 @@ static uint64_t left_on_device(const struct usage *usage, uint64_t capacity)
 static void tell_cause(struct finding *finding, const struct job *job, const struct process *process,
                        const struct inventory *inventory)
 {
-    const struct block *request = &process->shortage.request;
+    const struct block *request = &process->out_of_memory.request;
     const struct device *device = process->ledger.devices[request->device];
     const struct usage *usage = &inventory->usage[device->index];
     struct free_space space = inventory_free_space(inventory, device->index);
@@ -73,7 +74,7 @@ static void tell_cause(struct finding *finding, const struct job *job, const str
 
 static void tell_request(struct finding *finding, const struct process *process)
 {
-    const struct block *request = &process->shortage.request;
+    const struct block *request = &process->out_of_memory.request;
     const char *when = request->step ? format(" in step %s", as_number(request->step)) : "";
     finding_line(finding, "in", "%s: %s asked of device %u%s", name_processes(&finding->processes),
                  request->size ? as_bytes(request->size) : "memory for an executable", request->device, when);
@@ -85,9 +86,9 @@ static void tell_request(struct finding *finding, const struct process *process)
 static void report_fatal(struct finding *finding, const struct job *job)
 {
     const struct process *process = finding->processes.items[0];
-    const struct block *request = &process->shortage.request;
+    const struct block *request = &process->out_of_memory.request;
     const struct inventory *inventory =
-        process_inventory(process, (struct moment){AT_POSITION, process->shortage.position, 0});
+        process_inventory(process, (struct moment){AT_POSITION, process->out_of_memory.position, 0});
     const struct usage *usage = &inventory->usage[request->device];
     uint64_t capacity = device_capacity(process, process->ledger.devices[request->device]);
     finding->headline = format("the job ran out of memory with %s in use", as_bytes(usage->in_use));
@@ -102,13 +103,14 @@ static void report_fatal(struct finding *finding, const struct job *job)
 static void report_survived(struct finding *finding)
 {
     const struct process *process = finding->processes.items[0];
-    const struct shortage *shortage = &process->shortage;
+    const struct out_of_memory *out_of_memory = &process->out_of_memory;
     finding->severity = SEVERITY_NOTE;
     finding->key = hash_string(finding->cause);
-    finding->headline = shortage->failures
-                            ? format("memory ran out %s, and the program went on", counted(shortage->failures, "time"))
-                            : format("memory ran out %s, and the allocator recovered by emptying its cache",
-                                     counted(shortage->retries, "time"));
+    finding->headline =
+        out_of_memory->failures
+            ? format("memory ran out %s, and the program went on", counted(out_of_memory->failures, "time"))
+            : format("memory ran out %s, and the allocator recovered by emptying its cache",
+                     counted(out_of_memory->retries, "time"));
     tell_request(finding, process);
 }
 
@@ -123,7 +125,7 @@ void check_out_of_memory(const struct job *job, const struct policy *policy, fin
         finding_include(fatal_one, *process);
     }
     FOR_EACH(process, &job->processes) {
-        if (!(*process)->shortage.position)
+        if (!(*process)->out_of_memory.position)
             continue;
         survived = survived ? survived : finding_add(findings, RULE_out_of_memory, "recovered");
         finding_include(survived, *process);

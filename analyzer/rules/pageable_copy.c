@@ -21,7 +21,7 @@ void check_pageable_copy(const struct job *job, const struct policy *policy, fin
     (void)policy;
     size_t first = findings->count;
     FOR_EACH(process, &job->processes) {
-        FOR_EACH(copy, &(*process)->mishaps.pageable_copies) {
+        FOR_EACH(copy, &(*process)->failures.pageable_copies) {
             finding_at(findings, RULE_pageable_copy, *process, place_of_site(*process, copy->site), copy);
         }
     }

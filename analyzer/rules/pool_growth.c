@@ -32,12 +32,12 @@ static struct pool_summary summarize(const struct process *process, const struct
         previous = growth->bytes;
         summary.largest = summary.largest && summary.largest->bytes >= growth->bytes ? summary.largest : growth;
     }
-    struct pace pace = pace_of(&steps, process->steps.step);
+    struct rate rate = rate_of(&steps, process->steps.step);
     RELEASE(&steps);
-    double rate = 2.0 * late_bytes / MAX(process->steps.step, 1);
-    if (pace.late >= LATE_GROWTH_STEPS && 2 * pace.late >= pace.early && pace_goes_on(&pace) &&
-        rate * STEPS_THAT_MATTER >= device_capacity(process, device))
-        summary.late_bytes_per_step = rate;
+    double per_step = 2.0 * late_bytes / MAX(process->steps.step, 1);
+    if (rate.late >= LATE_GROWTH_STEPS && 2 * rate.late >= rate.early && rate_goes_on(&rate) &&
+        per_step * STEPS_THAT_MATTER >= device_capacity(process, device))
+        summary.late_bytes_per_step = per_step;
     return summary;
 }
 

@@ -26,7 +26,7 @@ static void report(finding_list *findings, const struct loop *loop)
 void check_slow_settling(const struct job *job, const struct policy *policy, finding_list *findings)
 {
     (void)policy;
-    loop_list loops = find_loops(job, COURSE_SLOW);
+    loop_list loops = find_loops(job, TREND_SLOW);
     FOR_EACH(loop, &loops) {
         report(findings, loop);
     }

@@ -14,7 +14,7 @@ enum hazard { HAZARD_NONE, HAZARD_SLIGHT, HAZARD_KNOWN };
 static enum hazard hazard_in(const struct process *process)
 {
     unsigned major, minor, patch;
-    if (!process->holds.nccl_registers_buffers)
+    if (!process->address_checks.nccl_registers_buffers)
         return HAZARD_NONE;
     /* NOLINTNEXTLINE(cert-err34-c) */
     if (sscanf(process_property(process, "nccl") ?: "", "%3u.%2u.%2u", &major, &minor, &patch) != 3)
@@ -37,7 +37,7 @@ static bool was_running(const struct split_buffer *split, const struct fault *fa
 bool tell_split_buffer_lead(struct finding *finding, const struct process *process)
 {
     FOR_EACH(split, &process->nccl.split_buffers) {
-        if (hazard_in(process) == HAZARD_NONE || !was_running(split, &process->mishaps.fault))
+        if (hazard_in(process) == HAZARD_NONE || !was_running(split, &process->failures.fault))
             continue;
         finding_line(finding, "leads", "1. a replayed %s has a buffer that spans %s (split-collective-buffer)",
                      split->call.name, counted(split->mappings, "mapping"));

@@ -16,7 +16,7 @@ typedef VECTOR(struct folded) folded_list;
 /* All that one line freed is one finding, told through the address that went stale in the worst way. */
 static void fold(folded_list *folded, finding_list *findings, struct process *process, const struct stale_use *use)
 {
-    struct place cause = place_of_site(process, use->story.freed.stack ? use->story.freed : use->story.unmapped);
+    struct place cause = place_of_site(process, use->history.freed.stack ? use->history.freed : use->history.unmapped);
     struct folded *same = NULL;
     FOR_EACH(known, folded) {
         same = same_place(known->cause, cause) ? known : same;
@@ -40,16 +40,16 @@ static void report(const struct folded *folded)
 {
     static const char *const causes[] = {"freed", "reused", "unmapped"};
     struct finding *finding = folded->finding;
-    const struct story *story = &folded->worst->story;
+    const struct address_history *history = &folded->worst->history;
     finding->key = place_key(folded->cause);
     finding->weight[0] = explains_fault(folded->process, folded->worst);
     finding->weight[1] = folded->worst->staleness;
     finding->cause = causes[folded->worst->staleness];
     finding->headline = format("a replay uses memory that %s", describe_staleness(folded->worst));
     finding_line(finding, "in", "%s: recording %s, from step %s on%s", name_processes(&finding->processes),
-                 as_number(story->recording->id), as_number(MAX(story->step, 1)),
+                 as_number(history->recording->id), as_number(MAX(history->step, 1)),
                  folded->addresses > 1 ? format("; %s more went the same way", as_number(folded->addresses - 1)) : "");
-    finding_figure(finding, "recording", story->recording->id);
+    finding_figure(finding, "recording", history->recording->id);
     finding_figure(finding, "addresses", folded->addresses);
     tell_story(finding, folded->process, folded->worst);
     if (explains_fault(folded->process, folded->worst))
@@ -57,7 +57,7 @@ static void report(const struct folded *folded)
     else if (folded->worst->staleness != STALE_UNMAPPED)
         finding_line(finding, "note",
                      "CUDA reports no error for this: the replay reads or overwrites whatever is there");
-    if (story->remapped)
+    if (history->remapped)
         finding_line(finding, "help",
                      "capture the graph again after the memory is mapped, or set NCCL_GRAPH_REGISTER=0");
     else
@@ -70,7 +70,7 @@ void check_stale_address(const struct job *job, const struct policy *policy, fin
     (void)policy;
     folded_list folded = {0};
     FOR_EACH(process, &job->processes) {
-        for (const struct stale_use *use = (*process)->holds.stale; use; use = use->hh.next)
+        for (const struct stale_use *use = (*process)->address_checks.stale; use; use = use->hh.next)
             if (use->addresses)
                 fold(&folded, findings, *process, use);
     }

@@ -41,7 +41,7 @@ static const char *headline_for(const struct tempo *tempo)
                               : "hardly ever replayed");
 }
 
-static const char *trend_of(const struct tempo *tempo)
+static const char *describe_trend(const struct tempo *tempo)
 {
     if (5 * tempo->second_half >= 4 * tempo->first_half || 2 * tempo->steps_with_recordings < tempo->steps)
         return "with no sign of stopping";
@@ -52,7 +52,7 @@ static const char *trend_of(const struct tempo *tempo)
 void check_unbounded_rerecord(const struct job *job, const struct policy *policy, finding_list *findings)
 {
     (void)policy;
-    loop_list loops = find_loops(job, COURSE_ONGOING);
+    loop_list loops = find_loops(job, TREND_ONGOING);
     FOR_EACH(loop, &loops) {
         struct finding *finding = report_loop(findings, RULE_unbounded_rerecord, loop);
         struct tempo tempo = tempo_of(loop->worst);
@@ -60,7 +60,7 @@ void check_unbounded_rerecord(const struct job *job, const struct policy *policy
         finding_line(finding, "in", "%s: %s%s in %s, %s", name_processes(&finding->processes),
                      loop->parts.count > 1 || loop->worst->process->world_size > 1 ? "up to " : "",
                      counted(loop->worst->recordings.count, "recording"),
-                     counted(loop->worst->process->steps.step, "step"), trend_of(&tempo));
+                     counted(loop->worst->process->steps.step, "step"), describe_trend(&tempo));
         tell_loop(finding, loop);
         tell_growing_cache(finding, loop);
     }

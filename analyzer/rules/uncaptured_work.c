@@ -4,7 +4,7 @@
 
 static bool has_work_of(const struct process *process, uint64_t capture, bool stray)
 {
-    FOR_EACH(work, &process->mishaps.stray_work) {
+    FOR_EACH(work, &process->failures.stray_work) {
         if (work->capture_id == capture && (work->what != NULL) == stray)
             return true;
     }
@@ -37,7 +37,7 @@ void check_uncaptured_work(const struct job *job, const struct policy *policy, f
     (void)policy;
     size_t first = findings->count;
     FOR_EACH(process, &job->processes) {
-        FOR_EACH(work, &(*process)->mishaps.stray_work) {
+        FOR_EACH(work, &(*process)->failures.stray_work) {
             /* All that missed one capture shares a cause, and explains why it is empty. */
             if (work->what || !has_work_of(*process, work->capture_id, true))
                 finding_at(findings, RULE_uncaptured_work, *process, place_of_site(*process, work->capture), work);

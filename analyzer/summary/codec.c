@@ -8,13 +8,20 @@ void code_number(struct codec codec, const char *name, uint64_t *number)
         json_object_set_new(codec.object, name, json_integer((json_int_t)*number));
 }
 
-void code_text(struct codec codec, const char *name, const char **text, const char *otherwise)
+void code_text_or_null(struct codec codec, const char *name, const char **text)
 {
     const char *found = json_string_value(json_object_get(codec.object, name));
     if (codec.reads)
-        *text = found ? printable(found, strlen(found)) : otherwise;
+        *text = found ? printable(found, strlen(found)) : NULL;
     else if (*text)
         json_object_set_new(codec.object, name, json_string(printable(*text, strlen(*text))));
+}
+
+void code_text(struct codec codec, const char *name, const char **text)
+{
+    if (codec.reads || (*text && **text))
+        code_text_or_null(codec, name, text);
+    *text = *text ?: "";
 }
 
 struct codec code_object(struct codec codec, const char *name)
@@ -72,9 +79,9 @@ void code_bytes(struct codec codec, const char *name, uint8_t **bytes, size_t *c
 
 static void code_fields_of_place(struct codec codec, struct place *place)
 {
-    CODE_TEXT(codec, place, file);
-    CODE_NUMBER(codec, place, line);
-    CODE_TEXT(codec, place, function);
+    code_text(codec, "file", &place->file);
+    CODE_NUMBER(codec, "line", place->line);
+    code_text(codec, "function", &place->function);
 }
 
 void code_place(struct codec codec, const char *name, struct place *place)
@@ -91,7 +98,7 @@ void code_site(struct codec codec, const char *name, struct site *site)
             (struct summarized_site){place_of_site(process, *site), own_callers(process, site->stack, site->context)};
     codec = code_object(codec, name);
     code_fields_of_place(codec, &shown.place);
-    CODE_TEXT_OR_NULL(codec, &shown, callers);
+    code_text_or_null(codec, "callers", &shown.callers);
     if (!codec.reads)
         return;
     PUSH(&process->summarized_sites, shown);

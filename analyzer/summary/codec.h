@@ -1,4 +1,5 @@
-/* Writes a struct as JSON or reads it back, by one function that lists its fields. What a file lacks reads as zero. */
+/* Writes a struct as JSON or reads it back, by one function that lists its fields. What a file lacks reads as zero.
+ * The names are the file format, so each is spelled out, and none may change. */
 #pragma once
 
 #include "model/job/places.h"
@@ -12,8 +13,9 @@ struct codec {
 };
 
 void code_number(struct codec codec, const char *name, uint64_t *number);
-/* A text that the file lacks reads as `otherwise`. */
-void code_text(struct codec codec, const char *name, const char **text, const char *otherwise);
+/* A text that the file lacks reads as "", or as NULL. */
+void code_text(struct codec codec, const char *name, const char **text);
+void code_text_or_null(struct codec codec, const char *name, const char **text);
 void code_place(struct codec codec, const char *name, struct place *place);
 /* It is written as the place that the user would be shown. */
 void code_site(struct codec codec, const char *name, struct site *site);
@@ -24,18 +26,15 @@ struct codec code_object(struct codec codec, const char *name);
 size_t code_length(struct codec codec, const char *name, size_t count);
 struct codec code_item(struct codec codec, const char *name, size_t index);
 
-#define CODE_NUMBER(codec, owner, field) \
+#define CODE_NUMBER(codec, name, field) \
     do { \
-        uint64_t number_ = (owner)->field; \
-        code_number(codec, #field, &number_); \
-        (owner)->field = (__typeof__((owner)->field))number_; \
+        uint64_t number_ = (field); \
+        code_number(codec, name, &number_); \
+        (field) = (__typeof__(field))number_; \
     } while (0)
-#define CODE_TEXT(codec, owner, field) code_text(codec, #field, &(owner)->field, "")
-#define CODE_TEXT_OR_NULL(codec, owner, field) code_text(codec, #field, &(owner)->field, NULL)
-#define CODE_SITE(codec, owner, field) code_site(codec, #field, &(owner)->field)
-#define CODE_LIST(codec, owner, field, function) \
+#define CODE_LIST(codec, name, list, function) \
     do { \
-        EXTEND(&(owner)->field, code_length(codec, #field, (owner)->field.count)); \
-        for (size_t at_ = 0; at_ < (owner)->field.count; at_++) \
-            function(code_item(codec, #field, at_), &(owner)->field.items[at_]); \
+        EXTEND(&(list), code_length(codec, name, (list).count)); \
+        for (size_t at_ = 0; at_ < (list).count; at_++) \
+            function(code_item(codec, name, at_), &(list).items[at_]); \
     } while (0)

@@ -16,6 +16,6 @@ struct summary {
     const char *step_range;
 };
 
-/* Fails if the file is no summary that this version can read. */
-struct summary *summary_read(const char *path);
+/* Like job_load, but it takes summaries too. Fails on one that this version cannot read. */
+struct job *job_load_or_merge(const string_list *paths, long run);
 void summary_write(struct summary *summary, FILE *file);

@@ -6,21 +6,21 @@
 #include "gate/gate.h"
 #include "load/loader.h"
 
-struct incident {
+struct marker {
     uint64_t time;
     const char *name; /* the rule's, or how the process ended */
     const char *text;
     struct site site;
 };
 
-struct incidents {
-    VECTOR(struct incident) list;
+struct markers {
+    VECTOR(struct marker) list;
     bool reported[RULE_COUNT];
     uint64_t seen[RULE_COUNT], listed[RULE_COUNT];
 };
 
-struct incidents incidents_for(const struct process *process, const struct outcome *outcome);
+struct markers markers_for(const struct process *process, const struct outcome *outcome);
 /* Call it after each record. */
-void incidents_follow(struct incidents *incidents, const struct replay *replay);
+void markers_follow(struct markers *markers, const struct loader *loader);
 /* Adds the calls that hung, and the process's death. */
-void incidents_finish(struct incidents *incidents, const struct process *process);
+void markers_finish(struct markers *markers, const struct process *process);

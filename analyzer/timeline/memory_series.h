@@ -9,18 +9,18 @@ struct level {
     uint64_t parts[PART_COUNT];
 };
 
-struct memory_course {
+struct memory_series {
     uint64_t device;
     VECTOR(struct level) levels; /* each holds until the next */
     size_t limit;
     uint64_t grain;
 };
 
-typedef VECTOR(struct memory_course) course_list;
+typedef VECTOR(struct memory_series) series_list;
 
 /* One for each device that the process used. They share the limit. */
-course_list courses_for(const struct process *process, size_t limit);
+series_list memory_series_for(const struct process *process, size_t limit);
 /* Call it after each record. */
-void courses_follow(course_list *courses, const struct replay *replay, const struct record *record);
-void courses_release(course_list *courses);
-bool course_has_part(const struct memory_course *course, enum part part);
+void memory_series_follow(series_list *all_series, const struct loader *loader, const struct record *record);
+void memory_series_release(series_list *all_series);
+bool series_has_part(const struct memory_series *series, enum part part);

@@ -18,17 +18,17 @@ struct succession {
     uint64_t other_addresses;
 };
 
-struct chronicle {
+struct timeline {
     const struct process *process;
     struct spans steps;       /* `first` is the step */
     struct spans collectives; /* `first` is the id of the call's name; captured calls are not among them */
     VECTOR(struct lane) lanes;
-    course_list memory;
-    struct incidents incidents;
+    series_list memory;
+    struct markers markers;
     struct succession_entry *successions;
 };
 
 /* Reads the trace once more. Each kind of thing gets about `points` spans. */
-struct chronicle chronicle_of(const struct process *process, const struct outcome *outcome, size_t points);
-struct succession succession_of(const struct chronicle *chronicle, uint64_t recording);
-void chronicle_release(struct chronicle *chronicle);
+struct timeline timeline_of(const struct process *process, const struct outcome *outcome, size_t points);
+struct succession succession_of(const struct timeline *timeline, uint64_t recording);
+void timeline_release(struct timeline *timeline);

@@ -25,7 +25,7 @@ enum {
     TICK_MS = 10,
     TICKS_PER_FLUSH = 10,
     /* Forcing a flush tells which launches are stuck, but loses their times if they do finish. */
-    FIRST_PATIENCE_US = 4000000,
+    FIRST_TIMEOUT_US = 4000000,
     LONGEST_WAIT_MS = 2000,
 };
 
@@ -128,14 +128,14 @@ static void sleep_one_tick(void)
 /* Whether launches are outstanding, and none has been made or has finished for so long that the GPU may be stuck. */
 static bool has_stalled(void)
 {
-    static uint64_t last_count, last_change, patience = FIRST_PATIENCE_US;
+    static uint64_t last_count, last_change, timeout = FIRST_TIMEOUT_US;
     uint64_t count = launched + delivered, now = recorder_now();
     if (count != last_count || delivered >= launched)
         last_change = now;
     last_count = count;
-    if (now - last_change < patience)
+    if (now - last_change < timeout)
         return false;
-    patience *= 2;
+    timeout *= 2;
     return true;
 }
 

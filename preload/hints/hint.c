@@ -1,5 +1,5 @@
 /* The shim knows no steps, and a healthy start-up can record thousands of graphs. So recordings are weighed by how
- * little they look like start-up, and the hint comes when enough weight has built up without the pace slowing. */
+ * little they look like start-up, and the hint comes when enough weight has built up without the rate slowing. */
 #include "hint.h"
 
 #include "base/settings.h"

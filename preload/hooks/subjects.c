@@ -49,9 +49,9 @@ static inline void write_event(const struct queued_event *event)
         tensors_write_event(event);
 }
 
-static CALLEES_INLINED void write_queued(enum queue_patience patience)
+static CALLEES_INLINED void write_queued(enum queue_wait timeout)
 {
-    queue_write(patience, expect_event, write_event);
+    queue_write(timeout, expect_event, write_event);
 }
 
 const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, describe_process};

@@ -150,7 +150,7 @@ void digest_offer(enum record_tag tag, const void *record)
         return keep_unless(has_used(EIGHTHS_FOR_CONTENTS), OMITS_FAILURES, tag, record);
     case TAG_allocation_failed:
     case TAG_tensor_out_of_memory:
-        return omit(OMITS_SHORTAGES);
+        return omit(OMITS_OUT_OF_MEMORY);
     case TAG_progress:
     case TAG_tensor_totals:
     case TAG_device_memory:

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { BATCH = TRACE_QUEUE_LENGTH / 2 };
-/* Naps are counted, and not timed, so that a process which is stopped for a while does not lose patience. */
+/* Naps are counted, and not timed, so that a process which is stopped for a while does not time out. */
 enum { SPINS = 200, SHORT_NAPS = 100, SHORT_NAP_NS = 50000, LONG_NAP_NS = 10000000 };
 static const unsigned naps_for[] = {[QUEUE_WAIT_BRIEFLY] = SHORT_NAPS + 20, [QUEUE_WAIT] = SHORT_NAPS + 1000};
 
@@ -91,28 +91,28 @@ static void nap(long nanoseconds)
 
 /* It takes a few instructions, unless the thread has lost its processor. But a file system that fails to write a page
  * may put the old one back, and the job must not wait for that event for ever. */
-static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_patience patience)
+static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_wait timeout)
 {
     int kept_error = errno;
     for (unsigned spins = 0; spins < SPINS && !is_filled_in(ticket); spins++) {
     }
-    for (unsigned naps = 0; naps < naps_for[patience] && !is_filled_in(ticket) && recorder_is_on(); naps++)
+    for (unsigned naps = 0; naps < naps_for[timeout] && !is_filled_in(ticket) && recorder_is_on(); naps++)
         nap(naps < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS);
     bool filled_in = is_filled_in(ticket);
-    if (!filled_in && patience == QUEUE_WAIT)
+    if (!filled_in && timeout == QUEUE_WAIT)
         recorder_give_up(ETIMEDOUT);
     errno = kept_error;
     return filled_in;
 }
 
 /* Inlined, so that the two calls for each event are direct ones. */
-inline __attribute__((always_inline)) void queue_write(enum queue_patience patience, queue_visitor *expect,
+inline __attribute__((always_inline)) void queue_write(enum queue_wait timeout, queue_visitor *expect,
                                                        queue_visitor *write)
 {
     uint32_t ticket = tickets.written, end = __atomic_load_n(&tickets.taken, __ATOMIC_RELAXED);
     for (uint32_t ahead = ticket; ahead != end && is_filled_in(ahead); ahead++)
         expect(place_of(ahead));
-    for (; ticket != end && (LIKELY(is_filled_in(ticket)) || wait_until_filled_in(ticket, patience)); ticket++) {
+    for (; ticket != end && (LIKELY(is_filled_in(ticket)) || wait_until_filled_in(ticket, timeout)); ticket++) {
         const struct queued_event *event = place_of(ticket);
         encoder_stamp(event->time, event->thread);
         encoder_take_ticket(ticket);

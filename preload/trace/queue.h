@@ -16,7 +16,7 @@ bool queue_is_empty(void);
 
 typedef void queue_visitor(const struct queued_event *event);
 
-enum queue_patience { QUEUE_NEVER_WAIT, QUEUE_WAIT_BRIEFLY, QUEUE_WAIT };
-/* Writes the queued events as records, up to the first whose thread is still filling it in when patience runs out.
+enum queue_wait { QUEUE_NEVER_WAIT, QUEUE_WAIT_BRIEFLY, QUEUE_WAIT };
+/* Writes the queued events as records, up to the first whose thread is still filling it in when the timeout ends.
  * `expect` sees them all before `write` sees the first. Needs the lock. */
-void queue_write(enum queue_patience patience, queue_visitor *expect, queue_visitor *write);
+void queue_write(enum queue_wait timeout, queue_visitor *expect, queue_visitor *write);

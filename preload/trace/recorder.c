@@ -16,7 +16,7 @@
 enum { EPOCH_LENGTH_PER_STATE = 16 };
 /* But several must fit under the size cap. */
 enum { LEAST_EPOCHS_UNDER_CAP = 12 };
-enum { EXIT_PATIENCE_MS = 200, FLUSH_GAP_US = 100000 };
+enum { EXIT_WAIT_MS = 200, FLUSH_GAP_US = 100000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct recorder_callbacks *above;
@@ -24,10 +24,10 @@ static uint32_t epoch_last_chunk;
 static uint64_t next_flush;
 static pid_t owner;
 
-static inline void write_queued(enum queue_patience patience)
+static inline void write_queued(enum queue_wait timeout)
 {
     if (!queue_is_empty())
-        above->write_queued(patience);
+        above->write_queued(timeout);
 }
 
 static void stamp(void)
@@ -57,13 +57,13 @@ static void close_epoch(void)
 }
 
 /* Call it with the lock just taken. It gives that back if recording has stopped. */
-static bool catch_up(enum queue_patience patience)
+static bool catch_up(enum queue_wait timeout)
 {
     if (UNLIKELY(!recorder_is_on())) {
         recorder_leave();
         return false;
     }
-    write_queued(patience);
+    write_queued(timeout);
     stamp();
     if (UNLIKELY(trace.main.chunks >= epoch_last_chunk) &&
         (trace.main.chunks > epoch_last_chunk || trace.main.cursor > trace.main.limit - TRACE_CHUNK_SIZE / 8)) {
@@ -194,7 +194,7 @@ bool recorder_open(const struct recorder_callbacks *callbacks)
 
 static bool lock_before_exit(void)
 {
-    for (int waited = 0; !thread_is_recording && waited < EXIT_PATIENCE_MS; waited++) {
+    for (int waited = 0; !thread_is_recording && waited < EXIT_WAIT_MS; waited++) {
         if (!pthread_mutex_trylock(&lock))
             return true;
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);

@@ -24,13 +24,13 @@ static void add_token(struct sample *sample, uint64_t token, bool spells_phrases
         PUSH(&sample->plain, (struct issue){token % KINDS_OF_CALL, token});
         return sequence_add_call(&sample->sequence, LAST(&sample->plain));
     }
-    FOR_EACH(issue, &sample->sequence.phrases.items[token].issues) {
+    FOR_EACH(issue, &sample->sequence.call_lists.items[token].issues) {
         PUSH(&sample->plain, *issue);
         if (spells_phrases_out)
             sequence_add_call(&sample->sequence, *issue);
     }
     if (!spells_phrases_out)
-        sequence_add_phrase(&sample->sequence, token);
+        sequence_add_call_list(&sample->sequence, token);
 }
 
 /* Some loops, one after another. The loop with the index `longer` makes one more turn. */
@@ -40,9 +40,9 @@ static struct sample make_sample(uint64_t seed, uint64_t longer, bool spells_phr
     for (uint64_t call = 0; call < KINDS_OF_CALL; call++)
         PUSH(&sample.sequence.calls, (struct call){.name = "call", .signature = mix(0, call)});
     for (uint64_t i = 0; i < PHRASES; i++) {
-        PUSH(&sample.sequence.phrases, (struct phrase){.signature = i + 1});
+        PUSH(&sample.sequence.call_lists, (struct call_list){.signature = i + 1});
         for (uint64_t k = 0; k < 2 + i; k++)
-            PUSH(&LAST(&sample.sequence.phrases).issues, (struct issue){k, 100 + 10 * i + k});
+            PUSH(&LAST(&sample.sequence.call_lists).issues, (struct issue){k, 100 + 10 * i + k});
     }
     for (uint64_t loop = 0; loop < LOOPS; loop++) {
         uint64_t turn[LONGEST_TURN], length = 1 + below(&seed, LONGEST_TURN), turns = below(&seed, MOST_TURNS);
@@ -57,10 +57,10 @@ static struct sample make_sample(uint64_t seed, uint64_t longer, bool spells_phr
 
 static void release_sample(struct sample *sample)
 {
-    FOR_EACH(phrase, &sample->sequence.phrases) {
-        RELEASE(&phrase->issues);
+    FOR_EACH(call_list, &sample->sequence.call_lists) {
+        RELEASE(&call_list->issues);
     }
-    RELEASE(&sample->sequence.phrases);
+    RELEASE(&sample->sequence.call_lists);
     RELEASE(&sample->sequence.calls);
     RELEASE(&sample->sequence.code);
     RELEASE(&sample->plain);
@@ -98,15 +98,15 @@ TEST(an_outline_spells_the_sequence)
 {
     for (uint64_t round = 0; round < ROUNDS; round++) {
         struct sample sample = make_sample(round << 32, LOOPS, false);
-        outline stanzas = outline_of(&sample.sequence, 0, SIZE_MAX);
+        outline call_blocks = outline_of(&sample.sequence, 0, SIZE_MAX);
         uint64_t at = 0;
-        FOR_EACH(stanza, &stanzas) {
-            assert_int_equal(stanza->first, at);
-            for (uint64_t i = 0; i < stanza->times * stanza->issues.count; i++)
-                assert_true(same(&stanza->issues.items[i % stanza->issues.count], &sample.plain.items[at++]));
+        FOR_EACH(call_block, &call_blocks) {
+            assert_int_equal(call_block->first, at);
+            for (uint64_t i = 0; i < call_block->times * call_block->issues.count; i++)
+                assert_true(same(&call_block->issues.items[i % call_block->issues.count], &sample.plain.items[at++]));
         }
         assert_int_equal(at, sample.plain.count);
-        release_outline(&stanzas);
+        release_outline(&call_blocks);
         release_sample(&sample);
     }
 }

@@ -1,3 +1,4 @@
+#include "summary/summary.h"
 #include "verdict.h"
 
 int command_check(const struct options *options)

@@ -32,14 +32,14 @@ void print_left_out(const struct job *job, const process_list *chosen)
 
 struct moment choose_moment(const struct process *process, const struct device *device, const struct options *options)
 {
-    const struct thinned *thinned = &process->thinned;
-    if (thinned->exists &&
-        ((options->at == WHEN_STEP && options->at_value >= thinned->first_step &&
-          options->at_value < thinned->last_step) ||
-         (options->at == WHEN_TIME && options->at_value > thinned->began && options->at_value < thinned->ended)))
+    const struct dropped_part *dropped = &process->dropped;
+    if (dropped->exists &&
+        ((options->at == WHEN_STEP && options->at_value >= dropped->first_step &&
+          options->at_value < dropped->last_step) ||
+         (options->at == WHEN_TIME && options->at_value > dropped->began && options->at_value < dropped->ended)))
         fatal("--at: the size cap dropped the detail of %s from %s to %s, about steps %s to %s", process_name(process),
-              as_duration(thinned->began), as_duration(thinned->ended), as_number(thinned->first_step),
-              as_number(thinned->last_step));
+              as_duration(dropped->began), as_duration(dropped->ended), as_number(dropped->first_step),
+              as_number(dropped->last_step));
     switch (options->at) {
     case WHEN_PEAK:
         return (struct moment){AT_POSITION, device->peak_position, 0};
@@ -55,7 +55,7 @@ struct moment choose_moment(const struct process *process, const struct device *
         return (struct moment){AT_TIME, options->at_value, 0};
     default:
         return (struct moment){AT_POSITION,
-                               ran_out_of_memory(process) ? process->shortage.position : process->last_event, 0};
+                               ran_out_of_memory(process) ? process->out_of_memory.position : process->last_event, 0};
     }
 }
 

@@ -1,7 +1,7 @@
 /* Which processes, and which moment, the options ask about. */
 #pragma once
 
-#include "cli/options/options.h"
+#include "commands.h"
 
 typedef uint64_t process_measure(const struct process *process);
 

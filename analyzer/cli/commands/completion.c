@@ -1,6 +1,8 @@
 /* Scripts that complete the command line, for bash, zsh and fish. */
 #include "cli/options/help.h"
 
+#include "cli/options/option_values.h"
+#include "commands.h"
 #include "support/embed.h"
 
 EMBED(bash_completion, "analyzer/cli/commands/completion.bash");

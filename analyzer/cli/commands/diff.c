@@ -1,5 +1,6 @@
 #include "choose.h"
 
+#include "output/json/json.h"
 #include "output/text/text_diff.h"
 #include "support/words.h"
 

@@ -1,4 +1,4 @@
-#include "cli/options/options.h"
+#include "commands.h"
 
 #include "doctor/doctor.h"
 #include "launch/output_pattern.h"

@@ -1,4 +1,4 @@
-#include "cli/options/options.h"
+#include "commands.h"
 
 #include "output/json/json_values.h"
 #include "read/inputs.h"

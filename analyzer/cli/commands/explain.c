@@ -1,5 +1,6 @@
-#include "cli/options/options.h"
+#include "commands.h"
 
+#include "cli/options/option_values.h"
 #include "support/embed.h"
 
 #include <stdio.h>

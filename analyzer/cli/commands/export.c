@@ -1,6 +1,7 @@
 #include "choose.h"
 #include "verdict.h"
 
+#include "load/second_pass.h"
 #include "output/perfetto/perfetto.h"
 #include "output/snapshot/torch_snapshot.h"
 #include "support/words.h"

@@ -1,7 +1,7 @@
 /* report --follow */
 #pragma once
 
-#include "cli/options/options.h"
+#include "commands.h"
 
 enum stage { STAGE_FIRST, STAGE_NEWS, STAGE_LAST };
 typedef void reporter(const struct job *job, const struct outcome *outcome, const struct options *options,

@@ -1,6 +1,7 @@
 /* The man page, in roff. */
 #include "cli/options/help.h"
 
+#include "commands.h"
 #include "support/embed.h"
 #include "version.h"
 

@@ -1,5 +1,6 @@
 #include "choose.h"
 
+#include "load/second_pass.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
 

@@ -1,6 +1,8 @@
-#include "cli/options/options.h"
+#include "commands.h"
 
+#include "output/json/json.h"
 #include "output/text/text_ranks.h"
+#include "summary/summary.h"
 
 int command_ranks(const struct options *options)
 {

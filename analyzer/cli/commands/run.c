@@ -1,6 +1,7 @@
 #include "launch/child.h"
 #include "launch/output_pattern.h"
 #include "launch/shim_path.h"
+#include "summary/summary.h"
 #include "verdict.h"
 
 #include <time.h>
@@ -42,9 +43,10 @@ static int check_run(const struct options *options, const char *pattern, const c
     string_list traces = traces_of_run(pattern, run);
     if (!traces.count) {
         static struct outcome nothing = {.status = STATUS_INCONCLUSIVE};
-        PUSH(&nothing.doubts, format("the command left no trace in %s: it used no GPU, or the shim could not record. "
-                                     "Try graphwatch doctor",
-                                     printable(pattern, strlen(pattern))));
+        PUSH(&nothing.why_inconclusive,
+             format("the command left no trace in %s: it used no GPU, or the shim could not record. "
+                    "Try graphwatch doctor",
+                    printable(pattern, strlen(pattern))));
         return give_verdict(keep(sizeof(struct job)), &nothing, options);
     }
     struct job *job = job_load(&traces, RUN_ALL);

@@ -1,4 +1,4 @@
-#include "cli/options/options.h"
+#include "commands.h"
 
 #include "gate/inconclusive.h"
 #include "load/step_range.h"

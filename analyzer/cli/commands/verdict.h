@@ -1,7 +1,7 @@
 /* What check, report and run --check share: the files that a verdict goes to. */
 #pragma once
 
-#include "cli/options/options.h"
+#include "commands.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,41 @@
-/* The command line. */
+/* The commands, the options, and the kinds of value that they take. */
 #pragma once
 
-#include "option_values.h"
+#include "load/load_job.h"
 #include "output/text/terminal.h"
 #include "output/text/text.h"
+
+/* KIND(name, the type of its field). An option that was not given leaves its field zero, save that a count, a positive,
+ * a size and a percent are NO_LIMIT. A choice is numbered from 1, in the order in which the row's value lists them. */
+#define OPTION_KINDS(KIND) \
+    KIND(flag, bool) \
+    KIND(text, const char *) \
+    KIND(file, const char *) \
+    KIND(folder, const char *) \
+    KIND(choice, unsigned) \
+    KIND(count, uint64_t) \
+    KIND(positive, uint64_t) \
+    KIND(size, uint64_t) \
+    KIND(percent, uint64_t) \
+    KIND(microseconds, uint64_t) \
+    KIND(ranks, const char *) \
+    KIND(run, long) \
+    KIND(moment, unsigned) \
+    KIND(baseline, const struct baseline *) \
+    KIND(ignore, __typeof__((struct policy){0}.ignores))
+
+#define KIND_TYPE(name, type) typedef type name##_value;
+OPTION_KINDS(KIND_TYPE)
+#define KIND_ID(name, type) KIND_##name,
+enum option_kind { OPTION_KINDS(KIND_ID) };
+
+struct option_row {
+    const char *name, *value, *help;
+    size_t offset; /* in struct options */
+    enum option_kind kind;
+    unsigned commands; /* a bit for each command that takes it */
+    char letter;
+};
 
 enum command_id {
 #define COMMAND(name, operands, summary) COMMAND_##name,
@@ -27,12 +59,18 @@ struct options {
 
 struct command {
     const char *name, *operands, *summary;
-    int (*run)(const struct options *options);
 };
 
 extern const struct command commands[COMMAND_COUNT];
+enum {
+    OPTION_COUNT = 0
+#define OPTION(...) +1
+#define OPTION_FOR OPTION
+#include "options.def"
+};
+
 /* The last is followed by a row with no name. */
-extern const struct option_row option_rows[];
+extern const struct option_row option_rows[OPTION_COUNT + 1];
 
 static inline bool takes_option(enum command_id command, const struct option_row *row)
 {
@@ -46,11 +84,3 @@ static inline const struct option_row *next_option(enum command_id command, cons
         row++;
     return row->name ? row : NULL;
 }
-
-/* Fails, with a suggestion, if there is no such command. */
-enum command_id command_named(const char *name);
-/* Takes the arguments from the command's name on. Exits after --help, or if they are wrong. */
-struct options *parse_options(enum command_id command, int count, char **arguments);
-
-#define COMMAND(name, operands, summary) int command_##name(const struct options *options);
-#include "commands.def"

@@ -2,6 +2,7 @@
 
 #include "demangle.h"
 #include "support/input_limits.h"
+#include "support/table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>

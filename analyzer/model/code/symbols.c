@@ -1,11 +1,10 @@
 #include "symbols.h"
 
+#include "frameworks.h"
 #include "support/input_limits.h"
 #include "support/table.h"
 
 #include <limits.h>
-
-#define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 const struct frame unknown_frame = {.file = "", .function = "", .library = ""};
 
@@ -23,40 +22,30 @@ const char *string_of(const struct symbols *symbols, uint32_t id)
     return id < symbols->strings.count && symbols->strings.items[id] ? symbols->strings.items[id] : "";
 }
 
-/* Not just any folder named torch: users have those too. Named subfolders cover a checkout of PyTorch. */
-static bool is_torch(const char *file)
-{
-    return contains_any(file, PARTS("-packages/torch/", "-packages/triton/", "/torch/nn/modules/", "/torch/_",
-                                    "/torch/autograd/", "/torch/distributed/", "/torch/optim/", "/torch/cuda/",
-                                    "/torch/utils/_", "/torch/nn/functional.py"));
-}
-
 static enum owner owner_of_python(const struct frame *frame, const struct frame *caller)
 {
     /* Inductor's output lies in a cache folder of any name, so it is known by who calls it. */
-    if (is_torch(frame->file) || caller->in_compiled_code)
+    if (file_has_trait(frame->file, FRAME_PYTHON_FRAMEWORK) || caller->in_compiled_code)
         return OWNER_FRAMEWORK;
     if (*frame->file == '<') {
         bool typed_in = !strcmp(frame->file, "<string>") && (!caller->defined || !strcmp(caller->file, "<string>"));
-        return typed_in || contains_any(frame->file, PARTS("<stdin>", "<ipython")) ? OWNER_USER : OWNER_FRAMEWORK;
+        return typed_in || file_has_trait(frame->file, FRAME_PYTHON_PROMPT) ? OWNER_USER : OWNER_FRAMEWORK;
     }
-    if (contains_any(frame->file, PARTS("/site-packages/", "/dist-packages/")))
+    if (file_has_trait(frame->file, FRAME_PYTHON_PACKAGE))
         return OWNER_PACKAGE;
-    return contains_any(frame->file, PARTS("/lib/python3", "/lib64/python3")) ? OWNER_FRAMEWORK : OWNER_USER;
+    return file_has_trait(frame->file, FRAME_PYTHON_STANDARD_LIBRARY) ? OWNER_FRAMEWORK : OWNER_USER;
 }
 
 static enum owner owner_of_native(const struct frame *frame, const struct frame *caller)
 {
-    if (caller->python_frame ||
-        contains_any(frame->file, PARTS("/libc.so", "/libc-", "/libpthread", "/libstdc++", "/ld-linux", "/libcuda",
-                                        "/libcublas", "/libcudnn", "/libnccl", "/libtorch", "/libc10", "/libffi")))
+    if (caller->python_frame || file_has_trait(frame->file, FRAME_NATIVE_FRAMEWORK))
         return OWNER_FRAMEWORK;
-    return contains_any(frame->file, PARTS("-packages/", "/usr/lib")) ? OWNER_PACKAGE : OWNER_USER;
+    return file_has_trait(frame->file, FRAME_NATIVE_PACKAGE) ? OWNER_PACKAGE : OWNER_USER;
 }
 
-static bool in_file(const struct frame *frame, const char *const parts[])
+static bool in_file(const struct frame *frame, enum frame_trait trait)
 {
-    return !frame->native && contains_any(frame->file, parts);
+    return !frame->native && file_has_trait(frame->file, trait);
 }
 
 struct model_call {
@@ -75,10 +64,11 @@ static uint32_t name_model_call(struct symbols *symbols, uint32_t id, const stru
 
 static void find_model_call(struct symbols *symbols, struct frame *frame, uint32_t id, const struct frame *caller)
 {
-    bool in_module = in_file(frame, PARTS("/torch/nn/modules/module.py"));
-    bool dispatches = in_file(frame, PARTS("/torch/_dynamo/eval_frame.py")) ||
-                      (in_module && (caller->dispatches_call || ends_with(frame->function, "_call_impl")));
-    bool is_callee = caller->dispatches_call || in_file(frame, PARTS("/torch/_inductor/", "/torch/cuda/graphs.py"));
+    bool in_module = in_file(frame, FRAME_MODULE_CLASS);
+    bool dispatches =
+        in_file(frame, FRAME_DISPATCHES_CALL) ||
+        (in_module && (caller->dispatches_call || function_has_trait(frame->function, FRAME_MODULE_CALL)));
+    bool is_callee = caller->dispatches_call || in_file(frame, FRAME_RUNS_MODEL);
     /* PyTorch wraps zero_grad in a decorator of Dynamo's, which is no call of a model. */
     if (frame->optimizer_call && !caller->optimizer_call)
         return;
@@ -90,11 +80,11 @@ static void find_model_call(struct symbols *symbols, struct frame *frame, uint32
 
 static void find_optimizer_call(struct frame *frame, uint32_t id, const struct frame *caller)
 {
-    bool enters = in_file(frame, PARTS("/torch/optim/")) ||
-                  (in_file(frame, PARTS("/torch/nn/modules/module.py")) && !strcmp(frame->function, "zero_grad"));
+    bool enters = in_file(frame, FRAME_OPTIMIZER) ||
+                  (in_file(frame, FRAME_MODULE_CLASS) && function_has_trait(frame->function, FRAME_CLEARS_GRADIENTS));
     /* The program's code under an optimizer is a subclass's step, or else a closure that runs the model. */
-    bool is_closure =
-        frame->owner != OWNER_FRAMEWORK && caller->owner == OWNER_FRAMEWORK && strcmp(frame->function, "step") != 0;
+    bool is_closure = frame->owner != OWNER_FRAMEWORK && caller->owner == OWNER_FRAMEWORK &&
+                      !function_has_trait(frame->function, FRAME_OPTIMIZER_STEP);
     if (caller->optimizer_call)
         frame->optimizer_call = is_closure ? 0 : caller->optimizer_call;
     else if (enters)
@@ -106,23 +96,21 @@ static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_
     find_optimizer_call(frame, id, caller);
     find_model_call(symbols, frame, id, caller);
     /* Autograd runs backward passes on threads of its own, whose stacks start in PyTorch. */
-    frame->in_backward =
-        caller->defined ? caller->in_backward : in_file(frame, PARTS("/torch/autograd/", "/torch/distributed/fsdp/"));
-    frame->in_cudagraph_trees = caller->in_cudagraph_trees || in_file(frame, PARTS("/_inductor/cudagraph_trees.py"));
-    frame->in_compiled_code = caller->in_compiled_code || in_file(frame, PARTS("/torch/_inductor/"));
+    frame->in_backward = caller->defined ? caller->in_backward : in_file(frame, FRAME_STARTS_BACKWARD);
+    frame->in_cudagraph_trees = caller->in_cudagraph_trees || in_file(frame, FRAME_CUDAGRAPH_TREES);
+    frame->in_compiled_code = caller->in_compiled_code || in_file(frame, FRAME_COMPILED_CODE);
 }
 
 static void describe_allocator(struct frame *frame, const struct frame *caller)
 {
     const char *module = base_name(frame->file);
-    bool passes_on = contains_any(module, PARTS("libcuda.", "libcudart", "libffi", "libc.so", "libpthread"));
+    bool passes_on = file_has_trait(module, FRAME_PASSES_CALLS_ON);
     frame->library = !frame->native || passes_on ? caller->library
                                                  : format("%.*s", (int)MIN(strcspn(module, "."), NAME_MAX), module);
-    frame->in_torch_allocator = caller->in_torch_allocator || (frame->native && starts_with(module, "libc10_cuda"));
-    frame->in_tree_pool =
-        caller->in_tree_pool ||
-        (frame->in_cudagraph_trees &&
-         (!strcmp(frame->function, "run_eager") || !strcmp(frame->function, "_allocate_and_copy_recording_inputs")));
+    frame->in_torch_allocator =
+        caller->in_torch_allocator || (frame->native && file_has_trait(frame->file, FRAME_CACHING_ALLOCATOR));
+    frame->in_tree_pool = caller->in_tree_pool ||
+                          (frame->in_cudagraph_trees && function_has_trait(frame->function, FRAME_FILLS_TREE_POOL));
 }
 
 static void make_room_for_frame(struct symbols *symbols, uint64_t id)

@@ -2,67 +2,69 @@
 
 #include <utlist.h>
 
-struct hold {
-    struct story story;
+struct captured_address {
+    struct address_history history;
     struct recording *recording;
     uint32_t node;
     uint64_t block_address;
     struct block *tensor;
     struct segment *segment;
     bool on_tensor, freed, unmapped, queued, stream_ordered;
-    struct stale_use *doubted; /* counted as reused, until the same line is seen to take the block back again */
-    struct hold *next, *tensor_prev, *tensor_next, *segment_prev, *segment_next;
+    struct stale_use *provisional; /* counted as reused, until the same line is seen to take the block back again */
+    struct captured_address *next, *tensor_prev, *tensor_next, *segment_prev, *segment_next;
 };
 
-static void leave_tensor(struct hold *hold)
+static void leave_tensor(struct captured_address *held)
 {
-    if (hold->tensor)
-        DL_DELETE2(hold->tensor->holds, hold, tensor_prev, tensor_next);
-    hold->tensor = NULL;
+    if (held->tensor)
+        DL_DELETE2(held->tensor->captured_addresses, held, tensor_prev, tensor_next);
+    held->tensor = NULL;
 }
 
-static void leave_segment(struct hold *hold)
+static void leave_segment(struct captured_address *held)
 {
-    if (hold->segment)
-        DL_DELETE2(hold->segment->block.holds, hold, segment_prev, segment_next);
-    hold->segment = NULL;
+    if (held->segment)
+        DL_DELETE2(held->segment->block.captured_addresses, held, segment_prev, segment_next);
+    held->segment = NULL;
 }
 
-static void watch(struct hold *hold, struct block *tensor, struct segment *segment)
+static void watch(struct captured_address *held, struct block *tensor, struct segment *segment)
 {
-    if (tensor && !hold->tensor) {
-        hold->tensor = tensor;
-        DL_APPEND2(tensor->holds, hold, tensor_prev, tensor_next);
+    if (tensor && !held->tensor) {
+        held->tensor = tensor;
+        DL_APPEND2(tensor->captured_addresses, held, tensor_prev, tensor_next);
     }
-    if (segment && !hold->segment) {
-        hold->segment = segment;
-        DL_APPEND2(segment->block.holds, hold, segment_prev, segment_next);
+    if (segment && !held->segment) {
+        held->segment = segment;
+        DL_APPEND2(segment->block.captured_addresses, held, segment_prev, segment_next);
     }
 }
 
-static void queue(struct hold *hold)
+static void queue(struct captured_address *held)
 {
-    if (!hold->queued)
-        PUSH(&hold->recording->changed_holds, hold);
-    hold->queued = true;
+    if (!held->queued)
+        PUSH(&held->recording->changed_addresses, held);
+    held->queued = true;
 }
 
-/* A recording's holds are added together, so if it has one on this memory already, that is the list's last. */
-static bool is_covered(struct hold *last, const struct recording *recording, const struct story *story, uint32_t node)
+/* A recording's addresses are added together, so if it has one on this memory already, that is the list's last. */
+static bool is_covered(struct captured_address *last, const struct recording *recording,
+                       const struct address_history *history, uint32_t node)
 {
-    return last->recording == recording && last->story.trust >= story->trust && !story->collective &&
-           (!recording->holds_by_node || last->node == node);
+    return last->recording == recording && last->history.trust >= history->trust && !history->collective &&
+           (!recording->addresses_by_node || last->node == node);
 }
 
 /* A collective's node is UINT32_MAX, which wraps round to the first list. */
-static struct hold **list_for(struct recording *recording, uint32_t node)
+static struct captured_address **list_for(struct recording *recording, uint32_t node)
 {
-    size_t index = recording->holds_by_node ? (uint32_t)(node + 1) : 0;
-    EXTEND(&recording->holds, index + 1);
-    return &recording->holds.items[index];
+    size_t index = recording->addresses_by_node ? (uint32_t)(node + 1) : 0;
+    EXTEND(&recording->captured_addresses, index + 1);
+    return &recording->captured_addresses.items[index];
 }
 
-void holds_add(struct recording *recording, const struct input *input, struct story story, struct blocks *blocks)
+void addresses_add(struct recording *recording, const struct input *input, struct address_history history,
+                   struct blocks *blocks)
 {
     struct segment *segment = blocks_segment_at(blocks, input->address);
     if (!segment || segment->holding->kind == MEMORY_GRAPH)
@@ -72,168 +74,172 @@ void holds_add(struct recording *recording, const struct input *input, struct st
     bool on_tensor = segment_holds_tensors(segment) && input->block_serial && !recording->group->by_cudagraph_trees;
     struct block *tensor = on_tensor ? blocks_tensor_at(blocks, input->block_address) : NULL;
     tensor = tensor && tensor->serial == input->block_serial ? tensor : NULL;
-    struct hold *neighbours = tensor ? tensor->holds : on_tensor ? NULL : segment->block.holds;
-    struct hold *last = !neighbours ? NULL : tensor ? neighbours->tensor_prev : neighbours->segment_prev;
-    if (last && last->on_tensor == on_tensor && is_covered(last, recording, &story, input->node))
+    struct captured_address *neighbours = tensor      ? tensor->captured_addresses
+                                          : on_tensor ? NULL
+                                                      : segment->block.captured_addresses;
+    struct captured_address *last = !neighbours ? NULL : tensor ? neighbours->tensor_prev : neighbours->segment_prev;
+    if (last && last->on_tensor == on_tensor && is_covered(last, recording, &history, input->node))
         return;
 
-    struct hold *hold = malloc(sizeof *hold);
-    if (!hold)
+    struct captured_address *held = malloc(sizeof *held);
+    if (!held)
         fatal("out of memory");
-    story.recording = recording;
-    story.address = input->address;
-    story.pinned = segment->holding->account == ACCOUNT_PINNED;
-    story.size = input->block_size ? input->block_size : segment->block.size;
-    story.allocated = input->block_size ? (struct site){input->stack, input->context}
-                                        : (struct site){segment->block.stack, segment->block.context};
-    *hold = (struct hold){.story = story,
-                          .recording = recording,
-                          .node = input->node,
-                          .block_address = input->block_size ? input->block_address : segment->block.key,
-                          .on_tensor = on_tensor,
-                          .freed = on_tensor && !tensor,
-                          .stream_ordered = segment->holding->kind == MEMORY_STREAM_ORDERED};
-    struct hold **list = list_for(recording, input->node);
-    LL_PREPEND(*list, hold);
-    watch(hold, tensor, segment);
-    if (hold->freed) {
-        hold->story.freed = (struct site){input->freed_stack, 0};
-        queue(hold);
+    history.recording = recording;
+    history.address = input->address;
+    history.pinned = segment->holding->account == ACCOUNT_PINNED;
+    history.size = input->block_size ? input->block_size : segment->block.size;
+    history.allocated = input->block_size ? (struct site){input->stack, input->context}
+                                          : (struct site){segment->block.stack, segment->block.context};
+    *held = (struct captured_address){.history = history,
+                                      .recording = recording,
+                                      .node = input->node,
+                                      .block_address = input->block_size ? input->block_address : segment->block.key,
+                                      .on_tensor = on_tensor,
+                                      .freed = on_tensor && !tensor,
+                                      .stream_ordered = segment->holding->kind == MEMORY_STREAM_ORDERED};
+    struct captured_address **list = list_for(recording, input->node);
+    LL_PREPEND(*list, held);
+    watch(held, tensor, segment);
+    if (held->freed) {
+        held->history.freed = (struct site){input->freed_stack, 0};
+        queue(held);
     }
 }
 
-static void drop_list(struct hold **list)
+static void drop_list(struct captured_address **list)
 {
-    for (struct hold *hold; (hold = *list); free(hold)) {
-        *list = hold->next;
-        leave_tensor(hold);
-        leave_segment(hold);
+    for (struct captured_address *held; (held = *list); free(held)) {
+        *list = held->next;
+        leave_tensor(held);
+        leave_segment(held);
     }
 }
 
-void holds_drop(struct recording *recording, int64_t node)
+void addresses_drop(struct recording *recording, int64_t node)
 {
-    if (node == ALL_NODES || !recording->holds_by_node) {
-        FOR_EACH(list, &recording->holds) {
+    if (node == ALL_NODES || !recording->addresses_by_node) {
+        FOR_EACH(list, &recording->captured_addresses) {
             drop_list(list);
         }
-        RELEASE(&recording->holds);
-        RELEASE(&recording->changed_holds);
+        RELEASE(&recording->captured_addresses);
+        RELEASE(&recording->changed_addresses);
         return;
     }
     size_t kept = 0;
-    FOR_EACH(hold, &recording->changed_holds) {
-        if ((*hold)->node != node)
-            recording->changed_holds.items[kept++] = *hold;
+    FOR_EACH(held, &recording->changed_addresses) {
+        if ((*held)->node != node)
+            recording->changed_addresses.items[kept++] = *held;
     }
-    recording->changed_holds.count = kept;
-    if ((size_t)node + 1 < recording->holds.count)
+    recording->changed_addresses.count = kept;
+    if ((size_t)node + 1 < recording->captured_addresses.count)
         drop_list(list_for(recording, node));
 }
 
-void holds_enable(struct recording *recording, uint32_t node, bool is_enabled)
+void addresses_enable(struct recording *recording, uint32_t node, bool is_enabled)
 {
     EXTEND(&recording->is_disabled, (size_t)node + 1);
     recording->is_disabled.items[node] = !is_enabled;
-    if (!recording->holds_by_node)
-        holds_drop(recording, ALL_NODES);
+    if (!recording->addresses_by_node)
+        addresses_drop(recording, ALL_NODES);
 }
 
-/* The first free is the one that the story needs, whoever has had the block since. */
-NOT_INLINED void holds_note_free(struct block *tensor, struct site site)
+/* The first free is the one to report, whoever has had the block since. */
+NOT_INLINED void addresses_note_free(struct block *tensor, struct site site)
 {
-    for (struct hold *hold; (hold = tensor->holds);) {
-        leave_tensor(hold);
-        hold->freed = true;
-        hold->story.freed = hold->doubted ? hold->story.freed : site;
-        queue(hold);
+    for (struct captured_address *held; (held = tensor->captured_addresses);) {
+        leave_tensor(held);
+        held->freed = true;
+        held->history.freed = held->provisional ? held->history.freed : site;
+        queue(held);
     }
 }
 
-void holds_note_unmap(struct segment *segment, struct site site)
+void addresses_note_unmap(struct segment *segment, struct site site)
 {
-    for (struct hold *hold; (hold = segment->block.holds);) {
-        leave_segment(hold);
-        hold->unmapped = true;
-        hold->story.unmapped = site;
-        if (!hold->on_tensor && !hold->doubted)
-            hold->story.freed = site;
-        queue(hold);
+    for (struct captured_address *held; (held = segment->block.captured_addresses);) {
+        leave_segment(held);
+        held->unmapped = true;
+        held->history.unmapped = site;
+        if (!held->on_tensor && !held->provisional)
+            held->history.freed = site;
+        queue(held);
     }
 }
 
-static struct stale_use *count_stale(struct holds *holds, struct hold *hold, enum staleness staleness,
-                                     struct event replay)
+static struct stale_use *count_stale(struct address_checks *checks, struct captured_address *held,
+                                     enum staleness staleness, struct event replay)
 {
-    struct site cause = hold->story.freed.stack ? hold->story.freed : hold->story.unmapped;
-    uint64_t key = mix(mix(mix(mix(0, cause.stack), cause.context), staleness), hold->story.trust);
-    struct stale_use *use = TABLE_ENSURE(holds->stale, key);
+    struct site cause = held->history.freed.stack ? held->history.freed : held->history.unmapped;
+    uint64_t key = mix(mix(mix(mix(0, cause.stack), cause.context), staleness), held->history.trust);
+    struct stale_use *use = TABLE_ENSURE(checks->stale, key);
     if (!use->addresses++) {
         use->staleness = staleness;
-        use->story = hold->story;
-        use->story.replayed = replay.site;
-        use->story.step = replay.step;
-        use->story.position = replay.position;
+        use->history = held->history;
+        use->history.replayed = replay.site;
+        use->history.step = replay.step;
+        use->history.position = replay.position;
     }
     return use;
 }
 
 /* A program may free an input and allocate it again before each replay, counting on getting the same block. The
  * first time that looks just like a block that went to a stranger; the second time tells them apart. */
-static void check_owner(struct holds *holds, struct hold *hold, struct segment *segment, struct blocks *blocks,
-                        struct event replay)
+static void check_owner(struct address_checks *checks, struct captured_address *held, struct segment *segment,
+                        struct blocks *blocks, struct event replay)
 {
     struct block *owner = segment_holds_tensors(segment)
-                              ? blocks_tensor_around(blocks, hold->story.address, hold->block_address)
+                              ? blocks_tensor_around(blocks, held->history.address, held->block_address)
                               : &segment->block;
-    bool same_block = owner && owner->key == hold->block_address && owner->size == hold->story.size;
-    struct site expected = hold->doubted ? hold->story.owner : hold->story.allocated;
+    bool same_block = owner && owner->key == held->block_address && owner->size == held->history.size;
+    struct site expected = held->provisional ? held->history.owner : held->history.allocated;
     if (same_block && owner->stack == expected.stack) {
-        if (hold->doubted)
-            hold->doubted->addresses--;
-        hold->doubted = NULL;
-        hold->story.allocated = expected;
-        hold->story.unmapped = (struct site){0};
-    } else if (!hold->doubted) {
-        hold->story.owner = owner ? (struct site){owner->stack, owner->context} : (struct site){0};
-        struct stale_use *use = count_stale(holds, hold, owner ? STALE_REUSED : STALE_FREED, replay);
-        hold->doubted = same_block ? use : NULL;
+        if (held->provisional)
+            held->provisional->addresses--;
+        held->provisional = NULL;
+        held->history.allocated = expected;
+        held->history.unmapped = (struct site){0};
+    } else if (!held->provisional) {
+        held->history.owner = owner ? (struct site){owner->stack, owner->context} : (struct site){0};
+        struct stale_use *use = count_stale(checks, held, owner ? STALE_REUSED : STALE_FREED, replay);
+        held->provisional = same_block ? use : NULL;
     } else {
         same_block = false;
     }
-    hold->freed = false;
-    watch(hold, same_block && owner != &segment->block ? owner : NULL, segment);
+    held->freed = false;
+    watch(held, same_block && owner != &segment->block ? owner : NULL, segment);
 }
 
-static void check(struct holds *holds, struct hold *hold, struct blocks *blocks, struct event replay)
+static void check(struct address_checks *checks, struct captured_address *held, struct blocks *blocks,
+                  struct event replay)
 {
-    struct segment *segment = blocks_segment_at(blocks, hold->story.address);
-    bool unmapped = hold->unmapped;
-    hold->queued = hold->unmapped = false;
+    struct segment *segment = blocks_segment_at(blocks, held->history.address);
+    bool unmapped = held->unmapped;
+    held->queued = held->unmapped = false;
     if (!segment) {
-        count_stale(holds, hold, hold->stream_ordered ? STALE_FREED : STALE_UNMAPPED, replay);
+        count_stale(checks, held, held->stream_ordered ? STALE_FREED : STALE_UNMAPPED, replay);
         return;
     }
     /* Sleep modes unmap memory and map it again in the same place. NCCL has registered the old pages, though. */
-    bool remapped = unmapped && segment->is_mapping && !hold->freed;
-    if (remapped && hold->story.collective && holds->nccl_registers_buffers) {
-        hold->story.remapped = true;
-        count_stale(holds, hold, STALE_UNMAPPED, replay);
-    } else if (remapped || hold->recording->group->by_cudagraph_trees || (hold->tensor && !hold->freed)) {
-        watch(hold, NULL, segment);
+    bool remapped = unmapped && segment->is_mapping && !held->freed;
+    if (remapped && held->history.collective && checks->nccl_registers_buffers) {
+        held->history.remapped = true;
+        count_stale(checks, held, STALE_UNMAPPED, replay);
+    } else if (remapped || held->recording->group->by_cudagraph_trees || (held->tensor && !held->freed)) {
+        watch(held, NULL, segment);
     } else {
-        check_owner(holds, hold, segment, blocks, replay);
+        check_owner(checks, held, segment, blocks, replay);
     }
 }
 
-void holds_check(struct holds *holds, struct recording *recording, struct blocks *blocks, struct event replay)
+void addresses_check(struct address_checks *checks, struct recording *recording, struct blocks *blocks,
+                     struct event replay)
 {
     size_t kept = 0;
-    FOR_EACH(hold, &recording->changed_holds) {
-        if ((*hold)->node < recording->is_disabled.count && recording->is_disabled.items[(*hold)->node])
-            recording->changed_holds.items[kept++] = *hold;
+    FOR_EACH(held, &recording->changed_addresses) {
+        if ((*held)->node < recording->is_disabled.count && recording->is_disabled.items[(*held)->node])
+            recording->changed_addresses.items[kept++] = *held;
         else
-            check(holds, *hold, blocks, replay);
+            check(checks, *held, blocks, replay);
     }
-    recording->changed_holds.count = kept;
+    recording->changed_addresses.count = kept;
 }

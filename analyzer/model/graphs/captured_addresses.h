@@ -1,22 +1,18 @@
 /* The addresses that live executables hold, checked at each replay against what has been freed since.
  *
- * A block and a segment each list the holds on them. A free moves those to their recordings, and a replay looks only
- * at what was moved to it. So the cost follows the frees, not replays times addresses. */
+ * A block and a segment each list the captured addresses in them. A free moves those to their recordings, and a replay
+ * looks only at what was moved to it. So the cost follows the frees, not replays times addresses. */
 #pragma once
 
+#include "model/code/place.h"
 #include "model/memory/blocks.h"
 #include "recording.h"
 
 /* The worst comes last. */
 enum staleness { STALE_FREED, STALE_REUSED, STALE_UNMAPPED };
 
-/* A place in the program. */
-struct site {
-    uint32_t stack, context;
-};
-
 /* How one address went stale. */
-struct story {
+struct address_history {
     const struct recording *recording;
     const struct kernel *kernel; /* NULL for other nodes */
     const char *what;            /* the kernel's name, "copy", or the collective */
@@ -32,15 +28,15 @@ struct story {
 struct stale_use {
     uint64_t key;
     enum staleness staleness;
-    struct story story; /* of the first */
+    struct address_history history; /* of the first */
     uint64_t addresses;
     UT_hash_handle hh;
 };
 
-struct holds {
+struct address_checks {
     struct stale_use *stale;
     bool nccl_registers_buffers;
-    bool by_node; /* from the survey: the program changes single nodes, so they cannot share holds */
+    bool by_node; /* from the first pass: the program changes single nodes, so they cannot share addresses */
 };
 
 /* What the calls of a replay or a free have in common. */
@@ -49,14 +45,16 @@ struct event {
     uint64_t step, position;
 };
 
-/* `story` says what holds the address. The rest comes from `input`, whose block may have been freed already. */
-void holds_add(struct recording *recording, const struct input *input, struct story story, struct blocks *blocks);
-/* Drops the holds of one node, or with ALL_NODES all of them. */
+/* `history` says what holds the address. The rest comes from `input`, whose block may have been freed already. */
+void addresses_add(struct recording *recording, const struct input *input, struct address_history history,
+                   struct blocks *blocks);
+/* Drops the addresses of one node, or with ALL_NODES all of them. */
 enum { ALL_NODES = -1 };
-void holds_drop(struct recording *recording, int64_t node);
-/* The holds of a disabled node wait unchecked until it is enabled again. */
-void holds_enable(struct recording *recording, uint32_t node, bool is_enabled);
+void addresses_drop(struct recording *recording, int64_t node);
+/* The addresses of a disabled node wait unchecked until it is enabled again. */
+void addresses_enable(struct recording *recording, uint32_t node, bool is_enabled);
 
-void holds_note_free(struct block *tensor, struct site site);
-void holds_note_unmap(struct segment *segment, struct site site);
-void holds_check(struct holds *holds, struct recording *recording, struct blocks *blocks, struct event replay);
+void addresses_note_free(struct block *tensor, struct site site);
+void addresses_note_unmap(struct segment *segment, struct site site);
+void addresses_check(struct address_checks *checks, struct recording *recording, struct blocks *blocks,
+                     struct event replay);

@@ -57,7 +57,7 @@ static struct distance compare_inputs(const struct recording *recording, const s
 static struct distance distance_between(const struct recording *recording, const struct recording *earlier)
 {
     const struct body *body = recording->body, *other = earlier->body;
-    if (!body || !other || recording->is_thinned || earlier->is_thinned)
+    if (!body || !other || recording->in_dropped_part || earlier->in_dropped_part)
         return (struct distance){RELATION_UNREADABLE, 0};
     if (body->outline != other->outline)
         return (struct distance){RELATION_STRUCTURE, 0};

@@ -48,7 +48,7 @@ struct fault {
     VECTOR(const struct recording *) unfinished; /* launched since their stream was last known to be done */
 };
 
-struct mishaps {
+struct failures {
     VECTOR(struct broken_capture) broken_captures;
     VECTOR(struct stray_work) stray_work;
     VECTOR(struct pageable_copy) pageable_copies;

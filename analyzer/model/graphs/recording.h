@@ -2,9 +2,7 @@
 #pragma once
 
 #include "bodies.h"
-
-/* A block of 1 MiB or less is exactly as large as was asked for. PyTorch may pad a larger one by up to this much. */
-enum { ALLOCATOR_SLACK = 1 << 20 };
+#include "model/memory/size_sum.h"
 
 /* An address that a graph holds. */
 struct input {
@@ -17,11 +15,6 @@ struct input {
 };
 
 typedef VECTOR(struct input) input_list;
-
-/* Sizes of tensors, summed so that padding can be told from a real change. */
-struct size_sum {
-    uint64_t small_bytes, large_bytes, large_count;
-};
 
 /* How a recording stands to the most similar earlier one of its group; the closest relation comes first. */
 enum relation {
@@ -72,12 +65,13 @@ struct recording {
     input_list inputs;         /* kept only while it is among its group's latest */
 
     const struct body *current_body; /* after any updates */
-    bool holds_by_node;
-    bool is_thinned;      /* it was made in an epoch that the size cap dropped, so its inputs are unknown */
-    bool lacks_addresses; /* they were lost, so it has no holds */
+    bool addresses_by_node;
+    bool in_dropped_part; /* it was made in an epoch that the size cap dropped, so its inputs are unknown */
+    bool lacks_addresses; /* they were lost, so none is checked */
     bool is_restated;
-    VECTOR(struct hold *) holds; /* lists: one for each node and one for collectives, or else one for all */
-    VECTOR(struct hold *) changed_holds;
+    VECTOR(struct captured_address *)
+    captured_addresses; /* lists: one for each node and one for collectives, or else one for all */
+    VECTOR(struct captured_address *) changed_addresses;
     VECTOR(bool) is_disabled; /* by node */
     struct {
         uint64_t position, stream;
@@ -98,18 +92,6 @@ struct group {
     struct rounds rounds, last_active;
     struct rounds rounds_before_gap; /* 0 unless it was in use where the size cap began to drop epochs */
 };
-
-static inline void size_sum_add(struct size_sum *sum, uint64_t size)
-{
-    *(size <= ALLOCATOR_SLACK ? &sum->small_bytes : &sum->large_bytes) += size;
-    sum->large_count += size > ALLOCATOR_SLACK;
-}
-
-static inline bool size_sums_differ(struct size_sum a, struct size_sum b)
-{
-    uint64_t change = MAX(a.large_bytes, b.large_bytes) - MIN(a.large_bytes, b.large_bytes);
-    return a.small_bytes != b.small_bytes || change > ALLOCATOR_SLACK * MAX(a.large_count, b.large_count);
-}
 
 /* Cudagraph trees capture one empty graph on purpose, to hold their pool. */
 static inline bool recording_is_empty(const struct recording *recording)

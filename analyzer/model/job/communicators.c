@@ -1,6 +1,5 @@
 #include "communicators.h"
 
-#include "job.h"
 #include "support/words.h"
 
 struct keyed {
@@ -121,12 +120,12 @@ communicator_list match_communicators(struct process *const *processes, size_t c
         struct communicator *communicator = *entry;
         SORT(&communicator->members, by_rank);
         compare(communicator, (struct channel){communicator, .kind = LANE_COLLECTIVES});
-        bool was_thinned = false;
+        bool was_capped = false;
         FOR_EACH(member, &communicator->members) {
             compare_pairs(communicator, *member);
-            was_thinned |= (*member)->process->nccl.was_thinned;
+            was_capped |= (*member)->process->nccl.was_capped;
         }
-        if (!was_thinned)
+        if (!was_capped)
             compare(communicator, (struct channel){communicator, .kind = LANE_SET_UP});
     }
     return list;

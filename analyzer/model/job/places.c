@@ -1,9 +1,9 @@
 #include "places.h"
 
+#include "model/code/frameworks.h"
 #include "model/code/native_symbols.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -20,24 +20,16 @@ struct place place_of_frame(const struct process *process, uint32_t frame_id)
 /* A runtime that is linked statically lies in the user's own module, but under NVIDIA's names or none. */
 static bool is_static_runtime(struct place place)
 {
-    return !place.line && (!*place.function || starts_with(place.function, "cuda") ||
-                           starts_with(place.function, "__cuda") || starts_with(place.function, "libcudart"));
+    return !place.line && (!*place.function || function_has_trait(place.function, FRAME_STATIC_RUNTIME));
 }
 
 /* Templates of CUDA and C++ are compiled into the user's module too. nvcc turns a launch into a call of a function on
  * the kernel's own first line, which calls a stub in a file that nvcc wrote. */
 static bool is_toolkit_code(struct place place, bool *called_stub)
 {
-    static const char *const headers[] = {"/cuda_runtime.h",
-                                          "/include/crt/",
-                                          "/include/cccl/",
-                                          "/include/thrust/",
-                                          "/include/cub/",
-                                          "/include/c++/",
-                                          NULL};
     bool is_kernel = *called_stub;
-    *called_stub = ends_with(place.file, ".cudafe1.stub.c");
-    return *called_stub || is_kernel || contains_any(place.file, headers) || is_static_runtime(place);
+    *called_stub = file_has_trait(place.file, FRAME_LAUNCH_STUB);
+    return *called_stub || is_kernel || file_has_trait(place.file, FRAME_TOOLKIT_HEADER) || is_static_runtime(place);
 }
 
 struct shown_frame {
@@ -90,25 +82,6 @@ const char *own_callers(const struct process *process, uint32_t stack, uint32_t 
         text = text ? format("%s, %s", text, place_name(place)) : place_name(place);
     }
     return text;
-}
-
-const char *place_name(struct place place)
-{
-    if (!*place.file)
-        return "an unknown place";
-    if (place.line)
-        return format("%s:%" PRIu64, base_name(place.file), place.line);
-    return *place.function ? format("%s in %s", place.function, base_name(place.file)) : base_name(place.file);
-}
-
-bool same_place(struct place a, struct place b)
-{
-    return a.line == b.line && !strcmp(a.file, b.file) && (a.line || !strcmp(a.function, b.function));
-}
-
-uint64_t place_key(struct place place)
-{
-    return mix(hash_string(place.file), place.line ?: hash_string(place.function));
 }
 
 /* A trace may come from a stranger, so it cannot have just any file printed. */

@@ -13,10 +13,5 @@ static inline struct place place_of_site(const struct process *process, struct s
 
 /* The user's frames that led to own_place, innermost first: "train.py:60, train.py:95". NULL if there are none. */
 const char *own_callers(const struct process *process, uint32_t stack, uint32_t context);
-/* train.py:60 */
-const char *place_name(struct place place);
-bool same_place(struct place a, struct place b);
-/* Equal for places that are the same. */
-uint64_t place_key(struct place place);
 /* The text of the line, or NULL if the file is not at hand. */
 const char *source_line(const struct process *process, struct place place);

@@ -11,12 +11,6 @@ struct property {
     const char *key, *value;
 };
 
-struct place {
-    const char *file; /* for native code without line numbers, its module; empty if nothing is known */
-    uint64_t line;    /* 0 if unknown */
-    const char *function;
-};
-
 struct summarized_site {
     struct place place;
     const char *callers;
@@ -34,7 +28,7 @@ struct steady_state {
 };
 
 /* The last time that the device had no memory to give. */
-struct shortage {
+struct out_of_memory {
     struct block request;
     uint64_t position;    /* 0 if it never happened */
     bool reached_program; /* false: PyTorch's allocator was about to empty its cache and try again */
@@ -43,7 +37,7 @@ struct shortage {
 };
 
 /* The part of the run that the size cap dropped. */
-struct thinned {
+struct dropped_part {
     bool exists;
     uint64_t began, ended, first_step, last_step, last_pass;
     unsigned omissions; /* a bit for each enum omission */
@@ -54,7 +48,7 @@ struct process {
     struct trace trace;
     struct symbols symbols;
 
-    /* From the survey */
+    /* From the first pass */
     VECTOR(struct property) properties;
     long rank, world_size; /* -1 if unknown */
     uint64_t duration, events;
@@ -65,7 +59,7 @@ struct process {
     const char *failed_call; /* the last one */
     uint64_t failed_result;
 
-    /* From the second reading */
+    /* From the second pass */
     struct steps steps;
     struct bodies bodies;
     struct history history;
@@ -73,15 +67,15 @@ struct process {
     struct ledger ledger;
     struct pools pools;
     struct growth growth;
-    struct shortage shortage;
-    struct holds holds;
-    struct mishaps mishaps;
+    struct out_of_memory out_of_memory;
+    struct address_checks address_checks;
+    struct failures failures;
     struct steady_state steady;
     struct kernel_counts kernels;
     uint64_t launches, last_launch_time, updates, tensor_events, collectives;
     uint64_t peak_allocated, peak_reserved, peak_held;
     struct nccl nccl;
-    struct thinned thinned;
+    struct dropped_part dropped;
 
     /* Worked out once the trace has been read */
     struct {
@@ -96,15 +90,6 @@ struct process {
     VECTOR(struct summarized_site) summarized_sites; /* a site's `stack` counts these from 1 */
     VECTOR(struct property) remarks;                 /* those that needed the trace */
 };
-
-/* Reads who the process is and where its loops are. */
-void process_survey(struct process *process);
-/* Reads the rest. */
-void process_replay(struct process *process);
-/* Reads the trace once more, following every word of these recordings' arguments, however little it is trusted. */
-const struct process *process_in_focus(const struct process *process, const number_list *recordings);
-/* Reads the trace once more, for what was alive at that moment. */
-const struct inventory *process_inventory(const struct process *process, struct moment moment);
 
 /* Programs destroy their executables as they exit, so this asks about the time of the last launch. */
 static inline bool is_alive_at_end(const struct process *process, const struct recording *recording)
@@ -133,3 +118,12 @@ static inline bool process_uses_pytorch(const struct process *process)
 }
 /* "rank 3", or "process 4711" */
 const char *process_name(const struct process *process);
+
+typedef VECTOR(struct process *) process_list;
+
+/* For qsort: by rank, then by start. */
+int process_order(const void *a, const void *b);
+/* Puts them in that order, and drops repeats. */
+void order_processes(process_list *processes);
+/* "ranks 0-3", "rank 1", "process 4711" or "3 processes" */
+const char *name_processes(const process_list *processes);

@@ -1,7 +1,7 @@
 /* Tells apart the runs that share a folder: a job that was requeued, or simply started again. */
 #pragma once
 
-#include "job.h"
+#include "process.h"
 
 typedef VECTOR(process_list) run_list;
 

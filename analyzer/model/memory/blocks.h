@@ -15,10 +15,10 @@ struct block {
     uint8_t device;
     bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
-    struct hold *holds;
+    struct captured_address *captured_addresses;
     struct holder *holder; /* where growth counts it, if it does */
     struct origin *origin; /* likewise for churn */
-    bool doubted;          /* the state that is being read has not named it yet */
+    bool unconfirmed;      /* the state that is being read has not named it yet */
     bool restated;         /* its allocation was not seen */
     UT_hash_handle hh;
 };

@@ -51,7 +51,7 @@ void churn_note_free(struct churn *churn, const struct block *block, uint64_t st
 /* CHANGE_KINDS if nothing changed. */
 static enum change change_in(const struct origin *origin)
 {
-    const struct step_habits *now = &origin->now, *before = &origin->before;
+    const struct step_pattern *now = &origin->now, *before = &origin->before;
     if (origin->alive > origin->most_alive)
         return CHANGE_GROWTH;
     if (now->count != before->count)
@@ -110,7 +110,7 @@ void churn_end_step(struct churn *churn, uint64_t step, bool recorded, struct bl
             origin->bytes_at_most_alive = origin->alive_bytes;
         }
         origin->before = origin->now;
-        origin->now = (struct step_habits){0};
+        origin->now = (struct step_pattern){0};
         if (origin->watched)
             churn->watched.items[still_watched++] = origin;
     }

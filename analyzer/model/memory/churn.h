@@ -5,12 +5,12 @@
 #pragma once
 
 #include "blocks.h"
-#include "model/graphs/recording.h"
+#include "size_sum.h"
 
 /* The surest explanation comes first. The last two can also be effects of the movement. */
 enum change { CHANGE_GROWTH, CHANGE_SIZE, CHANGE_COUNT, CHANGE_LIFETIME, CHANGE_PADDING, CHANGE_ORDER, CHANGE_KINDS };
 
-struct step_habits {
+struct step_pattern {
     uint64_t count, lifetimes, predecessors;
     struct size_sum sizes;
 };
@@ -22,7 +22,7 @@ struct origin {
     uint64_t alive, alive_bytes, most_alive, bytes_at_most_alive, grown_bytes;
     uint64_t latest_addresses[2]; /* of a small block and a large one, which come from different pools */
     bool watched, near_moved_inputs;
-    struct step_habits now, before;
+    struct step_pattern now, before;
     struct change_tally {
         uint64_t steps, steps_before_recording;
         uint8_t recent; /* a bit for each of the last few steps that no recording has followed yet */

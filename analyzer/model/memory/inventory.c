@@ -1,7 +1,5 @@
 #include "inventory.h"
 
-#include "model/job/process.h"
-
 #include <search.h>
 
 static int by_address(const void *a, const void *b)
@@ -123,7 +121,7 @@ site_list inventory_sites(const struct inventory *inventory, uint64_t device)
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH(item, lists[i]) {
             if (item->device == device)
-                count_item(&table, &inventory->process->symbols, item);
+                count_item(&table, inventory->symbols, item);
         }
     }
     site_list sites = {0};

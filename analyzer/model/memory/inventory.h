@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blocks.h"
+#include "model/code/symbols.h"
 
 struct process;
 
@@ -38,7 +39,9 @@ typedef VECTOR(struct item) item_list;
 
 struct inventory {
     bool taken;
-    const struct process *process; /* as read for this inventory: its stacks and names are the ones to use */
+    /* As read for this inventory: their stacks and names are the ones to use. */
+    const struct process *process;
+    const struct symbols *symbols;
     struct usage usage[TRACE_MAX_DEVICES];
     item_list tensors, buffers; /* by address; buffers are what the driver gave to others than PyTorch's allocator */
     VECTOR(struct torch_segment) segments;

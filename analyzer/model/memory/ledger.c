@@ -60,19 +60,19 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
     return usage;
 }
 
-static struct usage *last_point(struct timeline *timeline)
+static struct usage *last_point(struct usage_history *usage_history)
 {
-    return &timeline->points[timeline->count - 1];
+    return &usage_history->points[usage_history->count - 1];
 }
 
-static void note_timelines(struct device *device)
+static void note_histories(struct device *device)
 {
     device->time_covered = device->by_time.count * device->by_time.stride;
     device->steps_covered = device->by_step.count * device->by_step.stride;
     device->lower_high = MIN(last_point(&device->by_time)->in_use, last_point(&device->by_step)->in_use);
 }
 
-static RARE void extend_timelines(const struct ledger *ledger, struct device *device)
+static RARE void extend_histories(const struct ledger *ledger, struct device *device)
 {
     struct usage usage = ledger_usage(ledger, device);
     if (ledger->is_unsure && device->by_step.count) { /* the last figures stand until the state has been read */
@@ -80,15 +80,15 @@ static RARE void extend_timelines(const struct ledger *ledger, struct device *de
         usage.time = ledger->now.time;
         usage.step = ledger->now.step;
     }
-    timeline_extend(&device->by_time, ledger->now.time, &usage);
-    timeline_extend(&device->by_step, ledger->now.step, &usage);
-    note_timelines(device);
+    usage_history_extend(&device->by_time, ledger->now.time, &usage);
+    usage_history_extend(&device->by_step, ledger->now.step, &usage);
+    note_histories(device);
 }
 
 void ledger_begin(const struct ledger *ledger, struct device *device)
 {
     if (ledger->now.time >= device->time_covered || ledger->now.step >= device->steps_covered)
-        extend_timelines(ledger, device);
+        extend_histories(ledger, device);
 }
 
 static NOT_INLINED void note_high(const struct ledger *ledger, struct device *device)
@@ -99,7 +99,7 @@ static NOT_INLINED void note_high(const struct ledger *ledger, struct device *de
         *in_time = usage;
     if (usage.in_use >= in_steps->in_use)
         *in_steps = usage;
-    note_timelines(device);
+    note_histories(device);
     if (ledger->lacks_blocks)
         return;
     /* The driver's figures come just after the allocation that made the peak. */

@@ -30,8 +30,8 @@ struct device {
     uint64_t accounts[ACCOUNT_COUNT], in_use;
     struct record_device_memory sample; /* the driver's latest; `total` is 0 if there was none */
     uint64_t rest, most_rest, reported_reserved;
-    struct timeline by_time, by_step;
-    /* What every tensor asks of the timelines: where they end, and the lower `in_use` of their last points. */
+    struct usage_history by_time, by_step;
+    /* What every tensor asks of the histories: where they end, and the lower `in_use` of their last points. */
     uint64_t time_covered, steps_covered, lower_high;
     struct usage peak, final;
     uint64_t peak_position, peak_held; /* held: all parts but the rest */

@@ -8,21 +8,21 @@ uint64_t usage_total(const struct usage *usage)
     return total;
 }
 
-static void merge_pairs(struct timeline *timeline)
+static void merge_pairs(struct usage_history *usage_history)
 {
-    for (uint64_t at = 0; at < timeline->count; at++)
-        if (at % 2 == 0 || timeline->points[at].in_use >= timeline->points[at / 2].in_use)
-            timeline->points[at / 2] = timeline->points[at];
-    timeline->count = (timeline->count + 1) / 2;
-    timeline->stride *= 2;
+    for (uint64_t at = 0; at < usage_history->count; at++)
+        if (at % 2 == 0 || usage_history->points[at].in_use >= usage_history->points[at / 2].in_use)
+            usage_history->points[at / 2] = usage_history->points[at];
+    usage_history->count = (usage_history->count + 1) / 2;
+    usage_history->stride *= 2;
 }
 
-void timeline_extend(struct timeline *timeline, uint64_t tick, const struct usage *usage)
+void usage_history_extend(struct usage_history *usage_history, uint64_t tick, const struct usage *usage)
 {
-    timeline->stride = MAX(timeline->stride, 1);
+    usage_history->stride = MAX(usage_history->stride, 1);
     tick = MIN(tick, INT64_MAX);
-    while (tick / timeline->stride >= TIMELINE_POINTS)
-        merge_pairs(timeline);
-    while (timeline->count <= tick / timeline->stride)
-        timeline->points[timeline->count++] = *usage;
+    while (tick / usage_history->stride >= USAGE_POINTS)
+        merge_pairs(usage_history);
+    while (usage_history->count <= tick / usage_history->stride)
+        usage_history->points[usage_history->count++] = *usage;
 }

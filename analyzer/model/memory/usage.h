@@ -1,4 +1,4 @@
-/* A device's memory at one moment, and its course over time or steps. */
+/* A device's memory at one moment, and its history over time or steps. */
 #pragma once
 
 #include "support/base.h"
@@ -27,14 +27,14 @@ struct usage {
 
 uint64_t usage_total(const struct usage *usage);
 
-enum { TIMELINE_POINTS = 128 };
+enum { USAGE_POINTS = 128 };
 
 /* Each point covers `stride` ticks, and keeps the moment at which most was in use. When the points run out, they
- * merge in pairs, so a timeline's size does not depend on the run's length. */
-struct timeline {
+ * merge in pairs, so a history's size does not depend on the run's length. */
+struct usage_history {
     uint64_t stride, count;
-    struct usage points[TIMELINE_POINTS];
+    struct usage points[USAGE_POINTS];
 };
 
 /* Adds points up to the tick, all holding `usage`. */
-void timeline_extend(struct timeline *timeline, uint64_t tick, const struct usage *usage);
+void usage_history_extend(struct usage_history *usage_history, uint64_t tick, const struct usage *usage);

@@ -58,7 +58,7 @@ struct alias {
 };
 
 struct nccl {
-    /* From the survey */
+    /* From the first pass */
     bool is_used;
     number_list identities; /* of the communicators that it shares with others */
 
@@ -68,8 +68,8 @@ struct nccl {
     VECTOR(struct turn) latest_turns;
     VECTOR(struct split_buffer) split_buffers;
     const char *blind_since; /* why its sequences stop short of the trace's end, or NULL */
-    bool was_thinned;        /* its set-up calls are not all known */
-    bool is_hidden;          /* NCCL's kernels ran, but none of its calls were seen */
+    bool was_capped;         /* its set-up calls are not all known */
+    bool calls_were_missed;  /* NCCL's kernels ran, but none of its calls were seen */
     struct {
         const char *what;
         struct site site;

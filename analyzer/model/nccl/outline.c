@@ -41,27 +41,27 @@ static uint64_t best_period(struct window *window)
     return best;
 }
 
-static bool comes_next(struct window *window, const struct stanza *stanza)
+static bool comes_next(struct window *window, const struct call_block *call_block)
 {
-    for (size_t i = 0; i < stanza->issues.count; i++)
-        if (!same(peek(window, i), &stanza->issues.items[i]))
+    for (size_t i = 0; i < call_block->issues.count; i++)
+        if (!same(peek(window, i), &call_block->issues.items[i]))
             return false;
     return true;
 }
 
-/* What repeats by itself, and follows the stanza for as long as both periods together, follows it to its end. */
-static void pass_repeats(struct window *window, struct stanza *stanza)
+/* What repeats by itself, and follows the block for as long as both periods together, follows it to its end. */
+static void pass_repeats(struct window *window, struct call_block *call_block)
 {
-    uint64_t period = MAX(stanza->issues.count, 1), proven_at = 0, end = 0;
-    for (uint64_t turns = 1; comes_next(window, stanza); turns++) {
+    uint64_t period = MAX(call_block->issues.count, 1), proven_at = 0, end = 0;
+    for (uint64_t turns = 1; comes_next(window, call_block); turns++) {
         if (turns % (STEPS_BETWEEN_LEAPS / period + 1) == 0 && window->begin >= end) {
-            struct rhythm rhythm = sequence_rhythm(&window->reader);
-            proven_at = window->end + period + rhythm.period;
-            end = window->end + rhythm.length;
+            struct repetition repetition = sequence_repetition(&window->reader);
+            proven_at = window->end + period + repetition.period;
+            end = window->end + repetition.length;
         }
         uint64_t times =
             window->begin >= proven_at && window->begin + period < end ? (end - window->begin) / period : 1;
-        stanza->times += times;
+        call_block->times += times;
         window->begin += times * period;
         if (window->begin > window->end) {
             sequence_skip(&window->reader, window->begin - window->end);
@@ -72,38 +72,38 @@ static void pass_repeats(struct window *window, struct stanza *stanza)
 
 outline outline_of(const struct sequence *sequence, uint64_t first, size_t most)
 {
-    outline stanzas = {0};
+    outline call_blocks = {0};
     struct window *window = calloc(1, sizeof *window);
     if (!window)
         fatal("out of memory");
     window->reader = sequence_open(sequence);
     sequence_skip(&window->reader, first);
     for (uint64_t unknown = 0;
-         stanzas.count < most && (peek(window, 0) || (unknown = sequence_unknown_ahead(&window->reader)));
+         call_blocks.count < most && (peek(window, 0) || (unknown = sequence_unknown_ahead(&window->reader)));
          unknown = 0) {
-        struct stanza stanza = {.first = first + window->begin, .unknown = unknown};
+        struct call_block call_block = {.first = first + window->begin, .unknown = unknown};
         if (unknown) {
             sequence_skip(&window->reader, unknown);
             window->end = window->begin += unknown;
-            PUSH(&stanzas, stanza);
+            PUSH(&call_blocks, call_block);
             continue;
         }
         for (uint64_t i = 0, period = best_period(window) ?: 1; i < period; i++)
-            PUSH(&stanza.issues, *peek(window, i));
-        pass_repeats(window, &stanza);
-        PUSH(&stanzas, stanza);
+            PUSH(&call_block.issues, *peek(window, i));
+        pass_repeats(window, &call_block);
+        PUSH(&call_blocks, call_block);
     }
     sequence_close(&window->reader);
     free(window);
-    return stanzas;
+    return call_blocks;
 }
 
-void release_outline(outline *stanzas)
+void release_outline(outline *call_blocks)
 {
-    FOR_EACH(stanza, stanzas) {
-        RELEASE(&stanza->issues);
+    FOR_EACH(call_block, call_blocks) {
+        RELEASE(&call_block->issues);
     }
-    RELEASE(stanzas);
+    RELEASE(call_blocks);
 }
 
 void add_traffic(traffic_list *traffic, const struct member *member)

@@ -3,17 +3,17 @@
 
 #include "nccl.h"
 
-struct stanza {
+struct call_block {
     uint64_t first, times; /* `first` is the index of its first call */
     VECTOR(struct issue) issues;
     uint64_t unknown; /* not 0: it is this many calls that the size cap dropped, and nothing else */
 };
 
-typedef VECTOR(struct stanza) outline;
+typedef VECTOR(struct call_block) outline;
 
-/* Of the calls from `first` on, up to `most` stanzas. */
+/* Of the calls from `first` on, up to `most` blocks. */
 outline outline_of(const struct sequence *sequence, uint64_t first, size_t most);
-void release_outline(outline *stanzas);
+void release_outline(outline *call_blocks);
 
 struct traffic {
     const char *call;

@@ -65,11 +65,11 @@ void sequence_add_call(struct sequence *sequence, struct issue issue)
     add(sequence, (struct token){2 * issue.call, issue.count}, 1, issue_signature(sequence, issue));
 }
 
-void sequence_add_phrase(struct sequence *sequence, uint64_t index)
+void sequence_add_call_list(struct sequence *sequence, uint64_t index)
 {
-    struct phrase *phrase = &sequence->phrases.items[index];
-    phrase->times++;
-    add(sequence, (struct token){2 * index + 1, 0}, phrase->issues.count, phrase->signature);
+    struct call_list *call_list = &sequence->call_lists.items[index];
+    call_list->times++;
+    add(sequence, (struct token){2 * index + 1, 0}, call_list->issues.count, call_list->signature);
 }
 
 void sequence_add_unknown(struct sequence *sequence, uint64_t count)
@@ -83,9 +83,9 @@ void sequence_finish(struct sequence *sequence)
     put(sequence, sequence->writer.right);
     free(sequence->writer.guesses);
     sequence->writer = (struct guesser){0};
-    FOR_EACH(phrase, &sequence->phrases) {
-        FOR_EACH(issue, &phrase->issues) {
-            tally(sequence, *issue, phrase->times);
+    FOR_EACH(call_list, &sequence->call_lists) {
+        FOR_EACH(issue, &call_list->issues) {
+            tally(sequence, *issue, call_list->times);
         }
     }
 }
@@ -105,8 +105,8 @@ static uint64_t get(struct sequence_reader *reader)
 bool sequence_is_sound(const struct sequence *sequence)
 {
     bool sound = sequence->length <= MOST_CALLS;
-    FOR_EACH(phrase, &sequence->phrases) {
-        FOR_EACH(issue, &phrase->issues) {
+    FOR_EACH(call_list, &sequence->call_lists) {
+        FOR_EACH(issue, &call_list->issues) {
             sound &= issue->call < sequence->calls.count;
         }
     }
@@ -134,7 +134,7 @@ void sequence_close(struct sequence_reader *reader)
     free(reader->guesser.guesses);
 }
 
-/* Makes sure that the reader stands at a phrase with calls left, or at a single call, which is then its last token. */
+/* Makes sure that the reader stands at a list with calls left, or at a single call, which is then its last token. */
 static bool is_ready(struct sequence_reader *reader)
 {
     const struct sequence *sequence = reader->sequence;
@@ -152,15 +152,15 @@ static bool is_ready(struct sequence_reader *reader)
         guesser->right = get(reader);
     }
     guesser->last = *token;
-    reader->phrase = NULL;
-    reader->in_phrase = 0;
+    reader->call_list = NULL;
+    reader->in_call_list = 0;
     if (token->id == UNKNOWN_CALLS)
         return reader->owes_token = token->count;
-    bool is_phrase = token->id & 1;
-    if (token->id / 2 >= (is_phrase ? sequence->phrases.count : sequence->calls.count))
+    bool is_call_list = token->id & 1;
+    if (token->id / 2 >= (is_call_list ? sequence->call_lists.count : sequence->calls.count))
         return false;
-    reader->phrase = is_phrase ? &sequence->phrases.items[token->id / 2] : NULL;
-    return reader->owes_token = !is_phrase || reader->phrase->issues.count;
+    reader->call_list = is_call_list ? &sequence->call_lists.items[token->id / 2] : NULL;
+    return reader->owes_token = !is_call_list || reader->call_list->issues.count;
 }
 
 static bool is_unknown(const struct sequence_reader *reader)
@@ -170,10 +170,10 @@ static bool is_unknown(const struct sequence_reader *reader)
 
 static uint64_t left_in_token(const struct sequence_reader *reader)
 {
-    return (reader->phrase       ? reader->phrase->issues.count
+    return (reader->call_list    ? reader->call_list->issues.count
             : is_unknown(reader) ? reader->guesser.last.count
                                  : 1) -
-           reader->in_phrase;
+           reader->in_call_list;
 }
 
 uint64_t sequence_unknown_ahead(struct sequence_reader *reader)
@@ -184,13 +184,13 @@ uint64_t sequence_unknown_ahead(struct sequence_reader *reader)
 static void advance(struct sequence_reader *reader, uint64_t count)
 {
     reader->owes_token = count < left_in_token(reader);
-    reader->in_phrase += count;
+    reader->in_call_list += count;
 }
 
 static struct issue current(const struct sequence_reader *reader)
 {
-    return reader->phrase ? reader->phrase->issues.items[reader->in_phrase]
-                          : (struct issue){reader->guesser.last.id / 2, reader->guesser.last.count};
+    return reader->call_list ? reader->call_list->issues.items[reader->in_call_list]
+                             : (struct issue){reader->guesser.last.id / 2, reader->guesser.last.count};
 }
 
 bool sequence_next(struct sequence_reader *reader, struct issue *issue)
@@ -206,7 +206,7 @@ bool sequence_next(struct sequence_reader *reader, struct issue *issue)
 static uint64_t calls_in(const struct sequence *sequence, struct token token)
 {
     if (token.id & 1)
-        return token.id / 2 < sequence->phrases.count ? sequence->phrases.items[token.id / 2].issues.count : 0;
+        return token.id / 2 < sequence->call_lists.count ? sequence->call_lists.items[token.id / 2].issues.count : 0;
     return token.id / 2 < sequence->calls.count;
 }
 
@@ -230,10 +230,10 @@ static struct cycle cycle_ahead(const struct sequence_reader *reader)
     return (struct cycle){0};
 }
 
-struct rhythm sequence_rhythm(struct sequence_reader *reader)
+struct repetition sequence_repetition(struct sequence_reader *reader)
 {
     struct cycle cycle = is_ready(reader) ? cycle_ahead(reader) : (struct cycle){0};
-    return (struct rhythm){cycle.calls, cycle.calls * cycle.turns};
+    return (struct repetition){cycle.calls, cycle.calls * cycle.turns};
 }
 
 /* Skips whole turns, of fewer than `count` calls in all, and returns the number of calls. */
@@ -265,10 +265,10 @@ bool sequence_at(const struct sequence *sequence, uint64_t index, struct issue *
     return found;
 }
 
-static bool at_same_phrase(const struct sequence_reader *a, const struct sequence_reader *b)
+static bool at_same_call_list(const struct sequence_reader *a, const struct sequence_reader *b)
 {
-    return a->phrase && b->phrase && a->phrase->signature == b->phrase->signature && a->in_phrase == b->in_phrase &&
-           a->phrase->issues.count == b->phrase->issues.count;
+    return a->call_list && b->call_list && a->call_list->signature == b->call_list->signature &&
+           a->in_call_list == b->in_call_list && a->call_list->issues.count == b->call_list->issues.count;
 }
 
 /* Two stretches that repeat, and agree for as long as both periods together, agree to the end of the shorter. */
@@ -276,7 +276,7 @@ struct shortcut {
     uint64_t from, to;
 };
 
-static struct shortcut shortcut_at(uint64_t index, struct rhythm a, struct rhythm b)
+static struct shortcut shortcut_at(uint64_t index, struct repetition a, struct repetition b)
 {
     return (struct shortcut){index + a.period + b.period, index + MIN(a.length, b.length)};
 }
@@ -289,11 +289,11 @@ uint64_t first_difference(const struct sequence *a, const struct sequence *b, ui
     struct shortcut shortcut = {0};
     for (uint64_t index = 0, steps = 1, stride; index < limit && is_ready(&left) && is_ready(&right); index += stride) {
         if (steps++ % STEPS_BETWEEN_LEAPS == 0 && index >= shortcut.to)
-            shortcut = shortcut_at(index, sequence_rhythm(&left), sequence_rhythm(&right));
+            shortcut = shortcut_at(index, sequence_repetition(&left), sequence_repetition(&right));
         bool unknown = is_unknown(&left) || is_unknown(&right);
         if (!unknown && issue_signature(a, current(&left)) != issue_signature(b, current(&right)))
             limit = index;
-        stride = unknown || at_same_phrase(&left, &right) ? MIN(left_in_token(&left), left_in_token(&right)) : 1;
+        stride = unknown || at_same_call_list(&left, &right) ? MIN(left_in_token(&left), left_in_token(&right)) : 1;
         stride = index >= shortcut.from && index < shortcut.to ? shortcut.to - index : stride;
         sequence_skip(&left, stride);
         sequence_skip(&right, stride);

@@ -21,12 +21,12 @@ struct issue {
 };
 
 /* What one replay issues. */
-struct phrase {
+struct call_list {
     VECTOR(struct issue) issues;
     uint64_t signature, times;
 };
 
-/* An even id is twice a call's index. An odd one is twice a phrase's, plus one; or UNKNOWN_CALLS, with their number. */
+/* An even id is twice a call's index. An odd one is twice a list's, plus one; or UNKNOWN_CALLS, with their number. */
 #define UNKNOWN_CALLS UINT32_MAX
 struct token {
     uint64_t id, count;
@@ -39,7 +39,7 @@ struct guesser {
 
 struct sequence {
     VECTOR(struct call) calls;
-    VECTOR(struct phrase) phrases;
+    VECTOR(struct call_list) call_lists;
     VECTOR(uint8_t) code;
     uint64_t length, hash; /* equal hashes mean equal calls; different ones prove nothing */
     bool is_plain;         /* it has few different tokens, so needs few guesses */
@@ -49,7 +49,7 @@ struct sequence {
 uint64_t issue_signature(const struct sequence *sequence, struct issue issue);
 uint64_t issue_bytes(const struct sequence *sequence, struct issue issue);
 void sequence_add_call(struct sequence *sequence, struct issue issue);
-void sequence_add_phrase(struct sequence *sequence, uint64_t index);
+void sequence_add_call_list(struct sequence *sequence, uint64_t index);
 /* Stands for calls that were dropped from the trace. They agree with any. */
 void sequence_add_unknown(struct sequence *sequence, uint64_t count);
 /* Nothing can be read before this, or added after. */
@@ -62,8 +62,8 @@ struct sequence_reader {
     const struct sequence *sequence;
     struct guesser guesser;
     size_t offset;
-    uint64_t in_phrase;
-    const struct phrase *phrase;
+    uint64_t in_call_list;
+    const struct call_list *call_list;
     bool owes_token;
 };
 
@@ -77,13 +77,13 @@ void sequence_close(struct sequence_reader *reader);
 
 /* The next `length` calls repeat with this period. Both are 0 if that is not known. A loop of a week is a few bytes,
  * so what walks a sequence must leap over these. Finding one costs about as much as STEPS_BETWEEN_LEAPS / 2 calls. */
-struct rhythm {
+struct repetition {
     uint64_t period, length;
 };
 
 enum { STEPS_BETWEEN_LEAPS = 1024 };
 
-struct rhythm sequence_rhythm(struct sequence_reader *reader);
+struct repetition sequence_repetition(struct sequence_reader *reader);
 
 /* False if there is no such call. */
 bool sequence_at(const struct sequence *sequence, uint64_t index, struct issue *issue);

@@ -94,7 +94,7 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
 {
     steps->work.frees += activity == ACTIVITY_FREE;
     if (activity != ACTIVITY_ALLOCATE ||
-        (stack->in_torch_allocator && steps->sees_tensors)) /* segments have a pace of their own */
+        (stack->in_torch_allocator && steps->sees_tensors)) /* segments have a rate of their own */
         return;
     /* Copying the whole would wait for the store into one field. */
     struct work work = {++steps->work.allocations, steps->work.frees, steps->work.kernels};
@@ -105,7 +105,7 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
     site->steady_size = site->allocations <= FIRST_FEW + 1 || size == site->steady_size ? size : 0;
 }
 
-void steps_survey_kernels(struct steps *steps, uint64_t count)
+void steps_learn_kernels(struct steps *steps, uint64_t count)
 {
     steps->work.kernels += count;
 }
@@ -119,17 +119,17 @@ static void note_range_name(struct steps *steps, struct range_event event)
     PUSH(&steps->range_names, range_title(event.domain, event.name));
 }
 
-void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record)
+void steps_learn_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record)
 {
     if (!step_range())
         return;
-    struct range_event event = ranges_read(&steps->surveyed_ranges, symbols, record);
+    struct range_event event = ranges_read(&steps->first_pass_ranges, symbols, record);
     steps->from_ranges |= event.begins_step;
     if (event.name && !steps->from_ranges && steps->range_names.count < MOST_RANGE_NAMES)
         note_range_name(steps, event);
 }
 
-void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
+void steps_learn(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     count_work(steps, stack, activity, detail);
     if (LIKELY(tells_nothing_new(steps, stack, activity)))
@@ -226,9 +226,9 @@ const char *steps_source(const struct steps *steps)
                                          : NULL;
 }
 
-void steps_finish_survey(struct steps *steps)
+void steps_finish_learning(struct steps *steps)
 {
-    ranges_release(&steps->surveyed_ranges);
+    ranges_release(&steps->first_pass_ranges);
     choose_pass_markers(steps);
     /* Of step() and zero_grad(), the one that was first seen later ends the step. */
     uint64_t most = 2;

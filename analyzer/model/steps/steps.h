@@ -6,7 +6,7 @@
  * A step ends where the optimizer runs, if the program trains with one. Otherwise steps are passes.
  * With --step-range, the program's own NVTX ranges begin the steps instead.
  *
- * The trace is read twice: a survey finds those lines, and the second reading counts. */
+ * The trace is read twice: the first time to find those lines, and the second to count. */
 #pragma once
 
 #include "ranges.h"
@@ -47,7 +47,7 @@ struct steps {
     struct work work;
     bool sees_tensors;
 
-    struct ranges surveyed_ranges;
+    struct ranges first_pass_ranges;
     string_list range_names; /* the first few */
     bool from_ranges, range_has_begun;
 
@@ -60,11 +60,11 @@ struct steps {
 
 void steps_switch_thread(struct steps *steps, uint64_t thread);
 /* `detail` is the recording of a launch, or the size of a tensor that is allocated; or 0. */
-void steps_survey(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
-void steps_survey_kernels(struct steps *steps, uint64_t count);
+void steps_learn(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
+void steps_learn_kernels(struct steps *steps, uint64_t count);
 /* Takes every record. */
-void steps_survey_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record);
-void steps_finish_survey(struct steps *steps);
+void steps_learn_ranges(struct steps *steps, const struct symbols *symbols, const struct record *record);
+void steps_finish_learning(struct steps *steps);
 /* `detail` is the pass in which the same executable was last launched, or the size of a tensor; or 0. */
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
 void steps_skip_to(struct steps *steps, uint64_t step, uint64_t pass);

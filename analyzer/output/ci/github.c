@@ -52,7 +52,7 @@ void write_annotations(FILE *stream, const struct outcome *outcome)
                      format("%s\n%s", finding->headline, finding_details(finding)));
     }
     if (outcome->status == STATUS_INCONCLUSIVE)
-        annotate(stream, "error", (struct place){0}, "inconclusive", as_lines(&outcome->doubts));
+        annotate(stream, "error", (struct place){0}, "inconclusive", as_lines(&outcome->why_inconclusive));
 }
 
 /* In an indented block nothing is markup, whatever a trace calls its files and kernels. Returns the bytes written. */
@@ -98,6 +98,6 @@ void write_job_summary(FILE *file, const struct job *job, const struct policy *p
     if (left_out)
         fprintf(file, "The log has %s more.\n\n", counted(left_out, "finding"));
     put_block(file, "In the baseline, and gone", as_lines(&outcome->gone));
-    put_block(file, "Doubts", as_lines(&outcome->doubts));
+    put_block(file, "Why it cannot pass", as_lines(&outcome->why_inconclusive));
     put_block(file, "Notices", as_lines(&outcome->notices));
 }

@@ -83,10 +83,10 @@ static void add_rule(case_list *cases, const struct outcome *outcome, enum rule_
 static struct test_case evidence_case(const struct outcome *outcome)
 {
     struct test_case test = {.name = "conclusive", .type = "inconclusive", .text = ""};
-    FOR_EACH(doubt, &outcome->doubts) {
-        test.message = test.message ?: *doubt;
+    FOR_EACH(reason, &outcome->why_inconclusive) {
+        test.message = test.message ?: *reason;
         test.result = outcome->status == STATUS_INCONCLUSIVE ? RESULT_ERROR : RESULT_SKIPPED;
-        test.text = format("%s%s\n", test.text, *doubt);
+        test.text = format("%s%s\n", test.text, *reason);
     }
     FOR_EACH(notice, &outcome->notices) {
         test.text = format("%snotice: %s\n", test.text, *notice);

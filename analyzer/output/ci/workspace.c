@@ -1,6 +1,7 @@
 #include "workspace.h"
 
 #include "findings/blame.h"
+#include "model/code/frameworks.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@ static const char *beneath(const char *folder, const char *path)
     return starts_with(path, prefix) ? format("%s", path + strlen(prefix)) : NULL;
 }
 
-static bool holds(const char *workspace, const char *relative)
+static bool has_file(const char *workspace, const char *relative)
 {
     struct stat status;
     return !strstr(relative, "../") && !stat(format("%s/%s", workspace, relative), &status) && S_ISREG(status.st_mode);
@@ -26,16 +27,15 @@ static bool holds(const char *workspace, const char *relative)
 
 static const char *path_in_workspace(const char *workspace, const char *directory, const char *file)
 {
-    static const char *const installed[] = {"/site-packages/", "/dist-packages/", NULL};
     const char *path = *file == '/' ? file : format("%s/%s", directory, file);
     const char *relative = beneath(workspace, resolved(path));
-    if (relative && !contains_any(path, installed) && holds(workspace, relative))
+    if (relative && !file_has_trait(path, FRAME_PYTHON_PACKAGE) && has_file(workspace, relative))
         return relative;
     /* A bare name such as utils.py proves little, unless the job was started beside it. */
     bool is_beside_job = !strcmp(path, format("%s/%s", directory, base_name(path)));
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         bool telling = strchr(slash + 1, '/') || is_beside_job;
-        if (telling && !contains_any(slash, installed) && holds(workspace, slash + 1))
+        if (telling && !file_has_trait(slash, FRAME_PYTHON_PACKAGE) && has_file(workspace, slash + 1))
             return slash + 1;
     }
     return NULL;

@@ -62,7 +62,7 @@ void put_findings(const struct page *page)
         put(page, "<p>%s more; graphwatch check prints them all.</p>\n", as_number(shown - limit));
     if (!shown)
         put(page, "<p class=\"none\">No findings.</p>\n");
-    put_remarks(page, "caveat:", &outcome->doubts);
+    put_remarks(page, "caveat:", &outcome->why_inconclusive);
     put_remarks(page, "gone:", &outcome->gone);
     put_remarks(page, "notice:", &outcome->notices);
     put(page, "</section>\n");

@@ -26,7 +26,7 @@ function readRecording(row) {
   return { ...readSpan(row), ...facts, range: text(range), kind: text(kind), isRecording: true };
 }
 
-function readIncident([time, name, what, stack, context]) {
+function readMarker([time, name, what, stack, context]) {
   return { begin: time, end: time, count: 1, name: text(name), what: text(what), stack, context };
 }
 
@@ -53,9 +53,9 @@ function rowsOf(process) {
     describe: ({ count, first }) => text(first) + (count > 1 ? ` and ${counted(count - 1, "more call")}` : ""),
   };
   const faults = {
-    marks: process.incidents.map(readIncident),
+    marks: process.markers.map(readMarker),
     draw: drawFaults,
-    describe: (incident) => `${incident.name}: ${incident.what}`,
+    describe: (marker) => `${marker.name}: ${marker.what}`,
     selectable: true,
   };
   const lanes = process.lanes.map((lane) => ({

@@ -81,7 +81,7 @@ function zoom(factor, centre = (view.range[0] + view.range[1]) / 2) {
 function rangeFrom(step) {
   const steps = view.process.steps.map(readSpan);
   if (steps.length < 2) return wholeRun();
-  const faults = view.process.incidents.map(readIncident).filter((incident) => incident.stack);
+  const faults = view.process.markers.map(readMarker).filter((marker) => marker.stack);
   const from = steps.at(Math.max(step, 1 - steps.length)).begin;
   const to = Math.max(steps.at(-1).end, ...faults.map((fault) => fault.begin));
   return [from - (to - from) / 100, to + (to - from) / 100];

@@ -1,4 +1,4 @@
-/* The chronicles of the charted processes, as JSON. Strings and frames are stored once, and referred to by index.
+/* The timelines of the charted processes, as JSON. Strings and frames are stored once, and referred to by index.
  * Times are microseconds since the start of the job. rows.js names the fields of the rows. */
 #include "page.h"
 
@@ -157,10 +157,10 @@ static const char *kind_of(enum relation relation)
     }
 }
 
-static json_t *recording_row(struct tables *tables, const struct chronicle *chronicle, const struct span *span)
+static json_t *recording_row(struct tables *tables, const struct timeline *timeline, const struct span *span)
 {
     const struct recording *recording = history_find(&tables->process->history, span->first);
-    struct succession succession = succession_of(chronicle, recording->id);
+    struct succession succession = succession_of(timeline, recording->id);
     return APPEND(span_row(tables, span, number(recording->id)), number(recording->group->number),
                   number(recording->step), recording->body ? number(recording->body->nodes.count) : json_null(),
                   number(recording->launches), number(recording->stall), stack(tables, recording->stack),
@@ -171,7 +171,7 @@ static json_t *recording_row(struct tables *tables, const struct chronicle *chro
                   changes_json(tables, recording, succession), string(tables, recording->range ?: ""));
 }
 
-static json_t *lane_json(struct tables *tables, const struct chronicle *chronicle, const struct lane *lane)
+static json_t *lane_json(struct tables *tables, const struct timeline *timeline, const struct lane *lane)
 {
     const struct recording *first = lane->group->recordings.items[0];
     const char *name = format("%s  %s", as_number(lane->group->number),
@@ -184,7 +184,7 @@ static json_t *lane_json(struct tables *tables, const struct chronicle *chronicl
         string(tables,
                format("%s, %s", counted(lane->recording_count, "recording"), counted(lane->replay_count, "replay"))));
     FOR_EACH(span, &lane->recordings.list) {
-        APPEND(recordings, recording_row(tables, chronicle, span));
+        APPEND(recordings, recording_row(tables, timeline, span));
     }
     SET(object, "recordings", recordings);
     SET(object, "replays", spans_json(tables, &lane->replays));
@@ -197,55 +197,54 @@ static enum part stacked_at(enum part place)
     return place < PART_CACHED || place == PART_REST ? place : place == PART_REST - 1 ? PART_CACHED : place + 1;
 }
 
-static json_t *memory_json(struct tables *tables, const struct memory_course *course)
+static json_t *memory_json(struct tables *tables, const struct memory_series *series)
 {
     json_t *object = json_object(), *times = json_array(), *in_use = json_array(), *parts = json_array();
-    FOR_EACH(level, &course->levels) {
+    FOR_EACH(level, &series->levels) {
         APPEND(times, time_of(tables, level->time));
         APPEND(in_use, number(level->in_use / BYTES_PER_UNIT));
     }
     for (enum part place = 0; place < PART_COUNT; place++) {
         enum part part = stacked_at(place);
-        if (!course_has_part(course, part))
+        if (!series_has_part(series, part))
             continue;
         json_t *units = json_array();
-        FOR_EACH(level, &course->levels) {
+        FOR_EACH(level, &series->levels) {
             APPEND(units, number(rounded_ratio(level->parts[part], BYTES_PER_UNIT)));
         }
         APPEND(parts, json_pack("{s:o, s:i, s:b, s:o}", "name",
                                 string(tables, part_name(&tables->process->ledger, part) ?: "a library"), "colour",
                                 part, "isRest", part == PART_REST, "units", units));
     }
-    SET(object, "device", number(course->device));
+    SET(object, "device", number(series->device));
     SET(object, "times", times);
     SET(object, "inUse", in_use);
     SET(object, "parts", parts);
     return object;
 }
 
-static json_t *chronicle_json(struct tables *tables, const struct chronicle *chronicle)
+static json_t *process_timeline_json(struct tables *tables, const struct timeline *timeline)
 {
     const struct process *process = tables->process;
-    json_t *lanes = json_array(), *collectives = json_array(), *incidents = json_array(), *memory = json_array();
-    FOR_EACH(lane, &chronicle->lanes) {
-        APPEND(lanes, lane_json(tables, chronicle, lane));
+    json_t *lanes = json_array(), *collectives = json_array(), *markers = json_array(), *memory = json_array();
+    FOR_EACH(lane, &timeline->lanes) {
+        APPEND(lanes, lane_json(tables, timeline, lane));
     }
-    FOR_EACH(span, &chronicle->collectives.list) {
+    FOR_EACH(span, &timeline->collectives.list) {
         APPEND(collectives, span_row(tables, span, string(tables, string_of(&process->symbols, span->first))));
     }
-    FOR_EACH(incident, &chronicle->incidents.list) {
-        APPEND(incidents,
-               ROW(time_of(tables, incident->time), string(tables, incident->name), string(tables, incident->text),
-                   stack(tables, incident->site.stack), stack(tables, incident->site.context)));
+    FOR_EACH(marker, &timeline->markers.list) {
+        APPEND(markers, ROW(time_of(tables, marker->time), string(tables, marker->name), string(tables, marker->text),
+                            stack(tables, marker->site.stack), stack(tables, marker->site.context)));
     }
-    FOR_EACH(course, &chronicle->memory) {
-        if (course->levels.count)
-            APPEND(memory, memory_json(tables, course));
+    FOR_EACH(series, &timeline->memory) {
+        if (series->levels.count)
+            APPEND(memory, memory_json(tables, series));
     }
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name", string(tables, process_name(process)),
                      "rank", rank_json(process), "begin", time_of(tables, 0), "end", time_of(tables, process->duration),
-                     "steps", spans_json(tables, &chronicle->steps), "lanes", lanes, "collectives", collectives,
-                     "incidents", incidents, "memory", memory);
+                     "steps", spans_json(tables, &timeline->steps), "lanes", lanes, "collectives", collectives,
+                     "markers", markers, "memory", memory);
 }
 
 /* Inside a script element, only a < can end the data early. */
@@ -272,9 +271,9 @@ void put_timeline_data(const struct page *page)
     FOR_EACH(process, &page->charted) {
         tables.process = *process;
         tables.start = (*process)->trace.header.start_us - origin;
-        struct chronicle chronicle = chronicle_of(*process, page->outcome, points);
-        APPEND(processes, chronicle_json(&tables, &chronicle));
-        chronicle_release(&chronicle);
+        struct timeline timeline = timeline_of(*process, page->outcome, points);
+        APPEND(processes, process_timeline_json(&tables, &timeline));
+        timeline_release(&timeline);
         HASH_CLEAR(hh, tables.by_frame);
     }
     HASH_CLEAR(hh, tables.by_text);

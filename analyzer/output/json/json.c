@@ -97,7 +97,7 @@ void print_outcome_json(const struct job *job, const struct outcome *outcome, bo
     SET(document, "findings", findings);
     SET_NUMBER(document, "ignored", outcome->ignored);
     SET(document, "gone", texts_json(&outcome->gone));
-    SET(document, "doubts", texts_json(&outcome->doubts));
+    SET(document, "doubts", texts_json(&outcome->why_inconclusive));
     SET(document, "notices", texts_json(&outcome->notices));
     FOR_EACH(process, &job->processes) {
         json_array_append_new(processes, process_json(*process, with_setup));

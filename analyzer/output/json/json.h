@@ -2,6 +2,8 @@
 #pragma once
 
 #include "gate/gate.h"
+#include "output/text/text_diff.h"
+#include "output/text/text_ranks.h"
 
 struct device_view {
     const struct process *process;
@@ -15,3 +17,6 @@ typedef VECTOR(struct device_view) view_list;
 void print_outcome_json(const struct job *job, const struct outcome *outcome, bool with_setup);
 void print_history_json(const struct job *job, const process_list *processes);
 void print_memory_json(const struct job *job, const view_list *views);
+void print_ranks_json(const struct ranks_view *view);
+void print_run_comparison_json(const struct run_comparison *comparison);
+void print_recording_comparison_json(const struct compared_recording pair[SIDES], const difference_list *differences);

@@ -1,4 +1,4 @@
-#include "output/text/text_diff.h"
+#include "json.h"
 
 #include "analysis/loops.h"
 #include "json_values.h"
@@ -80,7 +80,7 @@ void print_run_comparison_json(const struct run_comparison *comparison)
     json_t *notices = texts_json(&comparison->notices);
     json_array_append_new(notices, json_string(NUMERICS_NOTICE));
     SET(document, "step_time_differs", json_boolean(comparison->step_time_differs));
-    SET(document, "doubts", texts_json(&comparison->doubts));
+    SET(document, "doubts", texts_json(&comparison->why_inconclusive));
     SET(document, "notices", notices);
     FOR_EACH_SIDE(side)
     {

@@ -29,12 +29,12 @@ static json_t *usage_json(const struct ledger *ledger, const struct usage *usage
     return object;
 }
 
-static json_t *timeline_json(const struct ledger *ledger, const struct timeline *timeline)
+static json_t *usage_history_json(const struct ledger *ledger, const struct usage_history *usage_history)
 {
     json_t *points = json_array();
-    for (uint64_t at = 0; at < timeline->count; at++)
-        json_array_append_new(points, usage_json(ledger, &timeline->points[at]));
-    return json_pack("{s:o, s:o}", "stride", json_unsigned(timeline->stride), "points", points);
+    for (uint64_t at = 0; at < usage_history->count; at++)
+        json_array_append_new(points, usage_json(ledger, &usage_history->points[at]));
+    return json_pack("{s:o, s:o}", "stride", json_unsigned(usage_history->stride), "points", points);
 }
 
 static json_t *pools_json(const struct process *process, const struct device *device)
@@ -104,8 +104,8 @@ static json_t *device_json(const struct job *job, const struct device_view *view
     if (view->inventory) {
         SET(object, "at", inventory_json(view->inventory, device->index));
     } else {
-        SET(object, "by_step", timeline_json(&process->ledger, &device->by_step));
-        SET(object, "by_time", timeline_json(&process->ledger, &device->by_time));
+        SET(object, "by_step", usage_history_json(&process->ledger, &device->by_step));
+        SET(object, "by_time", usage_history_json(&process->ledger, &device->by_time));
     }
     return object;
 }

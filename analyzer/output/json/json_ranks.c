@@ -1,11 +1,11 @@
-#include "output/text/text_ranks.h"
+#include "json.h"
 
 #include "analysis/outliers.h"
 #include "gate/inconclusive.h"
 #include "json_values.h"
 #include "model/nccl/nccl_names.h"
 
-enum { MOST_STANZAS = 256 };
+enum { MOST_CALL_BLOCKS = 256 };
 
 static const char *const lane_names[] = {"collectives", "set-up", "sends", "receives"};
 
@@ -26,16 +26,16 @@ static json_t *issue_json(const struct member *member, const struct sequence *se
 static json_t *lane_json(const struct ranks_view *view, const struct member *member, const struct nccl_lane *lane)
 {
     json_t *object = json_object(), *blocks = json_array();
-    outline stanzas = outline_of(&lane->sequence, 0, view->everything ? SIZE_MAX : MOST_STANZAS);
-    FOR_EACH(stanza, &stanzas) {
+    outline call_blocks = outline_of(&lane->sequence, 0, view->everything ? SIZE_MAX : MOST_CALL_BLOCKS);
+    FOR_EACH(call_block, &call_blocks) {
         json_t *calls = json_array();
-        FOR_EACH(issue, &stanza->issues) {
+        FOR_EACH(issue, &call_block->issues) {
             json_array_append_new(calls, issue_json(member, &lane->sequence, *issue));
         }
-        json_array_append_new(blocks, json_pack("{s:o, s:o, s:o}", "times", json_unsigned(stanza->times), "calls",
-                                                calls, "dropped", json_unsigned(stanza->unknown)));
+        json_array_append_new(blocks, json_pack("{s:o, s:o, s:o}", "times", json_unsigned(call_block->times), "calls",
+                                                calls, "dropped", json_unsigned(call_block->unknown)));
     }
-    release_outline(&stanzas);
+    release_outline(&call_blocks);
     SET_TEXT(object, "of", lane_names[lane->kind]);
     SET(object, "peer", is_pairwise(lane->kind) ? json_unsigned(lane->peer) : json_null());
     SET_NUMBER(object, "length", lane->sequence.length);

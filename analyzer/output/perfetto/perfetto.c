@@ -37,8 +37,8 @@ struct exporter {
         uint64_t process, activity, steps, replays, collectives;
     } tracks;
     struct step_clock clock;
-    struct incidents incidents;
-    course_list memory;
+    struct markers markers;
+    series_list memory;
     struct range_tracks ranges;
     struct perfetto_rows on_gpu;
     uint64_t last_launched;
@@ -98,12 +98,12 @@ static void write_replay(struct exporter *exporter, uint64_t time, uint64_t id)
     perfetto_close(exporter->trace);
 }
 
-static void write_collective(struct exporter *exporter, const struct replay *replay,
+static void write_collective(struct exporter *exporter, const struct loader *loader,
                              const struct record_collective *collective)
 {
     struct perfetto *trace = exporter->trace;
-    const char *call = string_of(replay->symbols, collective->call);
-    perfetto_open(trace, exporter->tracks.collectives, EVENT_INSTANT, exporter->start + replay->time, call);
+    const char *call = string_of(loader->symbols, collective->call);
+    perfetto_open(trace, exporter->tracks.collectives, EVENT_INSTANT, exporter->start + loader->time, call);
     perfetto_text(trace, "type", nccl_type_name(collective->type));
     perfetto_number(trace, "count", collective->count);
     perfetto_number(trace, "bytes", collective_bytes(collective));
@@ -111,21 +111,21 @@ static void write_collective(struct exporter *exporter, const struct replay *rep
     if (contains_any(call, (const char *[]){"Send", "Recv", NULL}))
         perfetto_number(trace, "peer", collective->peer);
     perfetto_text(trace, "captured", collective->capture ? "yes: it runs at each replay" : NULL);
-    perfetto_text(trace, "site", site_name(exporter, replay_site(replay, collective->stack)));
+    perfetto_text(trace, "site", site_name(exporter, loader_site(loader, collective->stack)));
     perfetto_close(trace);
 }
 
-static void after_record(void *state, const struct replay *replay, const struct record *record)
+static void after_record(void *state, const struct loader *loader, const struct record *record)
 {
     struct exporter *exporter = state;
-    write_step(exporter, step_clock_follow(&exporter->clock, replay));
-    courses_follow(&exporter->memory, replay, record);
-    incidents_follow(&exporter->incidents, replay);
-    range_tracks_follow(&exporter->ranges, replay, record);
+    write_step(exporter, step_clock_follow(&exporter->clock, loader));
+    memory_series_follow(&exporter->memory, loader, record);
+    markers_follow(&exporter->markers, loader);
+    range_tracks_follow(&exporter->ranges, loader, record);
     if (record->tag == TAG_launch)
-        write_replay(exporter, replay->time, record->launch.recording);
+        write_replay(exporter, loader->time, record->launch.recording);
     else if (record->tag == TAG_collective)
-        write_collective(exporter, replay, &record->collective);
+        write_collective(exporter, loader, &record->collective);
     else if (record->tag == TAG_gpu_launch)
         exporter->timed[record->gpu_launch.correlation % LAUNCHES_IN_FLIGHT] =
             (struct timed_launch){record->gpu_launch.correlation, exporter->last_launched};
@@ -160,29 +160,29 @@ static void write_recordings(struct exporter *exporter)
     RELEASE(&rows.list);
 }
 
-static void write_incidents(struct exporter *exporter)
+static void write_markers(struct exporter *exporter)
 {
     struct perfetto *trace = exporter->trace;
-    uint64_t track = exporter->incidents.list.count ? perfetto_track(trace, exporter->tracks.activity, "faults") : 0;
-    FOR_EACH(incident, &exporter->incidents.list) {
-        perfetto_open(trace, track, EVENT_INSTANT, exporter->start + incident->time, incident->name);
-        perfetto_text(trace, "what", incident->text);
-        perfetto_text(trace, "site", incident->site.stack ? site_name(exporter, incident->site) : NULL);
+    uint64_t track = exporter->markers.list.count ? perfetto_track(trace, exporter->tracks.activity, "faults") : 0;
+    FOR_EACH(marker, &exporter->markers.list) {
+        perfetto_open(trace, track, EVENT_INSTANT, exporter->start + marker->time, marker->name);
+        perfetto_text(trace, "what", marker->text);
+        perfetto_text(trace, "site", marker->site.stack ? site_name(exporter, marker->site) : NULL);
         perfetto_close(trace);
     }
 }
 
-static void write_memory(struct exporter *exporter, const struct memory_course *course)
+static void write_memory(struct exporter *exporter, const struct memory_series *series)
 {
     struct perfetto *trace = exporter->trace;
     uint64_t parent =
-        perfetto_track(trace, exporter->tracks.process, format("memory of device %" PRIu64, course->device));
+        perfetto_track(trace, exporter->tracks.process, format("memory of device %" PRIu64, series->device));
     for (enum part part = 0; part < PART_COUNT; part++) {
-        if (!course_has_part(course, part))
+        if (!series_has_part(series, part))
             continue;
         uint64_t track = perfetto_byte_counter(trace, parent, part_name(&exporter->process->ledger, part));
-        FOR_EACH(level, &course->levels) {
-            if (level == course->levels.items || level[-1].parts[part] != level->parts[part])
+        FOR_EACH(level, &series->levels) {
+            if (level == series->levels.items || level[-1].parts[part] != level->parts[part])
                 perfetto_count(trace, track, exporter->start + level->time, level->parts[part]);
         }
     }
@@ -202,13 +202,13 @@ static void write_process(struct exporter *exporter)
     process_watch(process, (struct watcher){.after = after_record, .state = exporter});
     range_tracks_finish(&exporter->ranges, process->duration);
     write_step(exporter, exporter->clock);
-    incidents_finish(&exporter->incidents, process);
-    write_incidents(exporter);
-    FOR_EACH(course, &exporter->memory) {
-        write_memory(exporter, course);
+    markers_finish(&exporter->markers, process);
+    write_markers(exporter);
+    FOR_EACH(series, &exporter->memory) {
+        write_memory(exporter, series);
     }
-    courses_release(&exporter->memory);
-    RELEASE(&exporter->incidents.list);
+    memory_series_release(&exporter->memory);
+    RELEASE(&exporter->markers.list);
     RELEASE(&exporter->on_gpu.list);
     HASH_CLEAR(hh, exporter->sites);
     HASH_CLEAR(hh, exporter->groups);
@@ -257,8 +257,8 @@ void write_perfetto(FILE *file, const process_list *processes, const struct outc
             .tracks.process = perfetto_process(&trace, pid_for(processes, at),
                                                format("%s%s%s", process_name(process), host ? " on " : "", host ?: "")),
             .timed = timed,
-            .incidents = incidents_for(process, outcome),
-            .memory = courses_for(process, levels)};
+            .markers = markers_for(process, outcome),
+            .memory = memory_series_for(process, levels)};
         write_process(&exporter);
         end = MAX(end, exporter.start + process->duration);
     }

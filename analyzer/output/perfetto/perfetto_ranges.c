@@ -16,12 +16,12 @@ static struct range_track *find_track(const struct range_tracks *tracks, struct 
     return NULL;
 }
 
-static struct range_track key_of(const struct replay *replay, uint64_t id, uint32_t domain)
+static struct range_track key_of(const struct loader *loader, uint64_t id, uint32_t domain)
 {
-    return (struct range_track){.id = id, .domain = domain, .thread = id == RANGE_PUSHED ? replay->thread : 0};
+    return (struct range_track){.id = id, .domain = domain, .thread = id == RANGE_PUSHED ? loader->thread : 0};
 }
 
-static struct range_track *track_for(struct range_tracks *tracks, const struct replay *replay,
+static struct range_track *track_for(struct range_tracks *tracks, const struct loader *loader,
                                      struct range_track wanted)
 {
     struct range_track *found = find_track(tracks, wanted);
@@ -34,7 +34,7 @@ static struct range_track *track_for(struct range_tracks *tracks, const struct r
     }
     if (found || tracks->list.count == MOST_TRACKS)
         return found;
-    const char *domain = string_of(replay->symbols, wanted.domain);
+    const char *domain = string_of(loader->symbols, wanted.domain);
     wanted.track = perfetto_track(tracks->trace, tracks->parent,
                                   format("NVTX%s%s%s", *domain ? " " : "", domain,
                                          wanted.id == RANGE_PUSHED ? format(", thread %" PRIu64, wanted.thread) : ""));
@@ -42,37 +42,37 @@ static struct range_track *track_for(struct range_tracks *tracks, const struct r
     return &LAST(&tracks->list);
 }
 
-static void begin(struct range_tracks *tracks, const struct replay *replay, struct range_track key,
+static void begin(struct range_tracks *tracks, const struct loader *loader, struct range_track key,
                   enum event_type type, const char *name)
 {
-    struct range_track *track = track_for(tracks, replay, key);
+    struct range_track *track = track_for(tracks, loader, key);
     if (!track)
         return;
     track->depth += type == EVENT_SLICE_BEGIN;
-    perfetto_open(tracks->trace, track->track, type, tracks->start + replay->time, name);
+    perfetto_open(tracks->trace, track->track, type, tracks->start + loader->time, name);
     perfetto_close(tracks->trace);
 }
 
-static const char *name_of(const struct replay *replay, uint32_t name, struct text rare_name)
+static const char *name_of(const struct loader *loader, uint32_t name, struct text rare_name)
 {
-    return name ? string_of(replay->symbols, name) : printable(rare_name.bytes, rare_name.length);
+    return name ? string_of(loader->symbols, name) : printable(rare_name.bytes, rare_name.length);
 }
 
-void range_tracks_follow(struct range_tracks *tracks, const struct replay *replay, const struct record *record)
+void range_tracks_follow(struct range_tracks *tracks, const struct loader *loader, const struct record *record)
 {
     if (record->tag == TAG_range_begin) {
         const struct record_range_begin *range = &record->range_begin;
-        begin(tracks, replay, key_of(replay, range->id, range->domain), EVENT_SLICE_BEGIN,
-              name_of(replay, range->name, range->rare_name));
+        begin(tracks, loader, key_of(loader, range->id, range->domain), EVENT_SLICE_BEGIN,
+              name_of(loader, range->name, range->rare_name));
     } else if (record->tag == TAG_mark) {
-        begin(tracks, replay, key_of(replay, RANGE_PUSHED, record->mark.domain), EVENT_INSTANT,
-              name_of(replay, record->mark.name, record->mark.rare_name));
+        begin(tracks, loader, key_of(loader, RANGE_PUSHED, record->mark.domain), EVENT_INSTANT,
+              name_of(loader, record->mark.name, record->mark.rare_name));
     } else if (record->tag == TAG_range_end) {
-        struct range_track *track = find_track(tracks, key_of(replay, record->range_end.id, record->range_end.domain));
+        struct range_track *track = find_track(tracks, key_of(loader, record->range_end.id, record->range_end.domain));
         if (!track || !track->depth)
             return;
         track->depth--;
-        perfetto_end_slice(tracks->trace, track->track, tracks->start + replay->time);
+        perfetto_end_slice(tracks->trace, track->track, tracks->start + loader->time);
     }
 }
 

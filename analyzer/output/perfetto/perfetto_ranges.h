@@ -19,6 +19,6 @@ struct range_tracks {
 };
 
 /* Call it after each record. */
-void range_tracks_follow(struct range_tracks *tracks, const struct replay *replay, const struct record *record);
+void range_tracks_follow(struct range_tracks *tracks, const struct loader *loader, const struct record *record);
 /* Ends the ranges that are still open. */
 void range_tracks_finish(struct range_tracks *tracks, uint64_t time);

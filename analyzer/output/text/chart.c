@@ -44,13 +44,13 @@ static const struct usage *fullest(const struct usage *points, uint64_t count, i
 
 void print_chart(const struct device *device, bool by_step)
 {
-    const struct timeline *timeline = by_step ? &device->by_step : &device->by_time;
-    uint64_t skipped = by_step && timeline->stride == 1 && timeline->count > 1; /* step 0 is start-up */
+    const struct usage_history *usage_history = by_step ? &device->by_step : &device->by_time;
+    uint64_t skipped = by_step && usage_history->stride == 1 && usage_history->count > 1; /* step 0 is start-up */
     struct usage columns[WIDTH];
     uint64_t least_rest = UINT64_MAX, most_rest = 0, most_own = 0, top = 0;
     for (int column = 0; column < WIDTH; column++) {
         struct usage *usage = &columns[column];
-        *usage = *fullest(timeline->points + skipped, timeline->count - skipped, column);
+        *usage = *fullest(usage_history->points + skipped, usage_history->count - skipped, column);
         least_rest = usage_total(usage) ? MIN(least_rest, usage->parts[PART_REST]) : least_rest;
         most_rest = MAX(most_rest, usage->parts[PART_REST]);
         most_own = MAX(most_own, usage_total(usage) - usage->parts[PART_REST]);
@@ -83,7 +83,7 @@ void print_chart(const struct device *device, bool by_step)
     char rule[WIDTH + 1] = "";
     printf("%*s +%s\n", AXIS_WIDTH, as_bytes(bottom), (char *)memset(rule, '-', WIDTH));
     const char *start = by_step ? "step 1" : "0 s";
-    const char *end =
-        by_step ? format("step %s", as_number(device->final.step)) : as_duration(timeline->count * timeline->stride);
+    const char *end = by_step ? format("step %s", as_number(device->final.step))
+                              : as_duration(usage_history->count * usage_history->stride);
     printf("%*s  %s%*s\n", AXIS_WIDTH, "", start, WIDTH - (int)strlen(start), end);
 }

@@ -116,8 +116,8 @@ static void print_verdict(const struct run_comparison *comparison)
         if (comparison->step_time_differs)
             puts("  For the step time, look at the data loader, the host, the network, and what else ran there.");
     }
-    FOR_EACH(doubt, &comparison->doubts) {
-        printf("  %s\n", *doubt);
+    FOR_EACH(reason, &comparison->why_inconclusive) {
+        printf("  %s\n", *reason);
     }
     puts("  " NUMERICS_NOTICE ".");
 }

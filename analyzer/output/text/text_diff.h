@@ -1,4 +1,4 @@
-/* What `graphwatch diff` prints. docs/diff.md lists the fields of its JSON. */
+/* What `graphwatch diff` prints. */
 #pragma once
 
 #include "diff/recordings.h"
@@ -7,7 +7,5 @@
 #define NUMERICS_NOTICE "graphwatch sees no values, so it does not judge numerical results"
 
 void print_run_comparison(const struct run_comparison *comparison, bool everything);
-void print_run_comparison_json(const struct run_comparison *comparison);
 void print_recording_comparison(const struct compared_recording pair[SIDES], const difference_list *differences,
                                 bool everything);
-void print_recording_comparison_json(const struct compared_recording pair[SIDES], const difference_list *differences);

@@ -32,7 +32,7 @@ static const char *first_kernel(const struct body *body)
 static void print_groups(const struct process *process, bool everything)
 {
     struct columns table = {.alignment = "rrrrlll"};
-    ADD_ROW(&table, "group", "recordings", "replays", "cost", "course", "site", "first kernel");
+    ADD_ROW(&table, "group", "recordings", "replays", "cost", "trend", "site", "first kernel");
     for (size_t row = 0; row < process->history.groups.count; row++) {
         const struct group *group = process->history.groups.items[row];
         if (is_left_out(&table, row, process->history.groups.count, everything))
@@ -44,8 +44,8 @@ static void print_groups(const struct process *process, bool everything)
         }
         const struct recording *first = group->recordings.items[0];
         ADD_ROW(&table, as_number(group->number), as_number(group->recordings.count), as_number(launches),
-                as_duration(cost), course_name(course_of(process, group)),
-                place_name(place_of_recording(process, first)), first_kernel(first->body));
+                as_duration(cost), trend_name(trend_of(process, group)), place_name(place_of_recording(process, first)),
+                first_kernel(first->body));
     }
     columns_print(&table);
 }

@@ -91,7 +91,7 @@ void print_outcome(const struct job *job, const struct outcome *outcome)
                        : outcome->status == STATUS_FAIL ? STYLE_RED
                                                         : STYLE_YELLOW;
     printf("%s: %s\n", styled(style, verdict_name(outcome->status)), outcome_totals(job, outcome));
-    FOR_EACH(doubt, &outcome->doubts) {
-        printf("  %s\n", *doubt);
+    FOR_EACH(reason, &outcome->why_inconclusive) {
+        printf("  %s\n", *reason);
     }
 }

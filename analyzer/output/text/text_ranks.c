@@ -13,7 +13,7 @@ enum {
     MOST_RANKS = 12,
     MOST_COMMUNICATORS = 6,
     MOST_SEQUENCES = 4,
-    MOST_STANZAS = 8,
+    MOST_CALL_BLOCKS = 8,
     MOST_CALLS = 8,
     CALLS_BEFORE = 2
 };
@@ -88,40 +88,40 @@ static void print_traffic(const member_list *members)
     RELEASE(&traffic);
 }
 
-static void print_stanza(const struct ranks_view *view, const struct member *member, const struct sequence *sequence,
-                         const struct stanza *stanza)
+static void print_call_block(const struct ranks_view *view, const struct member *member,
+                             const struct sequence *sequence, const struct call_block *call_block)
 {
-    uint64_t last = stanza->first + stanza->times * stanza->issues.count + stanza->unknown;
-    const char *span =
-        last > stanza->first + 1 ? format("%s-%s", as_number(stanza->first + 1), as_number(last)) : as_number(last);
-    if (stanza->unknown)
+    uint64_t last = call_block->first + call_block->times * call_block->issues.count + call_block->unknown;
+    const char *span = last > call_block->first + 1 ? format("%s-%s", as_number(call_block->first + 1), as_number(last))
+                                                    : as_number(last);
+    if (call_block->unknown)
         printf("    %-23s dropped under the size cap\n", span);
-    for (size_t i = 0; i < MIN(stanza->issues.count, limit(view, MOST_CALLS)); i++) {
-        const struct call *call = &sequence->calls.items[stanza->issues.items[i].call];
+    for (size_t i = 0; i < MIN(call_block->issues.count, limit(view, MOST_CALLS)); i++) {
+        const struct call *call = &sequence->calls.items[call_block->issues.items[i].call];
         printf("    %-14s%9s %s  %s\n", i ? "" : span,
-               i                   ? "|"
-               : stanza->times > 1 ? format("%s x", as_number(stanza->times))
-                                   : "",
-               describe_issue(sequence, stanza->issues.items[i]),
+               i                       ? "|"
+               : call_block->times > 1 ? format("%s x", as_number(call_block->times))
+                                       : "",
+               describe_issue(sequence, call_block->issues.items[i]),
                styled(STYLE_DIM, format("%s%s", call->captured ? "replay of " : "",
                                         place_name(place_of_site(member->process, call->site)))));
     }
-    if (stanza->issues.count > limit(view, MOST_CALLS))
-        printf("    %23s ... and %s more\n", "|", as_number(stanza->issues.count - MOST_CALLS));
+    if (call_block->issues.count > limit(view, MOST_CALLS))
+        printf("    %23s ... and %s more\n", "|", as_number(call_block->issues.count - MOST_CALLS));
 }
 
 static void print_sequence(const struct ranks_view *view, const struct member *member, const struct sequence *sequence,
                            uint64_t first)
 {
-    outline stanzas = outline_of(sequence, first, limit(view, MOST_STANZAS));
+    outline call_blocks = outline_of(sequence, first, limit(view, MOST_CALL_BLOCKS));
     uint64_t end = first;
-    FOR_EACH(stanza, &stanzas) {
-        print_stanza(view, member, sequence, stanza);
-        end = stanza->first + stanza->times * stanza->issues.count + stanza->unknown;
+    FOR_EACH(call_block, &call_blocks) {
+        print_call_block(view, member, sequence, call_block);
+        end = call_block->first + call_block->times * call_block->issues.count + call_block->unknown;
     }
     if (end < sequence->length)
         printf("    ... and %s more; --all lists them\n", counted(sequence->length - end, "call"));
-    release_outline(&stanzas);
+    release_outline(&call_blocks);
 }
 
 struct alike {

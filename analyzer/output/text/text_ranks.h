@@ -11,4 +11,3 @@ struct ranks_view {
 };
 
 void print_ranks(const struct ranks_view *view);
-void print_ranks_json(const struct ranks_view *view);

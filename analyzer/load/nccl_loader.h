@@ -1,7 +1,7 @@
-/* The state of the second reading that concerns NCCL, shared by replay_nccl.c and replay_nccl_calls.c. */
+/* The state of the second pass that concerns NCCL, shared by load_nccl.c and load_nccl_calls.c. */
 #pragma once
 
-#include "loader.h"
+#include "handlers.h"
 
 struct planned {
     uint64_t member; /* its index */
@@ -39,7 +39,7 @@ struct open_wait {
 };
 
 struct nccl_reading {
-    struct indexed *members_by_handle, *calls, *phrases, *split_buffers;
+    struct indexed *members_by_handle, *calls, *call_lists, *split_buffers;
     struct script *captures, *recordings;
     struct nccl_thread *threads;
     VECTOR(struct open_wait) waits;
@@ -50,12 +50,20 @@ struct nccl_reading {
     bool issued_since_wait;
 };
 
+static inline uint64_t *index_for(struct indexed **table, uint64_t key)
+{
+    return &TABLE_ENSURE(*table, key)->index;
+}
+
 /* The member's index plus one, or 0. */
-uint64_t member_with_handle(const struct replay *replay, uint64_t handle);
-uint64_t *index_for(struct indexed **table, uint64_t key);
+static inline uint64_t member_with_handle(const struct loader *loader, uint64_t handle)
+{
+    const struct indexed *entry = TABLE_FIND(loader->nccl->members_by_handle, handle);
+    return entry ? entry->index : 0;
+}
 
 /* Takes the record if it issues, captures or replays calls. */
-void replay_nccl_call_record(struct replay *replay, const struct record *record);
-void replay_nccl_set_up_call(struct replay *replay, uint64_t member, const char *name, struct site site);
-void replay_nccl_commit_latest(struct replay *replay);
-void replay_nccl_finish_calls(struct replay *replay);
+void load_nccl_call_record(struct loader *loader, const struct record *record);
+void load_nccl_set_up_call(struct loader *loader, uint64_t member, const char *name, struct site site);
+void load_nccl_commit_latest(struct loader *loader);
+void load_nccl_finish_calls(struct loader *loader);

@@ -1,9 +1,10 @@
-#include "job.h"
+#include "load_job.h"
 
-#include "load/step_range.h"
-#include "read/inputs.h"
-#include "runs.h"
-#include "summary/summary.h"
+#include "first_pass.h"
+#include "model/code/frameworks.h"
+#include "model/job/runs.h"
+#include "second_pass.h"
+#include "step_range.h"
 #include "support/parallel.h"
 #include "support/progress.h"
 #include "support/words.h"
@@ -11,21 +12,6 @@
 #include <time.h>
 
 enum { MAX_WORLD_SIZE = 1 << 20 };
-
-const char *name_processes(const process_list *processes)
-{
-    number_list ranks = {0};
-    FOR_EACH(process, processes) {
-        if ((*process)->rank >= 0)
-            PUSH(&ranks, (*process)->rank);
-    }
-    make_set(&ranks);
-    const char *name = processes->count == 1             ? process_name(processes->items[0])
-                       : ranks.count == processes->count ? as_ranges("rank", &ranks, 6)
-                                                         : counted(processes->count, "process");
-    RELEASE(&ranks);
-    return name;
-}
 
 static const char *summarize_run(const process_list *run)
 {
@@ -36,25 +22,6 @@ static const char *summarize_run(const process_list *run)
     if (localtime_r(&start, &local))
         strftime(date, sizeof date, "%F %T", &local);
     return format("%s, %s", date, name_processes(run));
-}
-
-int process_order(const void *a, const void *b)
-{
-    const struct process *left = *(struct process *const *)a, *right = *(struct process *const *)b;
-    return ORDER((unsigned long)left->rank, (unsigned long)right->rank)
-               ?: ORDER(left->trace.header.start_us, right->trace.header.start_us)
-                  ?: ORDER(left->trace.header.pid, right->trace.header.pid) ?: ORDER(left, right);
-}
-
-void order_processes(process_list *processes)
-{
-    SORT(processes, process_order);
-    size_t count = 0;
-    FOR_EACH(process, processes) {
-        if (!count || processes->items[count - 1] != *process)
-            processes->items[count++] = *process;
-    }
-    processes->count = count;
 }
 
 static void find_missing_ranks(struct job *job)
@@ -84,9 +51,9 @@ static void find_restarted_ranks(struct job *job)
     make_set(&job->restarted_ranks);
 }
 
-static void survey_one(void *processes, size_t index)
+static void first_pass_of_one(void *processes, size_t index)
 {
-    process_survey(((process_list *)processes)->items[index]);
+    load_first_pass(((process_list *)processes)->items[index]);
 }
 
 static int by_number(const void *a, const void *b)
@@ -97,26 +64,26 @@ static int by_number(const void *a, const void *b)
 /* With no steps to go by, it is what was in use as the process did its last work. */
 static uint64_t steady_bytes_of(const struct process *process, const struct device *device)
 {
-    const struct timeline *steps = &device->by_step, *times = &device->by_time;
+    const struct usage_history *steps = &device->by_step, *times = &device->by_time;
     if (steps->count <= 2)
         return times->count ? times->points[MIN(process->nccl.last_work.time / times->stride, times->count - 1)].in_use
                             : 0;
-    uint64_t in_use[TIMELINE_POINTS];
+    uint64_t in_use[USAGE_POINTS];
     for (size_t i = 0; i < steps->count; i++)
         in_use[i] = steps->points[i].in_use;
     qsort(in_use, steps->count, sizeof *in_use, by_number);
     return in_use[steps->count / 2];
 }
 
-static void replay_one(void *processes, size_t index)
+static void second_pass_of_one(void *processes, size_t index)
 {
     struct process *process = ((process_list *)processes)->items[index];
     if (process->is_summary)
         return;
-    process_replay(process);
+    load_second_pass(process);
     process->digest.kernels = count_kernels(&process->bodies);
     FOR_EACH(frame, &process->symbols.frames) {
-        process->digest.autotuned |= frame->defined && ends_with(frame->file, "/_inductor/runtime/benchmarking.py");
+        process->digest.autotuned |= frame->defined && file_has_trait(frame->file, FRAME_AUTOTUNER);
     }
     process->digest.steps_from = steps_source(&process->steps);
     FOR_EACH_DEVICE(device, &process->ledger) {
@@ -142,7 +109,7 @@ static void take_once(process_list *processes, struct known_process **known, str
 }
 
 /* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
-static process_list survey_all(struct job *job, const struct inputs *inputs)
+static process_list first_pass_of_all(const struct inputs *inputs, const process_list *summarized)
 {
     process_list traced = {0}, all = {0}, relevant = {0};
     struct known_process *known = NULL;
@@ -150,14 +117,12 @@ static process_list survey_all(struct job *job, const struct inputs *inputs)
         PUSH(&traced, keep(sizeof(struct process)));
         LAST(&traced)->trace = *trace;
     }
-    in_parallel(traced.count, survey_one, &traced);
+    in_parallel(traced.count, first_pass_of_one, &traced);
     FOR_EACH(process, &traced) {
         take_once(&all, &known, *process);
     }
-    FOR_EACH(summary, &job->summaries) {
-        FOR_EACH(process, &(*summary)->processes) {
-            take_once(&all, &known, *process);
-        }
+    FOR_EACH(process, summarized) {
+        take_once(&all, &known, *process);
     }
     bool any_used_device = false;
     FOR_EACH(process, &all) {
@@ -194,27 +159,23 @@ static void choose_run(struct job *job, process_list *processes, long run)
     SORT(&job->processes, process_order);
 }
 
-static struct job *load(const string_list *paths, long run, bool takes_summaries)
+struct job *job_load_inputs(struct inputs inputs, const process_list *summarized, long run)
 {
     struct job *job = keep(sizeof *job);
-    struct inputs inputs = takes_summaries ? inputs_open_with_summaries(paths) : inputs_open(paths);
     uint64_t bytes = 0;
     FOR_EACH(trace, &inputs.traces) {
         bytes += trace->size;
     }
-    FOR_EACH(path, &inputs.summaries) {
-        PUSH(&job->summaries, summary_read(*path));
-    }
     progress_begin(2 * bytes);
-    process_list processes = survey_all(job, &inputs);
+    process_list processes = first_pass_of_all(&inputs, summarized);
     job->ranks_were_chosen = !inputs.has_folder;
     choose_run(job, &processes, run);
     RELEASE(&processes);
     RELEASE(&inputs.traces);
     RELEASE(&inputs.summaries);
-    if (!job->summaries.count)
+    if (!summarized->count)
         require_step_range(&job->processes);
-    in_parallel(job->processes.count, replay_one, &job->processes);
+    in_parallel(job->processes.count, second_pass_of_one, &job->processes);
     progress_end();
 
     FOR_EACH(process, &job->processes) {
@@ -229,10 +190,5 @@ static struct job *load(const string_list *paths, long run, bool takes_summaries
 
 struct job *job_load(const string_list *paths, long run)
 {
-    return load(paths, run, false);
-}
-
-struct job *job_load_or_merge(const string_list *paths, long run)
-{
-    return load(paths, run, true);
+    return job_load_inputs(inputs_open(paths), &(process_list){0}, run);
 }

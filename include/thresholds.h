@@ -1,0 +1,3 @@
+#pragma once
+enum { ALLOCATOR_SLACK = 1 << 20 };
+enum { EXECUTABLE_BYTES_AT_MOST = 64 << 20, EXECUTABLE_BYTES_PER_NODE_AT_MOST = 64 << 10 };
