@@ -1,6 +1,6 @@
 #include "amount.h"
 
-enum { STEPS_TO_SPLIT = 8 };
+#include "thresholds.h"
 
 static int by_value(const void *a, const void *b)
 {
@@ -20,9 +20,9 @@ struct amount amount_of(uint64_t *values, size_t count)
 static struct window half_of(struct window window, size_t half)
 {
     uint64_t steps = window.last - window.first + 1, middle = window.first + steps / 2;
-    return steps < STEPS_TO_SPLIT ? window
-           : half                 ? (struct window){middle, window.last}
-                                  : (struct window){window.first, middle - 1};
+    return steps < STEPS_TO_SPLIT_WINDOW ? window
+           : half                        ? (struct window){middle, window.last}
+                                         : (struct window){window.first, middle - 1};
 }
 
 void batched_add(struct batched *batched, struct window window, uint64_t from, uint64_t to, uint64_t count)

@@ -2,7 +2,7 @@
  * of the largest communicator, which all its ranks finish together. */
 #pragma once
 
-#include "gate/gate.h"
+#include "model/job/job.h"
 
 struct clocks {
     bool on_one_host;
@@ -17,9 +17,3 @@ uint64_t ended_before(struct clocks clocks, const struct process *a, const struc
 const char *describe_ending(const struct process *process);
 /* The first of NCCL's errors that the process met, or 0. */
 uint64_t nccl_error_of(const struct process *process);
-bool is_blamed(const struct process *process, const finding_list *findings);
-
-/* NULL if none died, or nothing tells which was first. */
-const struct process *first_to_die(const struct job *job, const finding_list *findings);
-/* A line for the verdict, or NULL if the job has no ranks that died. */
-const char *describe_deaths(const struct job *job, const finding_list *findings);

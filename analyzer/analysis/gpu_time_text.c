@@ -2,9 +2,6 @@
 
 #include "support/words.h"
 
-/* A job that exits need not have waited for its last launches, so those of its last moments mean nothing. */
-enum { LONG_WAIT_US = 3000000 };
-
 const char *describe_gpu_time(const struct process *process)
 {
     const struct gpu_time *gpu = &process->history.gpu;
@@ -17,25 +14,34 @@ const char *describe_gpu_time(const struct process *process)
                   as_duration(gpu->idle_nanoseconds / 1000));
 }
 
-const char *describe_unfinished_launches(const struct process *process)
+const struct gpu_launch *first_unfinished_launch(const struct process *process)
 {
     const struct gpu_time *gpu = &process->history.gpu;
-    bool faulted = process->failures.fault.call.call;
+    return gpu->problem || !gpu->unfinished.count ? NULL : gpu->unfinished.items;
+}
+
+const char *name_launch(uint64_t recording, struct place place, uint64_t step)
+{
+    return format("recording %s, replayed at %s in step %s", as_number(recording), place_name(place),
+                  as_number(MAX(step, 1)));
+}
+
+const char *mention_later_launches(uint64_t count)
+{
+    return count ? format(", nor had %s", counted(count, "later launch")) : "";
+}
+
+const char *describe_stuck_launch(const struct process *process)
+{
+    const struct gpu_launch *first = first_unfinished_launch(process);
     bool ended_well = process->trace.header.ending == ENDING_EXIT && !process_died(process);
-    if (!gpu->unfinished.count || gpu->problem)
+    uint64_t waited = first ? first->unfinished_at - MIN(first->unfinished_at, first->time) : 0;
+    if (process->failures.fault.call.call || ended_well || waited < STUCK_LAUNCH)
         return NULL;
-    const struct gpu_launch *first = &gpu->unfinished.items[0];
-    uint64_t waited = first->unfinished_at - MIN(first->unfinished_at, first->time);
-    if (!faulted && (ended_well || waited < LONG_WAIT_US))
-        return NULL;
-    const char *launch =
-        format("recording %s, replayed at %s in step %s", as_number(first->recording->id),
-               place_name(own_place(process, first->stack, first->recording->context)), as_number(MAX(first->step, 1)));
-    const char *later =
-        gpu->unfinished.count > 1 ? format(", nor had %s", counted(gpu->unfinished.count - 1, "later launch")) : "";
-    if (faulted)
-        return format("%s, had not been seen to finish%s", launch, later);
-    return format("the GPU may be stuck: %s, had not finished %s later%s", launch, as_duration(waited), later);
+    return format(
+        "the GPU may be stuck: %s, had not finished %s later%s",
+        name_launch(first->recording->id, own_place(process, first->stack, first->recording->context), first->step),
+        as_duration(waited), mention_later_launches(process->history.gpu.unfinished.count - 1));
 }
 
 const char *describe_missing_gpu_time(const struct process *process)

@@ -1,16 +1,8 @@
 #include "hangs.h"
 
-#include "exit_order.h"
-#include "support/words.h"
-
-/* In microseconds. The latter is enough where the wait is known to be in vain. */
-enum { LEAST_PATIENCE = 10000000, BRIEF_WAIT = 1000000 };
-/* Checkpoints and evaluation come round again, and the next may take longer. */
-enum { PATIENCE_PER_PAUSE = 2 };
-
-uint64_t stall_time_of(const struct process *process, const struct policy *policy)
+uint64_t stall_time_of(const struct process *process, uint64_t stall_after)
 {
-    return policy->stall_after ?: MAX(LEAST_PATIENCE, PATIENCE_PER_PAUSE * process->nccl.longest_pause);
+    return stall_after ?: MAX(LEAST_STALL, STALL_PER_PAUSE * process->nccl.longest_pause);
 }
 
 static uint64_t idle_until(const struct process *process, uint64_t end)
@@ -46,7 +38,7 @@ static bool has_left(const struct process *process, const struct member *member)
     return exited_well(process) || (member && member->closed_by && !member->aborted_time && !failed);
 }
 
-static void weigh(struct missing_call *missing_call, const struct policy *policy)
+static void weigh(struct missing_call *missing_call, uint64_t stall_after)
 {
     FOR_EACH(entry, &missing_call->waiters) {
         const struct member *waiter = *entry;
@@ -59,21 +51,21 @@ static void weigh(struct missing_call *missing_call, const struct policy *policy
         if (exited_well(process))
             missing_call->is_hang |= missing_call->absent_have_left && waiter->was_drained;
         else
-            missing_call->is_hang |= waited >= stall_time_of(process, policy) ||
+            missing_call->is_hang |= waited >= stall_time_of(process, stall_after) ||
                                      (missing_call->absent_have_left && (waited >= BRIEF_WAIT || waiter->error));
     }
 }
 
-static void add_missing_call(struct hang *hang, struct missing_call missing_call, const struct policy *policy)
+static void add_missing_call(struct hang *hang, struct missing_call missing_call, uint64_t stall_after)
 {
-    weigh(&missing_call, policy);
+    weigh(&missing_call, stall_after);
     if (missing_call.waiters.count)
         PUSH(&hang->missing_calls, missing_call);
     else
         RELEASE(&missing_call.absent);
 }
 
-static void examine_channel(struct hang *hang, const struct channel *channel, const struct policy *policy)
+static void examine_channel(struct hang *hang, const struct channel *channel, uint64_t stall_after)
 {
     struct missing_call missing_call = {channel->communicator, channel, UINT64_MAX, .absent_have_left = true};
     member_list members = members_of_channel(channel);
@@ -91,7 +83,7 @@ static void examine_channel(struct hang *hang, const struct channel *channel, co
         }
     }
     RELEASE(&members);
-    add_missing_call(hang, missing_call, policy);
+    add_missing_call(hang, missing_call, stall_after);
 }
 
 static bool is_member(const struct process *process, const struct communicator *communicator)
@@ -106,7 +98,7 @@ static bool is_member(const struct process *process, const struct communicator *
 
 /* Only for a communicator of the whole job is it known who should have come. */
 static void examine_creation(struct hang *hang, const struct job *job, const struct communicator *communicator,
-                             const struct policy *policy)
+                             uint64_t stall_after)
 {
     struct missing_call missing_call = {.communicator = communicator};
     if (communicator->members.count >= communicator->size)
@@ -127,7 +119,7 @@ static void examine_creation(struct hang *hang, const struct job *job, const str
     FOR_EACH(process, &missing_call.absent) {
         missing_call.absent_have_left &= has_left(*process, NULL);
     }
-    add_missing_call(hang, missing_call, policy);
+    add_missing_call(hang, missing_call, stall_after);
 }
 
 bool is_ahead(const struct hang *hang, const struct process *process)
@@ -186,13 +178,13 @@ static void choose_root(struct hang *hang)
     HASH_CLEAR(hh, stuck);
 }
 
-struct hang find_hang(const struct job *job, const struct policy *policy)
+struct hang find_hang(const struct job *job, uint64_t stall_after)
 {
     struct hang hang = {0};
     FOR_EACH(communicator, &job->communicators) {
-        examine_creation(&hang, job, *communicator, policy);
+        examine_creation(&hang, job, *communicator, stall_after);
         FOR_EACH(channel, &(*communicator)->uneven) {
-            examine_channel(&hang, channel, policy);
+            examine_channel(&hang, channel, stall_after);
         }
     }
     choose_root(&hang);

@@ -4,7 +4,7 @@
  * That is a hang only once those who are ahead have done nothing for long, or the others can no longer come. */
 #pragma once
 
-#include "gate/gate.h"
+#include "model/job/job.h"
 
 /* Ranks have issued a call, or begun to create a communicator, and others have not. */
 struct missing_call {
@@ -24,27 +24,14 @@ struct hang {
     bool is_unmatched;               /* the root is a send or a receive whose peer went on without it */
 };
 
-struct hang find_hang(const struct job *job, const struct policy *policy);
+/* `stall_after` is --stall-after, or 0 if that is to be judged from the run. */
+struct hang find_hang(const struct job *job, uint64_t stall_after);
 void release_hang(struct hang *hang);
 
 /* How long the process must do nothing before it counts as stuck. */
-uint64_t stall_time_of(const struct process *process, const struct policy *policy);
+uint64_t stall_time_of(const struct process *process, uint64_t stall_after);
 uint64_t idle_time_of(const struct process *process);
 /* The finalize, destroy or abort that has not returned while graphs hold the communicator, or NULL. */
 const struct wait *wait_for_graphs(const struct process *process);
 /* Whether the process has issued a call that a peer never matched. */
 bool is_ahead(const struct hang *hang, const struct process *process);
-
-/* "ncclAllReduce at train.py:60" */
-const char *describe_last_work(const struct process *process);
-/* "collective 28", "send 3 to rank 1" */
-const char *name_position(const struct channel *channel, const struct member *member, uint64_t index);
-/* Adds a line for the member's call, and its stack under the role. */
-void tell_issue(struct finding *finding, const char *label, const char *role, const struct channel *channel,
-                const member_list *members, uint64_t index);
-void tell_waiters(struct finding *finding, const struct missing_call *missing_call);
-/* What the absent did last, and where they are now. */
-void tell_absent(struct finding *finding, const struct missing_call *missing_call);
-/* Includes the processes, in order of rank and each once. */
-void include_members(struct finding *finding, const member_list *members);
-void include_shortfall(struct finding *finding, const struct missing_call *missing_call);

@@ -1,11 +1,6 @@
 #include "leaks.h"
 
 #include "rate.h"
-#include "support/words.h"
-
-enum { MOST_SITES_TOLD = 3, ALLOCATIONS_WHILE_DYING = 1000 };
-/* A cache that fills at random slows by more than this from one quarter of the run to the next. */
-static const double LEAST_PACE_KEPT = 0.6;
 
 uint64_t device_capacity(const struct process *process, const struct device *device)
 {
@@ -20,7 +15,7 @@ bool ran_out_of_memory(const struct process *process)
         return false;
     /* A job that is dying may still allocate, to write a checkpoint. */
     if (process_died(process))
-        return process->steps.step <= out_of_memory->request.step + 1 &&
+        return process->steps.step <= out_of_memory->request.step + STEPS_WHILE_DYING &&
                out_of_memory->allocations_since <= ALLOCATIONS_WHILE_DYING;
     return !out_of_memory->allocations_since &&
            process->kernels.eager + process->launches == out_of_memory->kernels_before;
@@ -48,11 +43,12 @@ static bool keeps_growing(const struct growth *growth, const struct holder *hold
     const uint64_t *floors = growth_quarters(growth, holder).floors;
     struct rate rate = {.longest_gap = holder->longest_pause, .quiet_tail = growth->steps - 1 - holder->last_rise};
     return floors[0] < floors[1] && floors[1] < floors[2] && floors[2] < floors[3] &&
-           floors[3] - floors[2] >= LEAST_PACE_KEPT * MIN(floors[2] - floors[1], floors[1] - floors[0]) &&
+           100 * (floors[3] - floors[2]) >=
+               LEAK_KEPT_RATE_PERCENT * MIN(floors[2] - floors[1], floors[1] - floors[0]) &&
            rate_goes_on(&rate) && holder->bytes_at_last_work >= floors[3];
 }
 
-static void add_site(struct leak *leak, const struct holder *holder, double bytes_per_step)
+static void add_holder(struct leak *leak, const struct holder *holder, double bytes_per_step)
 {
     struct place place = own_place(leak->process, holder->stack, holder->context);
     size_t at = 0;
@@ -82,33 +78,13 @@ struct leak find_leak(const struct process *process, const struct device *device
     FOR_EACH(entry, &growth->all) {
         const struct holder *holder = *entry;
         if (holder->device == device->index && holder != sum_of(process, device) && keeps_growing(growth, holder))
-            add_site(&leak, holder, rise_per_step(growth_quarters(growth, holder)));
+            add_holder(&leak, holder, rise_per_step(growth_quarters(growth, holder)));
     }
     /* One line may grow by what another gives up, as when a ring of buffers is being replaced. */
-    if (2 * growth_per_step(process, device) < leak.bytes_per_step) {
+    if (100 * growth_per_step(process, device) < LEAK_NET_PERCENT * leak.bytes_per_step) {
         leak.bytes_per_step = 0;
         RELEASE(&leak.sites);
     }
     SORT(&leak.sites, by_speed);
     return leak;
-}
-
-void tell_leak_sites(struct finding *finding, const struct leak *leak)
-{
-    for (size_t i = 0; i < MIN(leak->sites.count, MOST_SITES_TOLD); i++) {
-        const struct leak_site *site = &leak->sites.items[i];
-        if (i && 20 * site->bytes_per_step < leak->bytes_per_step)
-            break;
-        finding_line(finding, i ? "" : "grows", "%s a step, %s so far, allocated at",
-                     as_bytes(llround(site->bytes_per_step)), as_bytes(site->bytes));
-        finding_point_to(finding, "allocated", leak->process, site->holder->stack, site->holder->context);
-        if (site->holder->range)
-            finding_line(finding, "", "  in the range %s", site->holder->range);
-    }
-    if (process_uses_pytorch(leak->process))
-        finding_line(finding, "help",
-                     "do not keep these tensors from step to step; keep a copy on the host: "
-                     "tensor.detach().cpu()");
-    else
-        finding_line(finding, "help", "free these buffers when the step is done, or allocate them once");
 }

@@ -1,11 +1,9 @@
 /* Memory that grows from step to step and does not level off. */
 #pragma once
 
-#include "findings/finding.h"
+#include "model/job/places.h"
 
 #include <math.h>
-
-enum { STEPS_TO_JUDGE_GROWTH = 12 };
 
 struct leak_site {
     const struct holder *holder; /* the fastest of the stacks at this place */
@@ -24,7 +22,6 @@ struct leak {
 struct leak find_leak(const struct process *process, const struct device *device);
 /* The rise of the device's floor after the first quarter of the run, whether or not it levels off. */
 double growth_per_step(const struct process *process, const struct device *device);
-void tell_leak_sites(struct finding *finding, const struct leak *leak);
 
 /* The device's size, or 0 if it is unknown. */
 uint64_t device_capacity(const struct process *process, const struct device *device);

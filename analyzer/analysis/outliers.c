@@ -2,8 +2,6 @@
 
 #include "model/job/places.h"
 
-enum { LEAST_EXCESS_BYTES = 256 << 20, LEAST_EXCESS_RECORDINGS = 8, LEAST_LONG_WAITS = 50, PEERS_PER_OUTLIER = 4 };
-
 const char *const measure_names[MEASURE_COUNT] = {"memory", "recordings", "time"};
 
 static uint64_t role_of(const struct process *process)
@@ -56,11 +54,12 @@ static bool stands_out(const struct standing_among_peers *standing, enum measure
 {
     uint64_t value = standing->values[measure], usual = standing->usual[measure];
     if (measure == MEASURE_MEMORY)
-        return value >= usual + usual / 2 && value - usual >= LEAST_EXCESS_BYTES;
+        return 100 * value >= OUTLIER_MEMORY_PERCENT * usual && value - usual >= OUTLIER_MEMORY_BYTES;
     if (measure == MEASURE_RECORDINGS)
-        return value >= 2 * usual && value - usual >= LEAST_EXCESS_RECORDINGS;
+        return value >= OUTLIER_RECORDINGS_FACTOR * usual && value - usual >= OUTLIER_RECORDINGS;
     uint64_t waits = standing->process->nccl.device_waits;
-    return usual >= LEAST_LONG_WAITS && waits >= usual && 2 * usual >= waits && 10 * value <= usual;
+    return usual >= OUTLIER_PEER_WAITS && waits >= usual && 2 * usual >= waits &&
+           100 * value <= OUTLIER_WAITS_PERCENT * usual;
 }
 
 static void compare_within_role(struct standing_among_peers *peers, size_t count, enum measure measure)

@@ -2,8 +2,7 @@
 
 #include "load/second_pass.h"
 #include "model/nccl/nccl_names.h"
-
-enum { STEPS_FOR_A_WINDOW = 3 };
+#include "thresholds.h"
 
 /* The collectives of a capture, or of a recording. */
 struct captured {

@@ -1,7 +1,5 @@
 #include "rate.h"
 
-enum { SHORTEST_QUIET = 3, SHORTEST_PAUSE = 3 };
-
 struct rate rate_of(number_list *ticks, uint64_t length)
 {
     make_set(ticks);
@@ -12,7 +10,7 @@ struct rate rate_of(number_list *ticks, uint64_t length)
         rate.last = *tick;
         if (*tick <= WARM_UP_TICKS)
             continue;
-        rate.bursts += gap >= SHORTEST_PAUSE;
+        rate.bursts += gap >= SHORTEST_QUIET;
         ++*(2 * *tick > length ? &rate.late : &rate.early);
     }
     rate.quiet_tail = length - MIN(length, rate.last);
@@ -21,15 +19,20 @@ struct rate rate_of(number_list *ticks, uint64_t length)
 
 bool rate_is_quiet(const struct rate *rate)
 {
-    return rate->quiet_tail >= SHORTEST_QUIET && rate->quiet_tail > 2 * rate->longest_gap;
+    return rate->quiet_tail >= SHORTEST_QUIET && 100 * rate->quiet_tail > STOPPED_QUIET_PERCENT * rate->longest_gap;
 }
 
 bool rate_has_settled(const struct rate *rate)
 {
-    return rate_is_quiet(rate) && 4 * rate->quiet_tail >= rate->ticks;
+    return rate_is_quiet(rate) && 100 * rate->quiet_tail >= SETTLED_QUIET_PERCENT * rate->ticks;
 }
 
 bool rate_goes_on(const struct rate *rate)
 {
-    return rate->quiet_tail < SHORTEST_QUIET || 2 * rate->quiet_tail <= 3 * rate->longest_gap;
+    return rate->quiet_tail < SHORTEST_QUIET || 100 * rate->quiet_tail <= ONGOING_QUIET_PERCENT * rate->longest_gap;
+}
+
+bool rate_is_kept(const struct rate *rate)
+{
+    return 100 * rate->late >= KEPT_RATE_PERCENT * rate->early;
 }

@@ -3,11 +3,7 @@
 #pragma once
 
 #include "support/base.h"
-
-enum {
-    WARM_UP_TICKS = 5, /* a healthy FSDP2 job records for this long, until its addresses repeat */
-    TICKS_TO_JUDGE = 2 * WARM_UP_TICKS,
-};
+#include "thresholds.h"
 
 struct rate {
     uint64_t length;      /* of the clock */
@@ -25,3 +21,5 @@ bool rate_is_quiet(const struct rate *rate);
 bool rate_has_settled(const struct rate *rate);
 /* The quiet at the end is no longer than the pauses so far would lead one to expect. */
 bool rate_goes_on(const struct rate *rate);
+/* The second half is not much slower than the first. */
+bool rate_is_kept(const struct rate *rate);

@@ -2,9 +2,6 @@
 
 #include "support/words.h"
 
-/* A context with its loaded kernels takes some hundreds of MiB. */
-static const uint64_t MORE_THAN_A_CONTEXT = 3ull << 29;
-
 static const char *uuid_of(const struct process *process, const struct device *device)
 {
     return process_property(process, format("device.%lu.uuid", device->index));
@@ -25,19 +22,26 @@ static bool uses_card(const struct process *process, const char *uuid)
     return false;
 }
 
-const char *describe_sharing(const struct job *job, const struct process *process, const struct device *device)
+struct sharing find_sharing(const struct job *job, const struct process *process, const struct device *device)
 {
-    const char *uuid = uuid_of(process, device), *text = NULL;
+    const char *uuid = uuid_of(process, device);
     process_list others = {0};
     FOR_EACH(other, &job->processes) {
         if (uuid && *other != process && uses_card(*other, uuid) && lived_together(process, *other))
             PUSH(&others, *other);
     }
-    if (others.count)
-        text = format("the card is shared with %s, whose memory is part of the rest", name_processes(&others));
-    else if (device->most_rest > MORE_THAN_A_CONTEXT)
-        text = format("other processes probably share the card: up to %s is not this process's allocations",
-                      as_bytes(device->most_rest));
+    struct sharing sharing = {others.count ? name_processes(&others) : "",
+                              device->most_rest > MORE_THAN_A_CONTEXT ? device->most_rest : 0};
     RELEASE(&others);
-    return text;
+    return sharing;
+}
+
+const char *describe_sharing(struct sharing sharing)
+{
+    if (*sharing.others)
+        return format("the card is shared with %s, whose memory is part of the rest", sharing.others);
+    if (sharing.unexplained_bytes)
+        return format("other processes probably share the card: up to %s is not this process's allocations",
+                      as_bytes(sharing.unexplained_bytes));
+    return NULL;
 }

@@ -1,6 +1,13 @@
+/* Whether other processes use the same card. */
 #pragma once
 
 #include "model/job/job.h"
 
-/* Says that other processes use the card, if the traces show or suggest it. Otherwise NULL. */
-const char *describe_sharing(const struct job *job, const struct process *process, const struct device *device);
+struct sharing {
+    const char *others;         /* the job's own processes on the card, such as "ranks 1-3"; or "" */
+    uint64_t unexplained_bytes; /* 0 unless they suggest a stranger */
+};
+
+struct sharing find_sharing(const struct job *job, const struct process *process, const struct device *device);
+/* NULL if the traces neither show nor suggest any. */
+const char *describe_sharing(struct sharing sharing);

@@ -2,20 +2,6 @@
 
 #include "rate.h"
 
-enum {
-    /* Evidence for an error. New shapes may be buckets that come late, so they need more than repeats do. */
-    LATE_REPEATS = 5,
-    BURSTS_OF_REPEATS = 3,
-    LATE_REPLACEMENTS = 4,
-    LATE_ADDITIONS = 12,
-    UPDATES_PER_RECORDING = 10,
-    /* Evidence for a warning */
-    SLOW_TICKS = 2 * WARM_UP_TICKS,
-    /* A run is unsettled if it recorded in this many steps of its second half, and in this share of them. */
-    UNSETTLED_STEPS = 3,
-    UNSETTLED_PERCENT = 10,
-};
-
 const char *cause_name(enum cause cause)
 {
     return (const char *[]){"unknown", "identical", "moved-input", "shape", "structure"}[cause];
@@ -172,12 +158,12 @@ static enum trend trend_while_recording(const struct process *process, const str
     if (rate->length < TICKS_TO_JUDGE || may_be_first_step(process, group))
         return TREND_FINE; /* the run as a whole may still be too short */
     enum cause cause = cause_of_group(process, group);
-    bool replaces = replaces_earlier(process, group, rate), keeps_rate = 2 * rate->late >= rate->early;
+    bool replaces = replaces_earlier(process, group, rate), keeps_rate = rate_is_kept(rate);
     bool repeats = cause == CAUSE_IDENTICAL || (replaces && cause != CAUSE_SHAPE && cause != CAUSE_STRUCTURE);
     bool proven = repeats
                       ? rate->late >= LATE_REPEATS || (rate->bursts >= BURSTS_OF_REPEATS && rate->late && keeps_rate)
                       : rate->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_rate;
-    bool at_most_ticks = rate->late >= LATE_ADDITIONS && 4 * rate->late >= rate->length;
+    bool at_most_ticks = rate->late >= LATE_ADDITIONS && 100 * rate->late >= BUSY_TICKS_PERCENT * rate->length;
     if ((proven || at_most_ticks) && rate_goes_on(rate))
         return TREND_ONGOING;
     return repeats && rate->late && (proven || rate->bursts >= BURSTS_OF_REPEATS - 1) ? TREND_UNCLEAR : TREND_FINE;

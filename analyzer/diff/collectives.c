@@ -4,8 +4,6 @@
 #include "model/nccl/nccl_names.h"
 #include "support/words.h"
 
-static const double VOLUME_TOLERANCE = 0.25;
-
 /* The calls that are alike but for their sizes. */
 struct family {
     const char *name;

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-static const double COUNT_TOLERANCE = 0.02, LEAST_COUNT_CHANGE = 0.5;
-
 static const struct {
     const char *name;
     bool is_setup;
@@ -85,5 +83,5 @@ const char *spell_bytes(double bytes)
 bool counts_differ(const struct amount counts[SIDES])
 {
     return amounts_differ(counts[SIDE_A], counts[SIDE_B], COUNT_TOLERANCE) &&
-           fabs(counts[SIDE_A].usual - counts[SIDE_B].usual) >= LEAST_COUNT_CHANGE;
+           fabs(counts[SIDE_A].usual - counts[SIDE_B].usual) >= COUNT_IN_MOST_STEPS;
 }

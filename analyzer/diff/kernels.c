@@ -3,8 +3,6 @@
 
 #include "support/words.h"
 
-static const double IN_MOST_STEPS = 0.5;
-
 /* The traits of each side's steady kernels, and of those kernels that differ. */
 struct traits {
     unsigned all[SIDES], changed[SIDES];
@@ -24,7 +22,7 @@ static void compare_kernel(struct difference *difference, const struct profile p
         const struct kernel_use *use = TABLE_FIND(pair[side].kernels, kernel->hash);
         counts[side] = use ? launches_per_step(&pair[side], use) : exactly(0);
         ever[side] = use;
-        steady[side] = counts[side].usual >= IN_MOST_STEPS;
+        steady[side] = counts[side].usual >= COUNT_IN_MOST_STEPS;
         traits->all[side] |= steady[side] ? kernel->traits : 0;
     }
     bool one_sided = (steady[SIDE_A] && !ever[SIDE_B]) || (steady[SIDE_B] && !ever[SIDE_A]);

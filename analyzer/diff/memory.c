@@ -7,10 +7,6 @@
 #include <math.h>
 
 enum measure { GROWS, KEEPS, ALLOCATES, MEASURES };
-enum { STEPS_FOR_FLOORS = 4 };
-
-/* PyTorch may hand out a block that is up to ALLOCATOR_SLACK larger than was asked for, so bytes are never exact. */
-static const double BYTES_TOLERANCE = 0.1, GROWTH_TOLERANCE = 0.5, SHARE_THAT_MATTERS = 0.01;
 
 struct site_figures {
     uint64_t key;

@@ -3,9 +3,6 @@
 #include "gate/inconclusive.h"
 #include "support/words.h"
 
-enum { STEPS_TO_COMPARE_TIME = 5 };
-/* Between the quartiles of the two. Where nothing else differs, a small change is more likely noise. */
-static const double TIME_TOLERANCE = 0.05, TIME_TOLERANCE_ALONE = 0.25;
 static const char *const side_names[SIDES] = {"A", "B"};
 
 const char *sameness_name(enum sameness sameness)
@@ -163,7 +160,7 @@ static void compare_findings(struct run_comparison *comparison, const struct pol
             if (!counts(*finding, rank) || has_like(outcomes[!side], *finding, rank))
                 continue;
             const char *severity = severity_name((*finding)->severity);
-            add_change(&difference, format("%s: %s", name_finding(*finding), (*finding)->headline),
+            add_change(&difference, format("%s: %s", name_finding(*finding), wording_of(*finding)->headline),
                        side == SIDE_A ? severity : NULL, side == SIDE_B ? severity : NULL);
             difference.headline = "graphwatch check explains these";
         }

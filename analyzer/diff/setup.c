@@ -3,9 +3,6 @@
 
 #include "support/words.h"
 
-/* A card's usable size moves a little with the driver, and with error correction. */
-static const double SIZE_TOLERANCE = 0.02;
-
 static const struct property versions[] = {
     {"torch", "PyTorch"},
     {"python", "Python"},
@@ -90,7 +87,7 @@ static void compare_devices(difference_list *list, const struct profile pair[SID
     struct difference difference = {.topic = TOPIC_DEVICES};
     struct devices a = devices_of(pair[SIDE_A].process), b = devices_of(pair[SIDE_B].process);
     compare_known(&difference, "model", a.names, b.names);
-    if (a.bytes && b.bytes && amounts_differ(exactly((double)a.bytes), exactly((double)b.bytes), SIZE_TOLERANCE))
+    if (a.bytes && b.bytes && amounts_differ(exactly((double)a.bytes), exactly((double)b.bytes), DEVICE_SIZE_TOLERANCE))
         add_change(&difference, "memory", as_bytes(a.bytes), as_bytes(b.bytes));
     if (a.count && b.count && a.count != b.count)
         add_change(&difference, "devices of a process", as_number(a.count), as_number(b.count));

@@ -1,16 +1,22 @@
-/* The words that the rules on hangs share. */
-#include "analysis/hangs.h"
+#include "hang_evidence.h"
 
 #include "analysis/exit_order.h"
-#include "support/words.h"
 
 enum { MOST_ABSENT = 2 };
 
-const char *describe_last_work(const struct process *process)
-{
-    return format("%s at %s", process->nccl.last_work.what,
-                  place_name(place_of_site(process, process->nccl.last_work.site)));
-}
+TEXT_FIGURE(COUNT, "count", COUNT);
+TEXT_FIGURE(TYPE, "type", ID);
+TEXT_FIGURE(OPERATION, "operation", ID);
+TEXT_FIGURE(ROOT, "root", ID);
+TEXT_FIGURE(IS_CAPTURED, "is_captured", FLAG);
+SUBJECT(WAITING_CALL, "waiting-call", "waiting");
+SUBJECT(WAITING_CREATION, "waiting-creation", "waiting");
+SUBJECT(WAITING_HOST, "waiting-host", "blocked");
+/* Its name is its host, or "" if it never did anything, and its kind is how it ended. The next two follow it. */
+SUBJECT(ABSENT, "absent", "");
+SUBJECT(LAST_WORK, "last-work", "cause");
+SUBJECT(BLOCKED_SINCE, "blocked-since", "blocked");
+TEXT_FIGURE(IDLE, "idle", MICROSECONDS);
 
 static const char *name_member(const struct member *member)
 {
@@ -25,92 +31,147 @@ const char *name_position(const struct channel *channel, const struct member *me
                                      : format("receive %s from %s", as_number(index + 1), name_member(channel->sender));
 }
 
-void tell_issue(struct finding *finding, const char *label, const char *role, const struct channel *channel,
-                const member_list *members, uint64_t index)
+const char *name_awaited(const struct missing_call *missing)
+{
+    return missing->channel ? name_position(missing->channel, missing->waiters.items[0], missing->index)
+                            : "the creation of a communicator";
+}
+
+void add_call(struct finding *finding, struct subject_type type, const struct channel *channel,
+              const member_list *members, uint64_t index)
 {
     const struct sequence *sequence = sequence_in(channel, members->items[0]);
     struct issue issue;
     if (!sequence_at(sequence, index, &issue))
         return;
     const struct call *call = &sequence->calls.items[issue.call];
-    finding_line(finding, label, "%s: %s, %s", name_members(members), describe_issue(sequence, issue),
-                 call->captured ? "in a replay; captured at" : "at");
-    finding_point_to(finding, role, members->items[0]->process, call->site.stack, call->site.context);
+    struct subject *subject = add_site(finding, type, members->items[0]->process, call->site);
+    subject->name = call->name;
+    subject->ranks = name_members(members);
+    SET_FIGURE(subject, RANKS, members->count);
+    SET_FIGURE(subject, COUNT, issue.count);
+    SET_FIGURE(subject, TYPE, call->type);
+    SET_FIGURE(subject, OPERATION, call->operation);
+    SET_FIGURE(subject, ROOT, call->root);
+    SET_FIGURE(subject, IS_CAPTURED, call->captured);
 }
 
-static void tell_waits(struct finding *finding, const char *opening, const struct process *process, const char *role)
+static void add_wait(struct finding *finding, struct subject_type type, const struct process *process)
 {
-    if (!process->nccl.waits.count)
-        return;
-    const struct wait *wait = process->nccl.waits.items;
-    finding_line(finding, "", "%s in %s, at", opening, wait->call);
-    finding_point_to(finding, role, process, wait->site.stack, wait->site.context);
+    if (process->nccl.waits.count)
+        add_site(finding, type, process, process->nccl.waits.items[0].site)->name = process->nccl.waits.items[0].call;
 }
 
-void tell_waiters(struct finding *finding, const struct missing_call *missing_call)
+static void add_waiters(struct finding *finding, const struct missing_call *missing)
 {
-    const struct member *first = missing_call->waiters.items[0];
-    if (!missing_call->channel) {
-        finding_line(finding, "wait", "%s: in its creation, at", name_members(&missing_call->waiters));
-        finding_point_to(finding, "waiting", first->process, first->created.stack, first->created.context);
+    const struct member *first = missing->waiters.items[0];
+    struct subject *waiters = add_subject(finding, WAITERS, "");
+    waiters->ranks = name_members(&missing->waiters);
+    SET_FIGURE(waiters, RANKS, missing->waiters.count);
+    if (!missing->channel) {
+        add_site(finding, WAITING_CREATION, first->process, first->created);
         return;
     }
-    tell_issue(finding, "wait", "waiting", missing_call->channel, &missing_call->waiters, missing_call->index);
-    if (missing_call->channel->kind != LANE_SET_UP)
-        tell_waits(finding, "the host is blocked", first->process, "blocked");
+    add_call(finding, WAITING_CALL, missing->channel, &missing->waiters, missing->index);
+    if (missing->channel->kind != LANE_SET_UP)
+        add_wait(finding, WAITING_HOST, first->process);
 }
 
-static void tell_one_absent(struct finding *finding, const struct process *process, const char *label)
+void add_absent(struct finding *finding, const struct process *process)
 {
-    uint64_t idle = idle_time_of(process);
-    const struct site *site = &process->nccl.last_work.site;
-    const char *fate =
-        process->trace.header.ending == ENDING_EXIT || idle < 2 * TRACE_HEARTBEAT_US
-            ? describe_ending(process)
-            : format("%s, and did nothing on the GPU for its last %s", describe_ending(process), as_duration(idle));
+    struct subject *absent = add_subject(finding, ABSENT, "");
+    absent->ranks = process_name(process);
+    absent->kind = describe_ending(process);
+    if (process->trace.header.ending != ENDING_EXIT &&
+        idle_time_of(process) >= HEARTBEATS_OF_IDLENESS * TRACE_HEARTBEAT_US)
+        SET_FIGURE(absent, IDLE, idle_time_of(process));
     if (!process->nccl.last_work.what)
-        return finding_line(finding, label, "%s %s", process_name(process), fate);
-    finding_line(finding, label, "%s (on %s) %s", process_name(process),
-                 process_property(process, "host") ?: "an unknown host", fate);
-    finding_line(finding, "", "the last that it did: %s, at", process->nccl.last_work.what);
-    finding_point_to(finding, "cause", process, site->stack, site->context);
-    tell_waits(finding, "since then it is", process, "blocked");
+        return;
+    absent->name = process_property(process, "host") ?: "an unknown host";
+    add_site(finding, LAST_WORK, process, process->nccl.last_work.site)->name = process->nccl.last_work.what;
+    add_wait(finding, BLOCKED_SINCE, process);
 }
 
-void tell_absent(struct finding *finding, const struct missing_call *missing_call)
+/* Those that stopped at the same line are told once. */
+static void add_all_absent(struct finding *finding, const process_list *absent)
 {
-    const struct process *shown[MOST_ABSENT];
-    size_t count = 0;
-    FOR_EACH(entry, &missing_call->absent) {
-        const struct process *process = *entry;
-        bool repeats = count == MOST_ABSENT;
-        for (size_t i = 0; !repeats && i < count; i++)
-            repeats = same_place(place_of_site(process, process->nccl.last_work.site),
-                                 place_of_site(shown[i], shown[i]->nccl.last_work.site));
+    struct place shown[MOST_ABSENT];
+    for (size_t at = 0, count = 0; at < absent->count && count < MOST_ABSENT; at++) {
+        struct place place = place_of_site(absent->items[at], absent->items[at]->nccl.last_work.site);
+        bool repeats = false;
+        for (size_t i = 0; i < count; i++)
+            repeats |= same_place(shown[i], place);
         if (repeats)
             continue;
-        tell_one_absent(finding, process, count ? "" : "away");
-        shown[count++] = process;
+        add_absent(finding, absent->items[at]);
+        shown[count++] = place;
     }
 }
 
-void include_members(struct finding *finding, const member_list *members)
+struct finding *report_missing_call(const struct search *search, const struct missing_call *missing, const char *cause)
 {
-    FOR_EACH(member, members) {
-        PUSH(&finding->processes, (*member)->process);
+    struct finding *finding = report(search, missing->waiters.items[0]->process, (struct sighting){.cause = cause});
+    FOR_EACH(waiter, &missing->waiters) {
+        PUSH(&finding->processes, (*waiter)->process);
     }
-    order_processes(&finding->processes);
-}
-
-void include_shortfall(struct finding *finding, const struct missing_call *missing_call)
-{
-    FOR_EACH(process, &missing_call->absent) {
+    FOR_EACH(process, &missing->absent) {
         PUSH(&finding->processes, *process);
     }
-    include_members(finding, &missing_call->waiters);
-    finding_figure(finding, "communicator", missing_call->communicator->number);
-    finding_figure(finding, "position", missing_call->channel ? missing_call->index + 1 : 0);
-    finding_figure(finding, "waited_microseconds", missing_call->waited);
-    if (missing_call->absent.count && missing_call->absent.items[0]->rank >= 0)
-        finding_figure(finding, "guilty_rank", missing_call->absent.items[0]->rank);
+    SET_FIGURE(finding, COMMUNICATOR_NUMBER, missing->communicator->number);
+    SET_FIGURE(finding, POSITION_NUMBER, missing->channel ? missing->index + 1 : 0);
+    SET_FIGURE(finding, WAITED, missing->waited);
+    if (missing->absent.count && missing->absent.items[0]->rank >= 0)
+        SET_FIGURE(finding, GUILTY_RANK, missing->absent.items[0]->rank);
+    add_subject(finding, COMMUNICATOR, name_communicator(missing->communicator));
+    add_subject(finding, POSITION, name_awaited(missing));
+    add_waiters(finding, missing);
+    add_all_absent(finding, &missing->absent);
+    return finding;
+}
+
+/* ---- Words */
+
+void say_call(struct wording *wording, const char *label, const struct subject *call)
+{
+    struct call what = {.name = call->name,
+                        .type = FIGURE(call, TYPE),
+                        .operation = FIGURE(call, OPERATION),
+                        .root = FIGURE(call, ROOT)};
+    say(wording, label, "%s: %s, %s", call->ranks, describe_call(&what, FIGURE(call, COUNT)),
+        FIGURE(call, IS_CAPTURED) ? "in a replay; captured at" : "at");
+    say_site(wording, call);
+}
+
+void say_waiters(struct wording *wording, const struct finding *finding)
+{
+    FOR_EACH_SUBJECT(subject, finding) {
+        if (is_subject(subject, WAITING_CALL)) {
+            say_call(wording, "wait", subject);
+        } else if (is_subject(subject, WAITING_CREATION)) {
+            say(wording, "wait", "%s: in its creation, at", subject_of(finding, WAITERS)->ranks);
+            say_site(wording, subject);
+        } else if (is_subject(subject, WAITING_HOST)) {
+            say(wording, "", "the host is blocked in %s, at", subject->name);
+            say_site(wording, subject);
+        }
+    }
+}
+
+void say_absent(struct wording *wording, const struct finding *finding)
+{
+    FOR_EACH_SUBJECT(subject, finding) {
+        if (is_subject(subject, ABSENT)) {
+            say(wording, subject == subject_of(finding, ABSENT) ? "away" : "", "%s%s %s%s", subject->ranks,
+                *subject->name ? format(" (on %s)", subject->name) : "", subject->kind,
+                HAS_FIGURE(subject, IDLE)
+                    ? format(", and did nothing on the GPU for its last %s", SPELLED(subject, IDLE))
+                    : "");
+        } else if (is_subject(subject, LAST_WORK)) {
+            say(wording, "", "the last that it did: %s, at", subject->name);
+            say_site(wording, subject);
+        } else if (is_subject(subject, BLOCKED_SINCE)) {
+            say(wording, "", "since then it is in %s, at", subject->name);
+            say_site(wording, subject);
+        }
+    }
 }

@@ -1,17 +1,96 @@
 #include "loop_evidence.h"
 
 #include "model/graphs/compare.h"
-#include "support/words.h"
+#include "moved_inputs.h"
 
-static recording_list evidence_for(const struct loop *loop)
+enum { MOST_PLACES = 3 };
+
+JSON_FIGURE(GPU_IDLE, "gpu_idle_microseconds", MICROSECONDS);
+JSON_FIGURE(DEVICE_BYTES, "executable_device_bytes", BYTES);
+JSON_FIGURE(HOST_BYTES, "executable_host_bytes", BYTES);
+JSON_FIGURE(STALL, "stall_microseconds", MICROSECONDS);
+JSON_FIGURE(CAPTURING, "capture_microseconds", MICROSECONDS);
+JSON_FIGURE(ALIVE, "executables_alive", COUNT);
+TEXT_FIGURE(SINCE_FIRST, "since_first_recording", MICROSECONDS);
+TEXT_FIGURE(ONLY_A_VALUE, "only_a_value_changes", FLAG);
+TEXT_FIGURE(UNREADABLE, "contents_unreadable", FLAG);
+SUBJECT(RECORDED, "recorded", "recorded");
+SUBJECT(EXAMPLE, "example", ""); /* its name says what differs */
+TEXT_FIGURE(RECORDING, "recording", COUNT);
+TEXT_FIGURE(COMPARED_WITH, "compared_with", COUNT);
+
+void report_loops(const struct search *search, struct process *process, enum trend trend)
+{
+    loop_list loops = find_loops(process, trend);
+    FOR_EACH(loop, &loops) {
+        number_list steps = {0};
+        FOR_EACH(recording, &loop->recordings) {
+            PUSH(&steps, (*recording)->step);
+        }
+        report(
+            search, process,
+            (struct sighting){loop->key, {loop->recordings.count}, cause_name(loop->cause), KEEP_COPY(*loop), steps});
+        RELEASE(&steps);
+    }
+    RELEASE(&loops);
+}
+
+static void add_cost(struct finding *finding, const struct loop *loop)
+{
+    const struct process *process = finding->speaker;
+    const struct recording *first = loop->recordings.items[0];
+    uint64_t device_bytes = 0, host_bytes = 0, idle = 0, cost = 0, stall = 0, alive = 0;
+    FOR_EACH(recording, &loop->recordings) {
+        cost += (*recording)->cost;
+        stall += (*recording)->stall;
+        idle += (*recording)->idle_nanoseconds / 1000;
+        if (!is_alive_at_end(process, *recording))
+            continue;
+        alive++;
+        device_bytes += (*recording)->device_bytes;
+        host_bytes += (*recording)->host_bytes;
+    }
+    uint64_t start = loop->by_cudagraph_trees ? first->stall_began : first->time;
+    if (process->history.gpu.was_on)
+        SET_FIGURE(finding, GPU_IDLE, idle);
+    SET_FIGURE(finding, DEVICE_BYTES, device_bytes);
+    SET_FIGURE(finding, HOST_BYTES, host_bytes);
+    SET_FIGURE(finding, STALL, stall);
+    SET_FIGURE(finding, CAPTURING, cost);
+    SET_FIGURE(finding, ALIVE, alive);
+    SET_FIGURE(finding, SINCE_FIRST, process->last_launch_time - MIN(start, process->last_launch_time));
+}
+
+static void add_places(struct finding *finding, const struct loop *loop)
+{
+    struct place shown[MOST_PLACES];
+    size_t count = 0;
+    uint64_t newest_group = 0;
+    FOR_EACH(entry, &loop->recordings) {
+        const struct recording *recording = *entry;
+        if (recording->group->number <= newest_group || count == MOST_PLACES)
+            continue;
+        newest_group = recording->group->number;
+        struct place place = place_of_recording(finding->speaker, recording);
+        bool repeated = false;
+        for (size_t i = 0; i < count; i++)
+            repeated |= same_place(shown[i], place);
+        if (repeated)
+            continue;
+        add_site(finding, RECORDED, finding->speaker, (struct site){recording->stack, recording->context})->range =
+            recording->range ?: "";
+        shown[count++] = place;
+    }
+}
+
+static recording_list telling_recordings(const struct process *process, const struct loop *loop)
 {
     recording_list evidence = {0};
-    const struct loop_part *part = loop->worst;
     /* The best that there is: made after warm-up, and different in a way that another layer would not be. */
     for (int strictness = 2; strictness >= 0 && !evidence.count; strictness--) {
-        FOR_EACH(entry, &part->recordings) {
+        FOR_EACH(entry, &loop->recordings) {
             if (cause_of_recording(*entry) == loop->cause && (*entry)->compared_with &&
-                (strictness < 1 || is_past_warm_up(part->process, *entry)) &&
+                (strictness < 1 || is_past_warm_up(process, *entry)) &&
                 (strictness < 2 || (*entry)->relation != RELATION_OTHER_INPUT))
                 PUSH(&evidence, *entry);
         }
@@ -19,67 +98,115 @@ static recording_list evidence_for(const struct loop *loop)
     return evidence;
 }
 
-static void tell_example(struct finding *finding, const recording_list *evidence)
+static void add_example(struct finding *finding, const recording_list *telling)
 {
-    if (!evidence->count)
+    if (!telling->count)
         return;
-    const struct recording *example = LAST(evidence);
-    finding_line(finding, "", "in recording %s, against %s: %s", as_number(example->id),
-                 as_number(example->compared_with->id), describe_difference(example));
+    struct subject *example = add_subject(finding, EXAMPLE, describe_difference(LAST(telling)));
+    SET_FIGURE(example, RECORDING, LAST(telling)->id);
+    SET_FIGURE(example, COMPARED_WITH, LAST(telling)->compared_with->id);
 }
 
-static void tell_shape(struct finding *finding, const struct loop *loop, const recording_list *evidence)
+static bool are_mostly(const recording_list *recordings, enum relation relation)
 {
-    uint64_t scalars = 0;
-    FOR_EACH(recording, evidence) {
-        scalars += (*recording)->relation == RELATION_SCALAR;
+    uint64_t count = 0;
+    FOR_EACH(recording, recordings) {
+        count += (*recording)->relation == relation;
     }
-    /* In compiled code a scalar that forces a recording is a size. In a capture by hand it can be anything. */
-    bool only_a_value = 2 * scalars > evidence->count && !loop->by_cudagraph_trees;
-    finding_line(finding, "cause", "%s",
-                 only_a_value ? "a number that is passed by value keeps changing"
-                              : "their shapes keep changing, and each new shape needs a recording of its own");
-    tell_example(finding, evidence);
-    if (only_a_value)
-        finding_line(finding, "help", "keep the number in device memory, update it there, and replay one graph");
-    else
-        finding_line(finding, "help", "pad inputs to a few fixed sizes%s",
-                     loop->by_cudagraph_trees ? "" : ", and keep one graph for each");
+    return 2 * count > recordings->count;
 }
 
-static void tell_unknown(struct finding *finding, const struct loop *loop)
+static void add_cause(struct finding *finding, const struct loop *loop)
 {
-    uint64_t unreadable = 0;
-    FOR_EACH(recording, &loop->worst->recordings) {
-        unreadable += (*recording)->relation == RELATION_UNREADABLE;
-    }
-    if (2 * unreadable > loop->worst->recordings.count) {
-        finding_line(finding, "cause", "unknown: the graphs' contents could not be read");
-        finding_line(finding, "note", "kernel arguments need a driver for CUDA 12.4 or later, and an undamaged trace");
-        return;
-    }
-    finding_line(finding, "cause", "unknown: the kernels, the shapes and the inputs that can be read are the same");
-    finding_line(finding, "note",
-                 "cudagraph trees also record for each new order of compiled calls, and for each new set");
-    finding_line(finding, "", "of outputs that are still alive; TORCH_LOGS=cudagraphs prints PyTorch's own reason");
-}
-
-void tell_cause(struct finding *finding, const struct loop *loop)
-{
-    recording_list evidence = evidence_for(loop);
+    recording_list telling = telling_recordings(finding->speaker, loop);
     if (loop->cause == CAUSE_MOVED_INPUT) {
-        tell_moved_inputs(finding, loop, &evidence);
+        explain_moved_inputs(finding, &telling);
     } else if (loop->cause == CAUSE_SHAPE) {
-        tell_shape(finding, loop, &evidence);
+        /* In compiled code a scalar that forces a recording is a size. In a capture by hand it can be anything. */
+        bool only_a_value = are_mostly(&telling, RELATION_SCALAR) && !loop->by_cudagraph_trees;
+        SET_FIGURE(finding, ONLY_A_VALUE, only_a_value);
+        add_example(finding, &telling);
+        advise(finding, only_a_value               ? ADVICE_number_on_device
+                        : loop->by_cudagraph_trees ? ADVICE_pad_inputs
+                                                   : ADVICE_pad_and_keep_graphs);
     } else if (loop->cause == CAUSE_IDENTICAL) {
-        finding_line(finding, "cause", "nothing differs: same kernels, same shapes, same inputs");
-        finding_line(finding, "help", "capture once, keep the graph, and replay it");
+        advise(finding, ADVICE_capture_once);
     } else if (loop->cause == CAUSE_STRUCTURE) {
-        finding_line(finding, "cause", "the work itself keeps changing: the recordings hold different kernels");
-        tell_example(finding, &evidence);
-        finding_line(finding, "help", "capture the part that stays the same once, and run the rest outside the graph");
+        add_example(finding, &telling);
+        advise(finding, ADVICE_capture_fixed_part);
     } else {
-        tell_unknown(finding, loop);
+        bool unreadable = are_mostly(&loop->recordings, RELATION_UNREADABLE);
+        SET_FIGURE(finding, UNREADABLE, unreadable);
+        advise(finding, unreadable ? ADVICE_newer_driver : ADVICE_log_cudagraphs);
     }
-    RELEASE(&evidence);
+    RELEASE(&telling);
+}
+
+void explain_loop(struct finding *finding)
+{
+    const struct loop *loop = finding->evidence;
+    SET_FIGURE(finding, RECORDINGS, loop->recordings.count);
+    SET_FIGURE(finding, RUN_STEPS, finding->speaker->steps.step);
+    SET_FIGURE(finding, BY_CUDAGRAPH_TREES, loop->by_cudagraph_trees);
+    add_cost(finding, loop);
+    add_places(finding, loop);
+    add_cause(finding, loop);
+}
+
+/* ---- Words */
+
+static void say_cost(struct wording *wording, const struct finding *finding)
+{
+    uint64_t stall = FIGURE(finding, STALL);
+    say(wording, "cost", "%s, or %s of the time since the first%s", as_duration(stall),
+        as_percent(stall, FIGURE(finding, SINCE_FIRST)),
+        stall > FIGURE(finding, CAPTURING) ? format(" (%s of it capturing)", SPELLED(finding, CAPTURING)) : "");
+    if (HAS_FIGURE(finding, GPU_IDLE))
+        say(wording, "", "the GPU ran no graph for %s of that", SPELLED(finding, GPU_IDLE));
+    say(wording, "", "%s alive, holding %s on the device and %s on the host", COUNTED(finding, ALIVE, "executable"),
+        SPELLED(finding, DEVICE_BYTES), SPELLED(finding, HOST_BYTES));
+    say(wording, "when", "%s%s", name_steps(&finding->steps),
+        is_of_several_ranks(finding) ? ", on any rank; one rank that records stalls the rest" : "");
+}
+
+static void say_places(struct wording *wording, const struct finding *finding)
+{
+    FOR_EACH_SUBJECT(place, finding) {
+        if (!is_subject(place, RECORDED))
+            continue;
+        bool is_first = place == subject_of(finding, RECORDED);
+        say(wording, is_first ? "where" : "", "%s", cite(place));
+        if (is_first && *place->callers)
+            say(wording, "", "  called from %s", place->callers);
+        if (*place->range)
+            say(wording, "", "  first in the range %s", place->range);
+    }
+}
+
+static const char *describe_cause(const struct finding *finding)
+{
+    if (has_cause(finding, cause_name(CAUSE_SHAPE)))
+        return FIGURE(finding, ONLY_A_VALUE)
+                   ? "a number that is passed by value keeps changing"
+                   : "their shapes keep changing, and each new shape needs a recording of its own";
+    if (has_cause(finding, cause_name(CAUSE_IDENTICAL)))
+        return "nothing differs: same kernels, same shapes, same inputs";
+    if (has_cause(finding, cause_name(CAUSE_STRUCTURE)))
+        return "the work itself keeps changing: the recordings hold different kernels";
+    return FIGURE(finding, UNREADABLE)
+               ? "unknown: the graphs' contents could not be read"
+               : "unknown: the kernels, the shapes and the inputs that can be read are the same";
+}
+
+void say_loop(struct wording *wording, const struct finding *finding)
+{
+    say_cost(wording, finding);
+    say_places(wording, finding);
+    if (has_cause(finding, cause_name(CAUSE_MOVED_INPUT)))
+        return say_moved_inputs(wording, finding);
+    say(wording, "cause", "%s", describe_cause(finding));
+    const struct subject *example = subject_of(finding, EXAMPLE);
+    if (has_subject(finding, EXAMPLE))
+        say(wording, "", "in recording %s, against %s: %s", SPELLED(example, RECORDING),
+            SPELLED(example, COMPARED_WITH), example->name);
 }

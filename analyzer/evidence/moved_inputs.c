@@ -1,10 +1,29 @@
-/* Which buffers move, which line keeps them moving, and what to change. */
-#include "loop_evidence.h"
+#include "moved_inputs.h"
 
 #include "model/code/frameworks.h"
-#include "support/words.h"
 
 enum { MOST_BUFFERS = 2, MOST_SUSPECTS = 2 };
+
+TEXT_FIGURE(DIFFERING, "differing_addresses", COUNT);
+TEXT_FIGURE(NO_LINE_CHANGES, "no_line_changes", FLAG);
+TEXT_FIGURE(SMALLEST, "smallest", BYTES);
+TEXT_FIGURE(LARGEST, "largest", BYTES);
+
+SUBJECT(MOVED, "moved", "moved"); /* its name says what they are, and its kind how they move */
+TEXT_FIGURE(IS_CERTAIN, "is_certain", FLAG);
+SUBJECT(ALLOCATING_FRAME, "allocating-frame", ""); /* follows those whose own line is a framework's */
+
+SUBJECT(SUSPECT, "suspect", "cause"); /* its kind is the change */
+TEXT_FIGURE(IS_SURE, "is_sure", FLAG);
+TEXT_FIGURE(CHANGED_STEPS, "changed_steps", COUNT);
+TEXT_FIGURE(IN_EACH_STEP, "in_each_step", FLAG);
+TEXT_FIGURE(GROWTH_PER_STEP, "growth_per_step", BYTES);
+TEXT_FIGURE(FEWEST, "fewest_allocations", COUNT);
+TEXT_FIGURE(MOST, "most_allocations", COUNT);
+
+static const char *const change_kinds[CHANGE_KINDS] = {
+    [CHANGE_GROWTH] = "growth",     [CHANGE_SIZE] = "size",    [CHANGE_COUNT] = "count",
+    [CHANGE_LIFETIME] = "lifetime", [CHANGE_PADDING] = "size", [CHANGE_ORDER] = "order"};
 
 /* The moved inputs that were allocated at one place. */
 struct buffer {
@@ -73,38 +92,18 @@ static bool is_reallocated(const struct buffer *buffer)
     return 2 * buffer->old_freed > buffer->moves;
 }
 
-static void tell_buffer(struct finding *finding, const struct process *process, const struct buffer *buffer, bool first)
-{
-    const char *what = buffer->of_fsdp          ? "FSDP2's unsharded parameters"
-                       : process->tensor_events ? "tensors"
-                                                : "buffers";
-    finding_line(finding, first ? "moved" : "", "%s (%s), %s", what, as_byte_range(buffer->smallest, buffer->largest),
-                 is_reallocated(buffer)              ? "freed and allocated again"
-                 : 2 * buffer->views > buffer->moves ? "used at a new offset each time"
-                                                     : "each used in place of the last");
-    const struct churn *churn = &process->churn;
-    const struct origin *origin = buffer->stack < churn->by_stack.count ? churn->by_stack.items[buffer->stack] : NULL;
-    uint32_t context = origin ? origin->context : 0;
-    finding_point_to(finding, "moved", process, buffer->stack, context);
-    if (!same_place(own_place(process, buffer->stack, context), buffer->allocated))
-        finding_line(finding, "", "  allocated in %s %s", place_name(buffer->allocated), buffer->allocated.function);
-    if (!buffer->certain)
-        finding_line(finding, "",
-                     "  likely, not proven: the address was read from a library kernel's opaque arguments");
-}
-
 /* A change counts for more the more often recordings followed it, and the less often they did not. */
 static double score_of(const struct origin *origin, enum change change)
 {
     static const double weights[CHANGE_KINDS] = {
-        [CHANGE_GROWTH] = 1,     [CHANGE_SIZE] = 0.9,     [CHANGE_COUNT] = 0.8,
-        [CHANGE_LIFETIME] = 0.7, [CHANGE_PADDING] = 0.05, [CHANGE_ORDER] = 0.05};
+        [CHANGE_GROWTH] = SUSPICION_OF_GROWTH,  [CHANGE_SIZE] = SUSPICION_OF_SIZE,
+        [CHANGE_COUNT] = SUSPICION_OF_COUNT,    [CHANGE_LIFETIME] = SUSPICION_OF_LIFETIME,
+        [CHANGE_PADDING] = SUSPICION_OF_EFFECT, [CHANGE_ORDER] = SUSPICION_OF_EFFECT};
     const struct change_tally *tally = &origin->changes[change];
-    if (tally->steps_before_recording < 2)
+    if (tally->steps_before_recording < CHANGES_TO_SUSPECT)
         return 0;
     double followed = tally->steps_before_recording;
-    /* Another stream's allocations come from other segments, and cannot push the moved buffers around. */
-    return weights[change] * followed * followed / tally->steps * (origin->near_moved_inputs ? 1 : 0.1);
+    return weights[change] * followed * followed / tally->steps * (origin->near_moved_inputs ? 1 : SUSPICION_IF_FAR);
 }
 
 /* Among equals, the line that the program reached first is the likelier cause of the others. */
@@ -126,7 +125,7 @@ static suspect_list find_suspects(const struct process *process)
     }
     SORT(&all, by_score);
     FOR_EACH(suspect, &all) {
-        if (best.count == MOST_SUSPECTS || 3 * suspect->score < all.items[0].score)
+        if (best.count == MOST_SUSPECTS || SECOND_SUSPECT_FACTOR * suspect->score < all.items[0].score)
             break;
         suspect->place = own_place(process, suspect->origin->stack, suspect->origin->context);
         bool listed = false;
@@ -140,92 +139,135 @@ static suspect_list find_suspects(const struct process *process)
     return best;
 }
 
-static const char *describe_change(const struct process *process, const struct suspect *suspect)
+static void add_buffer(struct finding *finding, const struct buffer *buffer)
+{
+    const struct process *process = finding->speaker;
+    const struct churn *churn = &process->churn;
+    const struct origin *origin = buffer->stack < churn->by_stack.count ? churn->by_stack.items[buffer->stack] : NULL;
+    struct subject *moved =
+        add_site(finding, MOVED, process, (struct site){buffer->stack, origin ? origin->context : 0});
+    moved->name = buffer->of_fsdp ? "FSDP2's unsharded parameters" : process->tensor_events ? "tensors" : "buffers";
+    moved->kind = is_reallocated(buffer) ? "reallocated" : 2 * buffer->views > buffer->moves ? "offset" : "swapped";
+    SET_FIGURE(moved, SMALLEST, buffer->smallest);
+    SET_FIGURE(moved, LARGEST, buffer->largest);
+    SET_FIGURE(moved, IS_CERTAIN, buffer->certain);
+    if (!same_place(moved->place, buffer->allocated))
+        add_subject(finding, ALLOCATING_FRAME, "")->place = buffer->allocated;
+}
+
+static void add_suspect(struct finding *finding, const struct suspect *suspect)
 {
     const struct origin *origin = suspect->origin;
     uint64_t steps = origin->changes[suspect->change].steps;
-    switch (suspect->change) {
-    case CHANGE_GROWTH:
-        return format("%s more stay alive after %s", as_bytes(origin->grown_bytes / steps),
-                      steps + 3 >= process->steps.step ? "each step" : format("each of %s", counted(steps, "step")));
-    case CHANGE_SIZE:
-    case CHANGE_PADDING:
-        return format("sizes change from step to step (%s)", as_byte_range(origin->smallest, origin->largest));
-    case CHANGE_COUNT:
-        return format("a step makes between %s and %s here", as_number(origin->fewest),
-                      counted(origin->most, "allocation"));
-    case CHANGE_LIFETIME:
-        return "what is allocated here lives for a different time from step to step";
-    default:
-        return "allocations come in a different order from step to step";
-    }
+    struct subject *subject =
+        add_site(finding, SUSPECT, finding->speaker, (struct site){origin->stack, origin->context});
+    subject->kind = change_kinds[suspect->change];
+    SET_FIGURE(subject, IS_SURE, origin->near_moved_inputs && suspect->change < CHANGE_PADDING);
+    SET_FIGURE(subject, CHANGED_STEPS, steps);
+    SET_FIGURE(subject, IN_EACH_STEP, steps + FIRST_COMPARABLE_STEP >= finding->speaker->steps.step);
+    SET_FIGURE(subject, GROWTH_PER_STEP, origin->grown_bytes / steps);
+    SET_FIGURE(subject, SMALLEST, origin->smallest);
+    SET_FIGURE(subject, LARGEST, origin->largest);
+    SET_FIGURE(subject, FEWEST, origin->fewest);
+    SET_FIGURE(subject, MOST, origin->most);
 }
 
-static void tell_suspects(struct finding *finding, const struct process *process, const suspect_list *suspects)
+static void add_advice(struct finding *finding, const struct buffer *buffer, const suspect_list *suspects)
 {
-    FOR_EACH(suspect, suspects) {
-        bool sure = suspect->origin->near_moved_inputs && suspect->change < CHANGE_PADDING;
-        const char *lead = suspect != suspects->items ? "also:"
-                           : sure                     ? "the allocator never returns to the same state:"
-                                                      : "perhaps because";
-        finding_line(finding, suspect == suspects->items ? "why" : "", "%s %s", lead,
-                     describe_change(process, suspect));
-        finding_point_to(finding, "cause", process, suspect->origin->stack, suspect->origin->context);
-    }
-    if (!suspects->count)
-        finding_line(finding, "why",
-                     "no line's allocations change from step to step; frees that wait for a stream can");
+    if (!buffer->of_fsdp)
+        return advise(finding, finding->speaker->tensor_events ? ADVICE_reuse_tensor : ADVICE_reuse_buffer);
+    advise(finding, ADVICE_pool_for_parameters);
+    if (suspects->count && suspects->items[0].change < CHANGE_PADDING)
+        advise(finding, suspects->items[0].change == CHANGE_GROWTH ? ADVICE_values_on_host : ADVICE_side_stream);
 }
 
-static void tell_help(struct finding *finding, const struct process *process, const struct buffer *buffer,
-                      const suspect_list *suspects)
+void explain_moved_inputs(struct finding *finding, const recording_list *telling)
 {
-    if (!buffer->of_fsdp) {
-        finding_line(finding, "help", "allocate the %s",
-                     process->tensor_events ? "tensor once, and overwrite it in place: kept.copy_(new)"
-                                            : "buffer once, and copy new contents into it");
-        return;
-    }
-    finding_line(finding, "help",
-                 "give the unsharded parameters a torch.cuda.MemPool of their own "
-                 "(graphwatch explain unbounded-rerecord)");
-    if (!suspects->count || suspects->items[0].change >= CHANGE_PADDING)
-        return;
-    if (suspects->items[0].change == CHANGE_GROWTH)
-        finding_line(finding, "help",
-                     "or keep per-step values off the device: value.item(), or "
-                     "value.detach().to(\"cpu\", non_blocking=True)");
-    else
-        finding_line(finding, "help",
-                     "or allocate those tensors on a stream of their own: with torch.cuda.stream(side): ...");
-}
-
-void tell_moved_inputs(struct finding *finding, const struct loop *loop, const recording_list *evidence)
-{
-    const struct process *process = loop->worst->process;
     buffer_list buffers = {0};
     uint64_t differing = 0;
-    FOR_EACH(recording, evidence) {
+    FOR_EACH(recording, telling) {
         differing += (*recording)->differing_inputs;
         FOR_EACH(moved, &(*recording)->moved) {
-            count_move(&buffers, process, moved);
+            count_move(&buffers, finding->speaker, moved);
         }
     }
     SORT(&buffers, by_moves);
-    differing = rounded_ratio(differing, evidence->count);
-    finding_line(finding, "cause", "their inputs move: same kernels, same shapes, but %s differ%s",
-                 counted(differing, "address"), differing == 1 ? "s" : "");
+    SET_FIGURE(finding, DIFFERING, rounded_ratio(differing, telling->count));
     if (!buffers.count)
         return;
-    for (size_t i = 0; i < MIN(buffers.count, MOST_BUFFERS) && 10 * buffers.items[i].moves >= buffers.items[0].moves;
-         i++)
-        tell_buffer(finding, process, &buffers.items[i], i == 0);
+    const struct buffer *first = buffers.items;
+    for (size_t i = 0; i < MIN(buffers.count, MOST_BUFFERS); i++)
+        if (100 * buffers.items[i].moves >= LISTED_BUFFER_PERCENT * first->moves)
+            add_buffer(finding, &buffers.items[i]);
 
     /* A buffer that is freed and allocated again would come back to its place, unless something is in the way. */
-    suspect_list suspects = is_reallocated(&buffers.items[0]) ? find_suspects(process) : (suspect_list){0};
-    if (suspects.count || buffers.items[0].of_fsdp)
-        tell_suspects(finding, process, &suspects);
-    tell_help(finding, process, &buffers.items[0], &suspects);
+    suspect_list suspects = is_reallocated(first) ? find_suspects(finding->speaker) : (suspect_list){0};
+    FOR_EACH(suspect, &suspects) {
+        add_suspect(finding, suspect);
+    }
+    SET_FIGURE(finding, NO_LINE_CHANGES, !suspects.count && first->of_fsdp);
+    add_advice(finding, first, &suspects);
     RELEASE(&suspects);
     RELEASE(&buffers);
+}
+
+/* ---- Words */
+
+static const char *size_range(const struct subject *subject)
+{
+    return as_byte_range(FIGURE(subject, SMALLEST), FIGURE(subject, LARGEST));
+}
+
+/* `next` is the subject that follows it, or NULL. */
+static void say_buffer(struct wording *wording, const struct subject *moved, const struct subject *next, bool is_first)
+{
+    say(wording, is_first ? "moved" : "", "%s (%s), %s", moved->name, size_range(moved),
+        is_kind(moved, "reallocated") ? "freed and allocated again"
+        : is_kind(moved, "offset")    ? "used at a new offset each time"
+                                      : "each used in place of the last");
+    say_site(wording, moved);
+    if (next && is_subject(next, ALLOCATING_FRAME))
+        say(wording, "", "  allocated in %s %s", place_name(next->place), next->place.function);
+    if (!FIGURE(moved, IS_CERTAIN))
+        say(wording, "", "  likely, not proven: the address was read from a library kernel's opaque arguments");
+}
+
+static const char *describe_change(const struct subject *suspect)
+{
+    if (is_kind(suspect, "growth"))
+        return format("%s more stay alive after %s", SPELLED(suspect, GROWTH_PER_STEP),
+                      FIGURE(suspect, IN_EACH_STEP) ? "each step"
+                                                    : format("each of %s", COUNTED(suspect, CHANGED_STEPS, "step")));
+    if (is_kind(suspect, "size"))
+        return format("sizes change from step to step (%s)", size_range(suspect));
+    if (is_kind(suspect, "count"))
+        return format("a step makes between %s and %s here", SPELLED(suspect, FEWEST),
+                      COUNTED(suspect, MOST, "allocation"));
+    if (is_kind(suspect, "lifetime"))
+        return "what is allocated here lives for a different time from step to step";
+    return "allocations come in a different order from step to step";
+}
+
+static void say_suspect(struct wording *wording, const struct subject *suspect, bool is_first)
+{
+    const char *lead = !is_first                  ? "also:"
+                       : FIGURE(suspect, IS_SURE) ? "the allocator never returns to the same state:"
+                                                  : "perhaps because";
+    say(wording, is_first ? "why" : "", "%s %s", lead, describe_change(suspect));
+    say_site(wording, suspect);
+}
+
+void say_moved_inputs(struct wording *wording, const struct finding *finding)
+{
+    say(wording, "cause", "their inputs move: same kernels, same shapes, but %s differ%s",
+        COUNTED(finding, DIFFERING, "address"), FIGURE(finding, DIFFERING) == 1 ? "s" : "");
+    FOR_EACH(slot, &finding->subjects) {
+        if (is_subject(*slot, MOVED))
+            say_buffer(wording, *slot, slot < &LAST(&finding->subjects) ? slot[1] : NULL,
+                       *slot == subject_of(finding, MOVED));
+        else if (is_subject(*slot, SUSPECT))
+            say_suspect(wording, *slot, *slot == subject_of(finding, SUSPECT));
+    }
+    if (FIGURE(finding, NO_LINE_CHANGES))
+        say(wording, "why", "no line's allocations change from step to step; frees that wait for a stream can");
 }

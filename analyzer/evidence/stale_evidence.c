@@ -1,49 +1,9 @@
 #include "stale_evidence.h"
 
-#include "support/words.h"
-
-const char *describe_staleness(const struct stale_use *use)
-{
-    if (use->history.remapped)
-        return "was unmapped and mapped again under NCCL, which registered the old pages";
-    return (const char *[]){"was freed", "was freed, and now has another owner",
-                            "was given back to the driver"}[use->staleness];
-}
-
-const char *describe_holder(const struct address_history *history)
-{
-    if (history->collective)
-        return format("a buffer of %s", history->what);
-    return history->argument ? format("argument %d of %s", history->argument, history->what)
-                             : format("a %s", history->what);
-}
-
-static void tell_event(struct finding *finding, const char *label, const char *role, const char *what,
-                       const struct process *process, struct site site)
-{
-    finding_line(finding, label, "%s", what);
-    finding_point_to(finding, role, process, site.stack, site.context);
-}
-
-void tell_story(struct finding *finding, const struct process *process, const struct stale_use *use)
-{
-    const struct address_history *history = &use->history;
-    tell_event(finding, "story", "allocated",
-               format("%s%s allocated at", as_bytes(history->size), history->pinned ? " of pinned host memory" : ""),
-               process, history->allocated);
-    tell_event(finding, "", "captured", format("captured as %s at", describe_holder(history)), process,
-               history->captured);
-    bool unmapped_later = history->unmapped.stack && history->unmapped.stack != history->freed.stack;
-    if (!history->freed.stack && process->dropped.exists)
-        finding_line(finding, "", "freed in the part of the run that the size cap dropped");
-    else if (history->freed.stack || !unmapped_later)
-        tell_event(finding, "", "freed", history->remapped ? "unmapped at" : "freed at", process, history->freed);
-    if (unmapped_later && use->staleness == STALE_UNMAPPED)
-        tell_event(finding, "", "unmapped", "unmapped at", process, history->unmapped);
-    if (use->staleness == STALE_REUSED)
-        tell_event(finding, "", "owner", "now owned by what was allocated at", process, history->owner);
-    tell_event(finding, "", "replayed", "replayed at", process, history->replayed);
-}
+JSON_FIGURE(ERROR, "error", ID);
+SUBJECT(FAILED_CALL, "failed-call", "failed"); /* its kind is the driver's name for the error */
+TEXT_FIGURE(ARGUMENT, "argument", ID);
+TEXT_FIGURE(OF_COLLECTIVE, "of_collective", FLAG);
 
 /* A replay that a later synchronisation saw finish well did not cause the fault. */
 bool explains_fault(const struct process *process, const struct stale_use *use)
@@ -58,11 +18,52 @@ bool explains_fault(const struct process *process, const struct stale_use *use)
     return false;
 }
 
-void tell_fault(struct finding *finding, const char *label, const struct process *process)
+void describe_stale_use(struct subject *subject, const struct stale_use *use)
 {
-    const struct fault *fault = &process->failures.fault;
-    finding_line(finding, label, "%s then failed with error %lu (%s), at", fault->call.call, fault->call.result,
-                 fault->description);
-    finding_point_to(finding, "failed", process, fault->call.site.stack, fault->call.site.context);
-    finding_figure(finding, "error", fault->call.result);
+    subject->name = use->history.what;
+    subject->kind = use->history.remapped ? "remapped" : staleness_name(use->staleness);
+    SET_FIGURE(subject, ARGUMENT, use->history.argument);
+    SET_FIGURE(subject, OF_COLLECTIVE, use->history.collective);
+}
+
+const char *staleness_name(enum staleness staleness)
+{
+    return (const char *[]){"freed", "reused", "unmapped"}[staleness];
+}
+
+const char *name_holder(const struct subject *use)
+{
+    if (FIGURE(use, OF_COLLECTIVE))
+        return format("a buffer of %s", use->name);
+    return FIGURE(use, ARGUMENT) ? format("argument %s of %s", SPELLED(use, ARGUMENT), use->name)
+                                 : format("a %s", use->name);
+}
+
+const char *name_fate(const struct subject *use)
+{
+    return is_kind(use, "remapped")   ? "was unmapped and mapped again under NCCL, which registered the old pages"
+           : is_kind(use, "unmapped") ? "was given back to the driver"
+           : is_kind(use, "reused")   ? "was freed, and now has another owner"
+                                      : "was freed";
+}
+
+void add_fault(struct finding *finding)
+{
+    const struct fault *fault = &finding->speaker->failures.fault;
+    struct subject *call = add_site(finding, FAILED_CALL, finding->speaker, fault->call.site);
+    call->name = fault->call.call;
+    call->kind = fault->description;
+    SET_FIGURE(finding, ERROR, fault->call.result);
+}
+
+const char *name_fault(const struct finding *finding)
+{
+    return has_subject(finding, FAILED_CALL) ? subject_of(finding, FAILED_CALL)->kind : NULL;
+}
+
+void say_fault(struct wording *wording, const char *label, const struct finding *finding)
+{
+    const struct subject *call = subject_of(finding, FAILED_CALL);
+    say(wording, label, "%s then failed with error %s (%s), at", call->name, SPELLED(finding, ERROR), call->kind);
+    say_site(wording, call);
 }

@@ -1,14 +1,20 @@
-/* The words that stale-address and device-fault share. */
+/* What stale-address and device-fault share. */
 #pragma once
 
-#include "findings/finding.h"
-
-/* "was freed", and so on */
-const char *describe_staleness(const struct stale_use *use);
-/* "argument 2 of NAME", "a copy", "a buffer of ncclAllReduce" */
-const char *describe_holder(const struct address_history *history);
-/* In order: allocated, captured, freed, now owned by, replayed. */
-void tell_story(struct finding *finding, const struct process *process, const struct stale_use *use);
+#include "findings/wording.h"
 
 bool explains_fault(const struct process *process, const struct stale_use *use);
-void tell_fault(struct finding *finding, const char *label, const struct process *process);
+const char *staleness_name(enum staleness staleness);
+
+/* Fills in what held the address, and how it went stale. */
+void describe_stale_use(struct subject *subject, const struct stale_use *use);
+/* "argument 2 of NAME", "a copy", "a buffer of ncclAllReduce" */
+const char *name_holder(const struct subject *use);
+/* "was freed", and so on */
+const char *name_fate(const struct subject *use);
+
+/* The call in which the speaker met its fault. */
+void add_fault(struct finding *finding);
+/* The driver's name for the error, or NULL if the finding has no fault. */
+const char *name_fault(const struct finding *finding);
+void say_fault(struct wording *wording, const char *label, const struct finding *finding);

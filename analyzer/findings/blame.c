@@ -3,6 +3,20 @@
 /* What set a fault off comes before where it showed. Other roles follow these, in the finding's own order. */
 static const char *const roles[] = {"cause", "freed", "missed", "forked", "allocated", "moved", "replayed", "failed"};
 
+location_list locations_of(const struct finding *finding)
+{
+    location_list locations = {0};
+    FOR_EACH_SUBJECT(subject, finding) {
+        bool is_new = *subject->type.role && *subject->place.file;
+        FOR_EACH(known, &locations) {
+            is_new &= !same_place(known->place, subject->place) || strcmp(known->role, subject->type.role) != 0;
+        }
+        if (is_new)
+            PUSH(&locations, (struct location){subject->type.role, subject->place});
+    }
+    return locations;
+}
+
 static size_t remoteness(const struct location *location)
 {
     size_t rank = 0;
@@ -11,20 +25,28 @@ static size_t remoteness(const struct location *location)
     return rank;
 }
 
-location_list in_order_of_blame(const struct location *locations, size_t count)
+location_list in_order_of_blame(const location_list *locations)
 {
     location_list ordered = {0};
     for (size_t rank = 0; rank <= COUNT_OF(roles); rank++)
-        for (size_t i = 0; i < count; i++)
-            if (remoteness(&locations[i]) == rank)
-                PUSH(&ordered, locations[i]);
+        for (size_t i = 0; i < locations->count; i++)
+            if (remoteness(&locations->items[i]) == rank)
+                PUSH(&ordered, locations->items[i]);
     return ordered;
 }
 
-struct place guiltiest(const struct location *locations, size_t count)
+struct place guiltiest(const location_list *locations)
 {
-    location_list ordered = in_order_of_blame(locations, count);
+    location_list ordered = in_order_of_blame(locations);
     struct place place = ordered.count ? ordered.items[0].place : (struct place){"", 0, ""};
     RELEASE(&ordered);
+    return place;
+}
+
+struct place guilty_place(const struct finding *finding)
+{
+    location_list locations = locations_of(finding);
+    struct place place = guiltiest(&locations);
+    RELEASE(&locations);
     return place;
 }

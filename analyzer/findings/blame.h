@@ -3,14 +3,18 @@
 
 #include "finding.h"
 
+struct location {
+    const char *role;
+    struct place place;
+};
+
 typedef VECTOR(struct location) location_list;
 
-/* The locations, the guiltiest first. The caller releases the list. */
-location_list in_order_of_blame(const struct location *locations, size_t count);
-/* The first of them. Its file is empty if there is none. */
-struct place guiltiest(const struct location *locations, size_t count);
+/* The places of the subjects that have a role, in their order and each once. The caller releases the list. */
+location_list locations_of(const struct finding *finding);
 
-static inline struct place guilty_place(const struct finding *finding)
-{
-    return guiltiest(finding->locations.items, finding->locations.count);
-}
+/* The locations, the guiltiest first. The caller releases the list. */
+location_list in_order_of_blame(const location_list *locations);
+/* The first of them. Its file is empty if there is none. */
+struct place guiltiest(const location_list *locations);
+struct place guilty_place(const struct finding *finding);

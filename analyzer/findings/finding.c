@@ -1,24 +1,18 @@
 #include "finding.h"
 
-#include "support/words.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
 const struct rule rules[RULE_COUNT] = {
 #define RULE(id, name, severity, summary) {name, summary, SEVERITY_##severity},
 #include "rules.def"
 };
 
-enum rule_id rule_named(const char *name)
+static const struct subject no_subject = {{"", ""}, "", "", "", {"", 0, ""}, "", "", "", {0}};
+
+enum rule_id rule_with_name(const char *name)
 {
-    const char *names = "";
-    for (enum rule_id rule = 0; rule < RULE_COUNT; rule++) {
-        if (!strcmp(rules[rule].name, name))
-            return rule;
-        names = format("%s%s%s", names, rule ? ", " : "", rules[rule].name);
-    }
-    fatal("there is no rule '%s'; the rules are %s", name, names);
+    enum rule_id rule = 0;
+    while (rule < RULE_COUNT && strcmp(rules[rule].name, name) != 0)
+        rule++;
+    return rule;
 }
 
 const char *severity_name(enum severity severity)
@@ -26,12 +20,19 @@ const char *severity_name(enum severity severity)
     return (const char *[]){"note", "warning", "error"}[severity];
 }
 
-struct finding *finding_add(finding_list *findings, enum rule_id rule, const char *cause)
+const struct figure *figure_with_key(const figure_list *figures, const char *key)
 {
-    struct finding *finding = keep(sizeof *finding);
-    *finding = (struct finding){.rule = rule, .severity = rules[rule].severity, .cause = cause};
-    PUSH(findings, finding);
-    return finding;
+    FOR_EACH(figure, figures) {
+        if (!strcmp(figure->type.key, key))
+            return figure;
+    }
+    return NULL;
+}
+
+uint64_t figure_value(const figure_list *figures, const char *key)
+{
+    const struct figure *figure = figure_with_key(figures, key);
+    return figure ? figure->value : 0;
 }
 
 bool has_finding(const finding_list *findings, enum rule_id rule)
@@ -43,66 +44,66 @@ bool has_finding(const finding_list *findings, enum rule_id rule)
     return false;
 }
 
-const char *name_steps(const number_list *steps)
+bool has_cause(const struct finding *finding, const char *cause)
 {
-    return as_ranges("step", steps, 6);
+    return finding->cause && !strcmp(finding->cause, cause);
 }
 
-void finding_include(struct finding *finding, struct process *process)
+bool concerns(const struct finding *finding, const struct process *process)
 {
-    if (!finding->processes.count || LAST(&finding->processes) != process)
-        PUSH(&finding->processes, process);
-}
-
-void finding_at(finding_list *findings, enum rule_id rule, struct process *process, struct place place,
-                const void *subject)
-{
-    struct finding *finding = NULL;
-    FOR_EACH(known, findings) {
-        finding = (*known)->rule == rule && same_place((*known)->place, place) ? *known : finding;
+    FOR_EACH(member, &finding->processes) {
+        if (*member == process)
+            return true;
     }
-    if (!finding) {
-        finding = finding_add(findings, rule, NULL);
-        finding->place = place;
-        finding->key = place_key(place);
-        finding->subject = subject;
+    return false;
+}
+
+struct subject *add_subject(struct finding *finding, struct subject_type type, const char *name)
+{
+    struct subject *subject = KEEP_COPY(no_subject);
+    subject->type = type;
+    subject->name = name;
+    PUSH(&finding->subjects, subject);
+    return subject;
+}
+
+struct subject *add_place(struct finding *finding, struct subject_type type, const struct process *process,
+                          struct place place)
+{
+    struct subject *subject = add_subject(finding, type, "");
+    subject->place = place;
+    subject->source = source_line(process, place) ?: "";
+    return subject;
+}
+
+struct subject *add_site(struct finding *finding, struct subject_type type, const struct process *process,
+                         struct site site)
+{
+    struct subject *subject = add_place(finding, type, process, place_of_site(process, site));
+    subject->callers = own_callers(process, site.stack, site.context) ?: "";
+    return subject;
+}
+
+void advise(struct finding *finding, enum advice_id id)
+{
+    advise_with(finding, id, "");
+}
+
+void advise_with(struct finding *finding, enum advice_id id, const char *argument)
+{
+    PUSH(&finding->advice, (struct advice){id, argument});
+}
+
+const struct subject *subject_of(const struct finding *finding, struct subject_type type)
+{
+    FOR_EACH_SUBJECT(subject, finding) {
+        if (is_subject(subject, type))
+            return subject;
     }
-    finding_include(finding, process);
-    finding->count += finding->processes.count == 1;
+    return &no_subject;
 }
 
-void finding_line(struct finding *finding, const char *label, const char *text_format, ...)
+bool has_subject(const struct finding *finding, struct subject_type type)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, text_format);
-    vsnprintf(text, sizeof text, text_format, arguments);
-    va_end(arguments);
-    PUSH(&finding->lines, (struct finding_line){label, printable(text, strlen(text))});
-}
-
-void finding_figure(struct finding *finding, const char *name, uint64_t value)
-{
-    PUSH(&finding->figures, (struct figure){name, value});
-}
-
-const char *finding_cite(struct finding *finding, const char *role, const struct process *process, struct place place)
-{
-    bool noted = false;
-    FOR_EACH(location, &finding->locations) {
-        noted |= same_place(location->place, place) && !strcmp(location->role, role);
-    }
-    if (!noted && *place.file)
-        PUSH(&finding->locations, (struct location){role, place});
-    const char *source = source_line(process, place);
-    return source ? format("%s  %s", place_name(place), source) : place_name(place);
-}
-
-void finding_point_to(struct finding *finding, const char *role, const struct process *process, uint32_t stack,
-                      uint32_t context)
-{
-    finding_line(finding, "", "  %s", finding_cite(finding, role, process, own_place(process, stack, context)));
-    const char *callers = own_callers(process, stack, context);
-    if (callers)
-        finding_line(finding, "", "  called from %s", callers);
+    return subject_of(finding, type) != &no_subject;
 }

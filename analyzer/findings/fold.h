@@ -1,9 +1,15 @@
-/* Folds findings that were made apart, on each node, as the rules would have folded them. */
+/* Folds the findings of many processes into one for each rule and key. Those from traces and those from other nodes'
+ * summaries go the same way, so both give the same result. */
 #pragma once
 
-#include "gate/gate.h"
+#include "finding.h"
 
-/* Fails if the policy has a budget that a summary was not made with. */
-void merge_summarized_findings(const struct job *job, const struct policy *policy, finding_list *findings);
-/* Drops those that another finding already tells of. */
-void drop_superseded(finding_list *findings);
+struct finding_set {
+    struct folded *by_key;
+    uint64_t offered;
+};
+
+/* Copies the finding in. Its processes are its speaker and any others that it lists. Returns the one that holds it. */
+struct finding *fold_finding(struct finding_set *set, const struct finding *finding);
+/* Empties the set. They come by rule, the worst first, and then in the order in which their lowest rank had them. */
+finding_list take_findings(struct finding_set *set);

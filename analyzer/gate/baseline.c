@@ -1,23 +1,21 @@
 #include "baseline.h"
 
 #include "findings/blame.h"
-#include "support/words.h"
 
 /* The figure by which a known finding can get worse. Times are left out, since they differ from run to run. */
 static const struct measure {
     enum rule_id rule;
     bool piles_up; /* while the finding is an error, so that runs of unlike length are compared per step */
     const char *figure, *meaning;
-    const char *(*spell)(uint64_t value);
 } measures[] = {
-    {RULE_unbounded_rerecord, true, "recordings", "recordings", as_number},
-    {RULE_slow_settling, false, "recordings", "recordings", as_number},
-    {RULE_memory_growth, false, "bytes_per_step", "growth per step", as_bytes},
-    {RULE_pool_growth, true, "pool_bytes", "graph pools", as_bytes},
-    {RULE_stale_address, false, "addresses", "stale addresses", as_number},
-    {RULE_low_graph_coverage, false, "eager_kernels_per_step", "kernels outside graphs per step", as_number},
-    {RULE_recording_budget, false, "excess", "recordings over the limit", as_number},
-    {RULE_memory_budget, false, "excess", "memory over the limit", as_bytes},
+    {RULE_unbounded_rerecord, true, "recordings", "recordings"},
+    {RULE_slow_settling, false, "recordings", "recordings"},
+    {RULE_memory_growth, false, "bytes_per_step", "growth per step"},
+    {RULE_pool_growth, true, "pool_bytes", "graph pools"},
+    {RULE_stale_address, false, "addresses", "stale addresses"},
+    {RULE_low_graph_coverage, false, "eager_kernels_per_step", "kernels outside graphs per step"},
+    {RULE_recording_budget, false, "excess", "recordings over the limit"},
+    {RULE_memory_budget, false, "excess", "memory over the limit"},
 };
 
 const char *standing_name(enum standing standing)
@@ -25,40 +23,25 @@ const char *standing_name(enum standing standing)
     return (const char *[]){NULL, "new", "known", "worse"}[standing];
 }
 
-bool exceeds_tolerance(double now, double before, const struct policy *policy)
+static bool got_worse(struct finding *finding, const struct old_finding *old, const struct policy *policy,
+                      uint64_t steps)
 {
-    uint64_t percent = policy->tolerance == NO_LIMIT ? DEFAULT_TOLERANCE_PERCENT : policy->tolerance;
-    return 100 * now > before * (100 + (double)percent);
-}
-
-static const struct figure *figure_named(const struct figure *figures, size_t count, const char *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(figures[i].name, name))
-            return &figures[i];
-    return NULL;
-}
-
-/* Says how the finding got worse, or returns NULL. */
-static const char *worsening(const struct finding *finding, const struct old_finding *old, const struct policy *policy,
-                             uint64_t steps)
-{
+    finding->worsening = (struct worsening){.old_severity = old->severity};
     if (finding->severity > old->severity)
-        return format("in the baseline it was a %s", severity_name(old->severity));
+        return true;
     for (const struct measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
-        const struct figure *now = figure_named(finding->figures.items, finding->figures.count, measure->figure);
-        const struct figure *before = figure_named(old->figures.items, old->figures.count, measure->figure);
+        const struct figure *now = figure_with_key(&finding->figures, measure->figure);
+        const struct figure *before = figure_with_key(&old->figures, measure->figure);
         if (measure->rule != finding->rule || !now || !before)
             continue;
         uint64_t old_steps = policy->baseline->totals.steps;
         bool per_step = measure->piles_up && finding->severity == SEVERITY_ERROR && steps && old_steps;
         double scale = per_step ? (double)old_steps / (double)steps : 1;
-        if (exceeds_tolerance(scale * (double)now->value, (double)before->value, policy))
-            return format("%s: %s%s, and in the baseline %s%s", measure->meaning, measure->spell(now->value),
-                          per_step ? format(" in %s", counted(steps, "step")) : "", measure->spell(before->value),
-                          per_step ? format(" in %s", counted(old_steps, "step")) : "");
+        finding->worsening =
+            (struct worsening){old->severity, measure->meaning, *now, *before, per_step ? steps : 0, old_steps};
+        return exceeds_tolerance(scale * (double)now->value, (double)before->value, policy);
     }
-    return NULL;
+    return false;
 }
 
 /* The checkout may lie in another folder, and an edit above a line moves it. */
@@ -82,10 +65,8 @@ static void match(const struct job *job, const struct policy *policy, finding_li
             if (taken[i] || !is_same_fault(finding, &baseline->findings.items[i], on_same_line))
                 continue;
             taken[i] = true;
-            const char *how = worsening(finding, &baseline->findings.items[i], policy, steps);
-            finding->standing = how ? STANDING_WORSE : STANDING_KNOWN;
-            if (how)
-                finding_line(finding, "worse", "%s", how);
+            finding->standing =
+                got_worse(finding, &baseline->findings.items[i], policy, steps) ? STANDING_WORSE : STANDING_KNOWN;
         }
     }
 }

@@ -32,7 +32,7 @@ static struct place read_guilty_place(const json_t *array)
         struct place place = {text_in(entry, "file"), number_in(entry, "line"), text_in(entry, "function")};
         PUSH(&locations, (struct location){text_in(entry, "role"), place});
     }
-    struct place guilty = guiltiest(locations.items, locations.count);
+    struct place guilty = guiltiest(&locations);
     RELEASE(&locations);
     return guilty;
 }
@@ -40,12 +40,11 @@ static struct place read_guilty_place(const json_t *array)
 /* A rule that this release lacks has nothing to be compared with, and an earlier regression excuses no later one. */
 static void read_finding(struct baseline *baseline, json_t *object)
 {
-    struct old_finding old = {.cause = text_in(object, "cause"),
+    struct old_finding old = {.rule = rule_with_name(text_in(object, "rule")),
+                              .cause = text_in(object, "cause"),
                               .headline = text_in(object, "message"),
                               .place = read_guilty_place(json_object_get(object, "locations"))};
-    const char *rule = text_in(object, "rule"), *severity = text_in(object, "severity"), *key;
-    while (old.rule < RULE_COUNT && strcmp(rules[old.rule].name, rule) != 0)
-        old.rule++;
+    const char *severity = text_in(object, "severity"), *key;
     if (old.rule == RULE_COUNT || old.rule == RULE_regression)
         return;
     while (old.severity < SEVERITY_ERROR && strcmp(severity_name(old.severity), severity) != 0)
@@ -53,34 +52,9 @@ static void read_finding(struct baseline *baseline, json_t *object)
     const json_t *value;
     json_object_foreach(object, key, value) {
         if (json_is_number(value))
-            PUSH(&old.figures, (struct figure){format("%s", key), as_unsigned(value)});
+            PUSH(&old.figures, (struct figure){{.key = format("%s", key)}, as_unsigned(value)});
     }
     PUSH(&baseline->findings, old);
-}
-
-static void add_to_totals(struct job_totals *totals, struct job_totals process)
-{
-    totals->steps = MAX(totals->steps, process.steps);
-    totals->recordings = MAX(totals->recordings, process.recordings);
-    totals->launches = MAX(totals->launches, process.launches);
-    totals->peak_allocated = MAX(totals->peak_allocated, process.peak_allocated);
-    totals->peak_reserved = MAX(totals->peak_reserved, process.peak_reserved);
-    totals->graph_kernels += process.graph_kernels;
-    totals->eager_kernels += process.eager_kernels;
-    totals->autotuned |= process.autotuned;
-}
-
-struct job_totals totals_of(const struct job *job)
-{
-    struct job_totals totals = {0};
-    FOR_EACH(entry, &job->processes) {
-        const struct process *process = *entry;
-        add_to_totals(&totals,
-                      (struct job_totals){process->steps.step, process->history.recordings.count, process->launches,
-                                          process->peak_allocated, process->peak_reserved, process->kernels.in_graphs,
-                                          process->kernels.eager, process->digest.autotuned});
-    }
-    return totals;
 }
 
 static void read_process(struct baseline *baseline, const json_t *object, const char *path)

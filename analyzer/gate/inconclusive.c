@@ -5,6 +5,7 @@
 #include "analysis/leaks.h"
 #include "analysis/loops.h"
 #include "analysis/size_cap_text.h"
+#include "evidence/deaths.h"
 #include "support/words.h"
 
 /* Says something of a process, or returns NULL. */
@@ -89,7 +90,7 @@ static const char *on_blind_spots(const struct process *process, const struct po
 static const char *on_stuck_launches(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    return process->failures.fault.call.call ? NULL : describe_unfinished_launches(process);
+    return describe_stuck_launch(process);
 }
 
 static const char *on_gpu_time(const struct process *process, const struct policy *policy)

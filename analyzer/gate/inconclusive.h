@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gate.h"
+#include "outcome.h"
 
 /* Fills in the outcome's notices, and why it is inconclusive. A gate that checked nothing never passes. */
 void list_reasons_and_notices(const struct job *job, const struct policy *policy, struct outcome *outcome);

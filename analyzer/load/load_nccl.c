@@ -1,7 +1,8 @@
 /* Follows communicators, the calls in which the process waits, and what it did last. */
 #include "nccl_loader.h"
+#include "thresholds.h"
 
-enum { LONG_WAIT_MICROSECONDS = 10000, MOST_OPEN_WAITS = 1024 };
+enum { MOST_OPEN_WAITS = 1024 };
 
 static struct member *member_at(const struct loader *loader, uint64_t number)
 {
@@ -66,7 +67,7 @@ static void finish_wait(struct loader *loader, const struct wait *wait, uint64_t
     struct member *member = member_at(loader, wait->member);
     if (!member) {
         nccl->device_waits += wait->follows_collective;
-        nccl->long_device_waits += wait->follows_collective && loader->time - wait->since >= LONG_WAIT_MICROSECONDS;
+        nccl->long_device_waits += wait->follows_collective && loader->time - wait->since >= LONG_DEVICE_WAIT;
         loader->nccl->issued_since_wait = false;
     } else if (result) {
         member->error = member->error ? member->error : result;

@@ -2,8 +2,9 @@
 #include "nccl_loader.h"
 
 #include "model/nccl/nccl_names.h"
+#include "thresholds.h"
 
-enum { TURNS_KEPT = 32, CALLS_OF_WARM_UP = 8, FIRST_CUSTOM_OPERATION = 5 };
+enum { TURNS_KEPT = 32, FIRST_CUSTOM_OPERATION = 5 };
 
 static struct nccl_thread *this_thread(struct loader *loader)
 {
@@ -50,7 +51,7 @@ static void note_pause(struct loader *loader)
         reading->pauses[0] = reading->pauses[1];
         reading->pauses[1] = 0;
     }
-    if (number > CALLS_OF_WARM_UP)
+    if (number > NCCL_WARM_UP_CALLS)
         reading->pauses[1] = MAX(reading->pauses[1], loader->time - MIN(loader->time, reading->last_issue_time));
     reading->last_issue_time = loader->time;
     reading->issued_since_wait = true;

@@ -1,8 +1,16 @@
-#include "analysis/hangs.h"
+#include "findings/rule.h"
 
-#include "support/words.h"
+#include "evidence/hang_evidence.h"
 
 enum { MOST_SIDES = 3 };
+
+SUBJECT(ODD_CALL, "odd-call", "cause");
+SUBJECT(USUAL_CALL, "usual-call", "expected");
+TEXT_FIGURE(DIFFERENT_CALLS, "different_calls", COUNT);
+TEXT_FIGURE(OTHER_PLACES, "other_places", COUNT);
+TEXT_FIGURE(EARLIER_CALLS_AGREE, "earlier_calls_agree", FLAG);
+TEXT_FIGURE(IS_PAIRWISE, "is_pairwise", FLAG);
+TEXT_FIGURE(IS_SEND, "is_send", FLAG);
 
 /* The members that issued the same call at the place where they differ. */
 struct side {
@@ -59,74 +67,47 @@ static bool have_same_place(const struct side *a, const struct side *b)
                       place_of_site(b->members.items[0]->process, b->call.site));
 }
 
-static void tell_sides(struct finding *finding, const struct channel *channel, const side_list *sides)
+static void report_sides(const struct search *search, const struct channel *channel, const side_list *sides,
+                         uint64_t other_places)
 {
     const struct side *most = &sides->items[0], *odd = &sides->items[1];
-    bool has_majority = most->members.count > odd->members.count;
-    const char *position = name_position(channel, channel->sender, channel->differs_at);
-    finding->cause = difference_of(channel, most, odd);
-    finding->headline = channel->sender ? format("a send and its receive differ in %s", finding->cause)
-                        : has_majority && sides->count == 2
-                            ? format("%s of %s differs in %s from that of %s", position, name_members(&odd->members),
-                                     finding->cause, counted(most->members.count, "other rank"))
-                            : format("the ranks' calls differ in %s at %s", finding->cause, position);
-    finding_line(finding, "in", "%s, at %s%s", name_communicator(channel->communicator), position,
-                 !channel->differs_at || most->members.items[0]->process->nccl.was_capped ? ""
-                                                                                          : "; all before it agree");
+    struct process *odd_process = odd->members.items[0]->process;
+    struct finding *finding =
+        report(search, odd_process, (struct sighting){.cause = difference_of(channel, most, odd)});
+    FOR_EACH(side, sides) {
+        FOR_EACH(member, &side->members) {
+            PUSH(&finding->processes, (*member)->process);
+        }
+    }
+    SET_FIGURE(finding, COMMUNICATOR_NUMBER, channel->communicator->number);
+    SET_FIGURE(finding, POSITION_NUMBER, channel->differs_at + 1);
+    if (most->members.count > odd->members.count && odd_process->rank >= 0)
+        SET_FIGURE(finding, GUILTY_RANK, odd_process->rank);
+    SET_FIGURE(finding, DIFFERENT_CALLS, sides->count);
+    SET_FIGURE(finding, OTHER_PLACES, other_places);
+    SET_FIGURE(finding, EARLIER_CALLS_AGREE, channel->differs_at && !most->members.items[0]->process->nccl.was_capped);
+    SET_FIGURE(finding, IS_PAIRWISE, channel->sender != NULL);
+    add_subject(finding, COMMUNICATOR, name_communicator(channel->communicator));
+    add_subject(finding, POSITION, name_position(channel, channel->sender, channel->differs_at));
     for (size_t i = 1; i < MIN(sides->count, MOST_SIDES); i++)
-        tell_issue(finding, has_majority ? "odd" : "one", "cause", channel, &sides->items[i].members,
-                   channel->differs_at);
-    if (sides->count > MOST_SIDES)
-        finding_line(finding, "", "... and %s more", counted(sides->count - MOST_SIDES, "different call"));
-    tell_issue(finding, has_majority ? "most" : "other", "expected", channel, &most->members, channel->differs_at);
-    if (has_majority && odd->members.items[0]->process->rank >= 0)
-        finding_figure(finding, "guilty_rank", odd->members.items[0]->process->rank);
-    finding_line(finding, "help", "%s",
-                 channel->sender ? "give both sides the same count and type; send the shape first if it varies"
-                 : have_same_place(most, odd)
-                     ? "give that call the same arguments on every rank: pad the tensor, or agree on its size first"
-                     : "the ranks took different branches; have all of them make the same calls in the same order");
+        add_call(finding, ODD_CALL, channel, &sides->items[i].members, channel->differs_at);
+    add_call(finding, USUAL_CALL, channel, &most->members, channel->differs_at);
+    advise(finding, channel->sender              ? ADVICE_same_count_and_type
+                    : have_same_place(most, odd) ? ADVICE_same_arguments
+                                                 : ADVICE_same_branches);
 }
 
-static bool report_difference(finding_list *findings, const struct channel *channel, uint64_t others)
+static bool report_difference(const struct search *search, const struct channel *channel, uint64_t other_places)
 {
     side_list sides = sides_of(channel);
     bool differs = sides.count > 1;
-    if (differs) {
-        struct finding *finding = finding_add(findings, RULE_collective_mismatch, NULL);
-        FOR_EACH(side, &sides) {
-            FOR_EACH(member, &side->members) {
-                PUSH(&finding->processes, (*member)->process);
-            }
-        }
-        order_processes(&finding->processes);
-        finding_figure(finding, "communicator", channel->communicator->number);
-        finding_figure(finding, "position", channel->differs_at + 1);
-        tell_sides(finding, channel, &sides);
-        if (others)
-            finding_line(finding, "also", "calls differ in %s more; graphwatch ranks lists them",
-                         counted(others, "place"));
-    }
+    if (differs)
+        report_sides(search, channel, &sides, other_places);
     FOR_EACH(side, &sides) {
         RELEASE(&side->members);
     }
     RELEASE(&sides);
     return differs;
-}
-
-static void report_unmatched(finding_list *findings, const struct missing_call *missing_call)
-{
-    const struct member *waiter = missing_call->waiters.items[0];
-    bool is_send = waiter == missing_call->channel->sender;
-    struct finding *finding = finding_add(findings, RULE_collective_mismatch, "unmatched");
-    include_shortfall(finding, missing_call);
-    finding->headline =
-        format("%s's %s has no %s", name_members(&missing_call->waiters),
-               name_position(missing_call->channel, waiter, missing_call->index), is_send ? "receive" : "send");
-    finding_line(finding, "in", "%s", name_communicator(missing_call->communicator));
-    tell_waiters(finding, missing_call);
-    tell_absent(finding, missing_call);
-    finding_line(finding, "help", "give every send one receive; ranks that send to each other must do so in one group");
 }
 
 /* Once ranks have parted in one channel they soon do in others, and the one that got least far is the likeliest start.
@@ -136,11 +117,11 @@ static double share_before_difference(const struct channel *channel)
     return (double)channel->differs_at / (double)channel->longest;
 }
 
-void check_collective_mismatch(const struct job *job, const struct policy *policy, finding_list *findings)
+static void find(const struct search *search)
 {
     const struct channel *first = NULL;
     uint64_t count = 0;
-    FOR_EACH(communicator, &job->communicators) {
+    FOR_EACH(communicator, &search->job->communicators) {
         FOR_EACH(channel, &(*communicator)->uneven) {
             if (channel->differs_at == NO_DIFFERENCE)
                 continue;
@@ -148,10 +129,54 @@ void check_collective_mismatch(const struct job *job, const struct policy *polic
             first = first && share_before_difference(first) <= share_before_difference(channel) ? first : channel;
         }
     }
-    if (first && report_difference(findings, first, count - 1))
+    if (first && report_difference(search, first, count - 1))
         return;
-    struct hang hang = find_hang(job, policy);
-    if (hang.root && hang.is_unmatched)
-        report_unmatched(findings, hang.root);
+    struct hang hang = find_hang(search->job, search->policy->stall_after);
+    if (hang.root && hang.is_unmatched) {
+        struct finding *finding = report_missing_call(search, hang.root, "unmatched");
+        SET_FIGURE(finding, IS_SEND, hang.root->waiters.items[0] == hang.root->channel->sender);
+        advise(finding, ADVICE_match_sends);
+    }
     release_hang(&hang);
 }
+
+static void word_unmatched(const struct finding *finding, struct wording *wording)
+{
+    wording->headline = format("%s's %s has no %s", subject_of(finding, WAITERS)->ranks,
+                               subject_of(finding, POSITION)->name, FIGURE(finding, IS_SEND) ? "receive" : "send");
+    say(wording, "in", "%s", subject_of(finding, COMMUNICATOR)->name);
+    say_waiters(wording, finding);
+    say_absent(wording, finding);
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    if (has_cause(finding, "unmatched"))
+        return word_unmatched(finding, wording);
+    const struct subject *odd = subject_of(finding, ODD_CALL), *usual = subject_of(finding, USUAL_CALL);
+    const char *position = subject_of(finding, POSITION)->name, *what = finding->cause ?: "";
+    bool has_majority = FIGURE(usual, RANKS) > FIGURE(odd, RANKS);
+    uint64_t calls = FIGURE(finding, DIFFERENT_CALLS);
+    if (FIGURE(finding, IS_PAIRWISE))
+        wording->headline = format("a send and its receive differ in %s", what);
+    else if (has_majority && calls == 2)
+        wording->headline = format("%s of %s differs in %s from that of %s", position, odd->ranks, what,
+                                   COUNTED(usual, RANKS, "other rank"));
+    else
+        wording->headline = format("the ranks' calls differ in %s at %s", what, position);
+    say(wording, "in", "%s, at %s%s", subject_of(finding, COMMUNICATOR)->name, position,
+        FIGURE(finding, EARLIER_CALLS_AGREE) ? "; all before it agree" : "");
+    FOR_EACH_SUBJECT(call, finding) {
+        if (is_subject(call, ODD_CALL))
+            say_call(wording, has_majority ? "odd" : "one", call);
+    }
+    if (calls > MOST_SIDES)
+        say(wording, "", "... and %s more", counted(calls - MOST_SIDES, "different call"));
+    say_call(wording, has_majority ? "most" : "other", usual);
+    say_advice(wording, finding);
+    if (FIGURE(finding, OTHER_PLACES))
+        say(wording, "also", "calls differ in %s more; graphwatch ranks lists them",
+            COUNTED(finding, OTHER_PLACES, "place"));
+}
+
+const struct rule_code collective_mismatch_rule = {.find_in_job = find, .word = word};

@@ -1,10 +1,9 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "analysis/gpu_time_text.h"
-#include "evidence/split_buffers.h"
+#include "analysis/split_buffers.h"
 #include "evidence/stale_evidence.h"
 #include "load/second_pass.h"
-#include "support/words.h"
 
 enum {
     MOST_LAUNCHES = 3,
@@ -15,12 +14,42 @@ enum {
     MOST_IN_FOCUS = 256
 };
 
-static bool is_unexplained(const struct process *process)
+TEXT_FIGURE(STEP, "step", COUNT);
+TEXT_FIGURE(RECORDING, "recording", COUNT);
+TEXT_FIGURE(UNFINISHED_GRAPHS, "unfinished_graphs", COUNT);
+TEXT_FIGURE(HAS_GPU_TIME, "has_gpu_time", FLAG);
+SUBJECT(GRAPH, "unfinished-graph", "replayed");
+TEXT_FIGURE(KERNELS, "kernels", COUNT);
+SUBJECT(KERNEL, "unfinished-kernel", "");
+SUBJECT(OLDEST_LAUNCH, "oldest-unfinished-launch", "");
+TEXT_FIGURE(LATER_LAUNCHES, "later_launches", COUNT);
+SUBJECT(SPLIT_BUFFER, "split-buffer", "cause");
+TEXT_FIGURE(MAPPINGS, "mappings", COUNT);
+SUBJECT(STALE_WORD, "stale-word", ""); /* its place is the allocation's, and the free follows it */
+TEXT_FIGURE(MAY_NOT_RUN, "may_not_run", FLAG);
+TEXT_FIGURE(IS_CERTAIN, "is_certain", FLAG);
+TEXT_FIGURE(IS_LIKELY, "is_likely", FLAG);
+SUBJECT(FREED, "freed", "freed");
+SUBJECT(LOG_LINE, "log-line", "");
+
+static bool has_stale_cause(const struct process *process)
 {
     for (const struct stale_use *use = process->address_checks.stale; use; use = use->hh.next)
         if (explains_fault(process, use))
-            return false;
-    return process->failures.fault.call.call;
+            return true;
+    return false;
+}
+
+/* Faults that a stale address explains fold apart from the rest, and are reported only if that is ignored. */
+static void find(const struct search *search, struct process *process)
+{
+    if (process->failures.fault.call.call)
+        report(search, process, (struct sighting){.key = has_stale_cause(process)});
+}
+
+static bool is_superseded(const struct finding *finding, const struct finding *other)
+{
+    return finding->key && other->rule == RULE_stale_address && name_fault(other) && concerns(other, finding->speaker);
 }
 
 static int by_latest_launch(const void *a, const void *b)
@@ -29,21 +58,39 @@ static int by_latest_launch(const void *a, const void *b)
                  (*(const struct recording *const *)a)->last_launch.position);
 }
 
-static void tell_unfinished(struct finding *finding, const struct process *process, struct fault *fault)
+static void add_unfinished(struct finding *finding, struct fault *fault)
 {
+    const struct process *process = finding->speaker;
     SORT(&fault->unfinished, by_latest_launch);
-    finding_line(finding, "since", "the last %s, latest first: %s, and %s outside graphs",
-                 process->history.gpu.was_on ? "work known to have finished" : "synchronisation that succeeded",
-                 counted(fault->unfinished.count, "graph"), fault->recent_kernels.count ? "kernels" : "no kernel");
+    SET_FIGURE(finding, UNFINISHED_GRAPHS, fault->unfinished.count);
+    SET_FIGURE(finding, HAS_GPU_TIME, process->history.gpu.was_on);
     for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_LAUNCHES); i++) {
         const struct recording *recording = fault->unfinished.items[i];
-        struct place place = own_place(process, recording->last_launch.stack, recording->context);
-        finding_line(finding, "", "  recording %s (%s), replayed at %s", as_number(recording->id),
-                     counted(recording->body ? recording->body->kernel_count : 0, "kernel"),
-                     finding_cite(finding, "replayed", process, place));
+        struct subject *graph =
+            add_place(finding, GRAPH, process, own_place(process, recording->last_launch.stack, recording->context));
+        SET_FIGURE(graph, RECORDING, recording->id);
+        SET_FIGURE(graph, KERNELS, recording->body ? recording->body->kernel_count : 0);
     }
     for (size_t back = 1; back <= MIN(fault->recent_kernels.count, MOST_KERNELS); back++)
-        finding_line(finding, "", "  kernel %s", fault->recent_kernels.items[fault->recent_kernels.count - back]);
+        add_subject(finding, KERNEL, fault->recent_kernels.items[fault->recent_kernels.count - back]);
+    const struct gpu_launch *launch = first_unfinished_launch(process);
+    if (!launch)
+        return;
+    struct subject *oldest =
+        add_place(finding, OLDEST_LAUNCH, process, own_place(process, launch->stack, launch->recording->context));
+    SET_FIGURE(oldest, RECORDING, launch->recording->id);
+    SET_FIGURE(oldest, STEP, launch->step);
+    SET_FIGURE(oldest, LATER_LAUNCHES, process->history.gpu.unfinished.count - 1);
+}
+
+static void add_split_buffer(struct finding *finding)
+{
+    const struct split_buffer *split = split_buffer_at_fault(finding->speaker);
+    if (!split)
+        return;
+    struct subject *lead = add_site(finding, SPLIT_BUFFER, finding->speaker, split->call.site);
+    lead->name = split->call.name;
+    SET_FIGURE(lead, MAPPINGS, split->mappings);
 }
 
 static int by_suspicion(const void *a, const void *b)
@@ -54,9 +101,9 @@ static int by_suspicion(const void *a, const void *b)
 }
 
 /* Words in structs prove nothing alone, but after a real fault a stale one in an unfinished graph is a lead. */
-static void tell_suspects(struct finding *finding, const struct process *process, const struct fault *fault)
+static void add_stale_words(struct finding *finding, const struct fault *fault)
 {
-    size_t told = tell_split_buffer_lead(finding, process);
+    const struct process *process = finding->speaker;
     number_list focus = {0};
     for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_IN_FOCUS); i++)
         PUSH(&focus, fault->unfinished.items[i]->id);
@@ -69,26 +116,19 @@ static void tell_suspects(struct finding *finding, const struct process *process
     SORT(&suspects, by_suspicion);
     for (size_t i = 0; i < MIN(suspects.count, MOST_SUSPECTS); i++) {
         const struct address_history *history = &suspects.items[i]->history;
-        finding_line(finding, told + i ? "" : "leads", "%zu. in recording %s, %s %s points to memory which %s",
-                     told + i + 1, as_number(history->recording->id), describe_holder(history),
-                     history->may_not_run ? "in a conditional node" : "is a struct that",
-                     describe_staleness(suspects.items[i]));
-        finding_line(finding, "", "   %s; allocated at %s",
-                     history->may_not_run             ? "its branch may not have run"
-                     : history->trust == TRUST_LIKELY ? "the kernel may well use it"
-                                                      : "it may be rubbish in an unused slot",
-                     place_name(place_of_site(again, history->allocated)));
-        finding_line(finding, "", "   freed at %s",
-                     finding_cite(finding, "freed", again, place_of_site(again, history->freed)));
+        struct subject *lead = add_site(finding, STALE_WORD, again, history->allocated);
+        describe_stale_use(lead, suspects.items[i]);
+        SET_FIGURE(lead, RECORDING, history->recording->id);
+        SET_FIGURE(lead, MAY_NOT_RUN, history->may_not_run);
+        SET_FIGURE(lead, IS_CERTAIN, history->trust == TRUST_CERTAIN);
+        SET_FIGURE(lead, IS_LIKELY, history->trust >= TRUST_LIKELY);
+        add_site(finding, FREED, again, history->freed);
     }
-    if (!told && !suspects.count)
-        finding_line(finding, "leads", "%s; suspect an index out of range in the latest work above",
-                     fault->unfinished.count ? "no address that those graphs hold is stale" : "no graph was running");
     RELEASE(&suspects);
 }
 
 /* The driver opens each line with a time and a thread in brackets, and ends them with the level. */
-static void tell_log(struct finding *finding, const char *log)
+static void add_log(struct finding *finding, const char *log)
 {
     string_list lines = {0};
     for (const char *at = log, *start; (start = strstr(at, "] ")); at = start + 2) {
@@ -99,47 +139,94 @@ static void tell_log(struct finding *finding, const char *log)
     }
     if (!lines.count && *log)
         PUSH(&lines, log + strlen(log) - MIN(strlen(log), LOG_WIDTH));
-    for (size_t first = lines.count - MIN(lines.count, MOST_LOG_LINES), i = first; i < lines.count; i++)
-        finding_line(finding, i == first ? "log" : "", "%s", lines.items[i]);
+    for (size_t i = lines.count - MIN(lines.count, MOST_LOG_LINES); i < lines.count; i++)
+        add_subject(finding, LOG_LINE, lines.items[i]);
     RELEASE(&lines);
 }
 
-static void tell_next_step(struct finding *finding, const struct process *process)
+static void explain(const struct search *search, struct finding *finding)
 {
-    const char *command = process_property(process, "command");
+    (void)search;
+    struct process *process = finding->speaker;
+    struct fault *fault = &process->failures.fault;
+    SET_FIGURE(finding, STEP, fault->step);
+    add_unfinished(finding, fault);
+    add_fault(finding);
+    add_split_buffer(finding);
+    add_stale_words(finding, fault);
+    add_log(finding, fault->log);
     /* A rank's own command line would not start its peers. */
-    command = command && process->world_size <= 1 ? command : "YOUR LAUNCH COMMAND";
-    finding_line(finding, "next", "the driver gives no faulting address. To learn the kernel and the address, run");
-    finding_line(finding, "", "  compute-sanitizer --tool memcheck --target-processes all %s", command);
-    finding_line(finding, "", "or at full speed, and then open the dump with cuda-gdb -ex 'target cudacore FILE':");
-    finding_line(finding, "",
-                 "  CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 CUDA_COREDUMP_FILE=core.%%h.%%p "
-                 "CUDA_COREDUMP_GENERATION_FLAGS=skip_global_memory %s",
-                 command);
+    const char *command = process->world_size <= 1 ? process_property(process, "command") : NULL;
+    advise_with(finding, ADVICE_run_sanitizer, command ?: "YOUR LAUNCH COMMAND");
 }
 
-void check_device_fault(const struct job *job, const struct policy *policy, finding_list *findings)
+static void say_unfinished(struct wording *wording, const struct finding *finding)
 {
-    (void)policy;
-    struct finding *finding = NULL;
-    FOR_EACH(process, &job->processes) {
-        if (!is_unexplained(*process))
-            continue;
-        finding = finding ? finding : finding_add(findings, RULE_device_fault, NULL);
-        finding_include(finding, *process);
+    say(wording, "since", "the last %s, latest first: %s, and %s outside graphs",
+        FIGURE(finding, HAS_GPU_TIME) ? "work known to have finished" : "synchronisation that succeeded",
+        COUNTED(finding, UNFINISHED_GRAPHS, "graph"), has_subject(finding, KERNEL) ? "kernels" : "no kernel");
+    FOR_EACH_SUBJECT(work, finding) {
+        if (is_subject(work, GRAPH))
+            say(wording, "", "  recording %s (%s), replayed at %s", SPELLED(work, RECORDING),
+                COUNTED(work, KERNELS, "kernel"), cite(work));
+        else if (is_subject(work, KERNEL))
+            say(wording, "", "  kernel %s", work->name);
+        else if (is_subject(work, OLDEST_LAUNCH))
+            say(wording, "first", "%s, had not been seen to finish%s",
+                name_launch(FIGURE(work, RECORDING), work->place, FIGURE(work, STEP)),
+                mention_later_launches(FIGURE(work, LATER_LAUNCHES)));
     }
-    if (!finding)
-        return;
-    struct process *process = finding->processes.items[0];
-    struct fault *fault = &process->failures.fault;
-    finding->headline = format("the device faulted: %s", fault->description);
-    finding_line(finding, "in", "%s%s", name_processes(&finding->processes),
-                 fault->step ? format(", in step %s", as_number(fault->step)) : "");
-    tell_unfinished(finding, process, fault);
-    if (describe_unfinished_launches(process))
-        finding_line(finding, "first", "%s", describe_unfinished_launches(process));
-    tell_fault(finding, "seen", process);
-    tell_suspects(finding, process, fault);
-    tell_log(finding, fault->log);
-    tell_next_step(finding, process);
 }
+
+static void say_stale_word(struct wording *wording, const struct subject *lead, size_t number)
+{
+    bool may_not_run = FIGURE(lead, MAY_NOT_RUN), is_certain = FIGURE(lead, IS_CERTAIN);
+    say(wording, number > 1 ? "" : "leads", "%zu. in recording %s, %s%s points to memory which %s", number,
+        SPELLED(lead, RECORDING), name_holder(lead),
+        may_not_run  ? " in a conditional node"
+        : is_certain ? ""
+                     : " is a struct that",
+        name_fate(lead));
+    say(wording, "", "   %s; allocated at %s",
+        may_not_run               ? "its branch may not have run"
+        : FIGURE(lead, IS_LIKELY) ? "the kernel may well use it"
+                                  : "it may be rubbish in an unused slot",
+        place_name(lead->place));
+}
+
+static void say_leads(struct wording *wording, const struct finding *finding)
+{
+    size_t leads = 0;
+    FOR_EACH_SUBJECT(lead, finding) {
+        if (is_subject(lead, SPLIT_BUFFER)) {
+            say(wording, "leads", "%zu. a replayed %s has a buffer that spans %s (split-collective-buffer)", ++leads,
+                lead->name, COUNTED(lead, MAPPINGS, "mapping"));
+            say(wording, "", "   captured at %s", cite(lead));
+            say(wording, "", "   try NCCL_GRAPH_REGISTER=0 first");
+        } else if (is_subject(lead, STALE_WORD)) {
+            say_stale_word(wording, lead, ++leads);
+        } else if (is_subject(lead, FREED)) {
+            say(wording, "", "   freed at %s", cite(lead));
+        }
+    }
+    if (!leads)
+        say(wording, "leads", "%s; suspect an index out of range in the latest work above",
+            FIGURE(finding, UNFINISHED_GRAPHS) ? "no address that those graphs hold is stale" : "no graph was running");
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    wording->headline = format("the device faulted: %s", name_fault(finding) ?: "");
+    say(wording, "in", "%s%s", who(finding),
+        FIGURE(finding, STEP) ? format(", in step %s", SPELLED(finding, STEP)) : "");
+    say_unfinished(wording, finding);
+    say_fault(wording, "seen", finding);
+    say_leads(wording, finding);
+    FOR_EACH_SUBJECT(line, finding) {
+        if (is_subject(line, LOG_LINE))
+            say(wording, line == subject_of(finding, LOG_LINE) ? "log" : "", "%s", line->name);
+    }
+}
+
+const struct rule_code device_fault_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};

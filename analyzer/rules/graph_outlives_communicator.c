@@ -1,44 +1,50 @@
-#include "analysis/hangs.h"
+#include "findings/rule.h"
 
-#include "support/words.h"
+#include "evidence/hang_evidence.h"
 
-static void report(struct finding *finding)
+JSON_FIGURE(HOLDERS, "holders", COUNT);
+SUBJECT(CLOSING_CALL, "closing-call", "cause");
+SUBJECT(CAPTURED_CALL, "captured-call", "captured");
+
+static void find(const struct search *search)
 {
-    const struct process *process = finding->processes.items[0];
-    const struct wait *wait = finding->subject;
-    const struct member *member = process->nccl.members.items[wait->member - 1];
-    const struct call *call = &member->held_call;
-    uint64_t waited = process_lifetime(process) - wait->since;
-    finding->headline = format("%s never returns, because a graph that captured the communicator is alive", wait->call);
-    finding_line(finding, "in", "%s: blocked for %s, at", name_processes(&finding->processes), as_duration(waited));
-    finding_point_to(finding, "cause", process, wait->site.stack, wait->site.context);
-    finding_line(finding, "held", "by %s; %s was captured at",
-                 member->holders > 1 ? format("%s graphs and executables", as_number(member->holders)) : "one graph",
-                 call->name);
-    finding_point_to(finding, "captured", process, call->site.stack, call->site.context);
-    finding_figure(finding, "holders", member->holders);
-    finding_figure(finding, "waited_microseconds", waited);
-    if (!process_property(process, "torch")) {
-        finding_line(finding, "help", "first destroy each such executable, and also the graph that it was made from");
+    if (has_finding(search->others, RULE_collective_mismatch))
         return;
-    }
-    finding_line(finding, "help", "first delete each such graph (del graph, or graph.reset());");
-    finding_line(finding, "", "under torch.compile, first call torch.compiler.reset() and gc.collect()");
-}
-
-void check_graph_outlives_communicator(const struct job *job, const struct policy *policy, finding_list *findings)
-{
-    if (has_finding(findings, RULE_collective_mismatch))
-        return;
-    struct hang hang = find_hang(job, policy);
-    size_t first = findings->count;
-    FOR_EACH(entry, &job->processes) {
+    struct hang hang = find_hang(search->job, search->policy->stall_after);
+    FOR_EACH(process, &search->job->processes) {
         /* Closing waits first for calls that are under way, and then for the graphs. */
-        const struct wait *wait = wait_for_graphs(*entry);
-        if (wait && !is_ahead(&hang, *entry))
-            finding_at(findings, RULE_graph_outlives_communicator, *entry, place_of_site(*entry, wait->site), wait);
+        const struct wait *wait = wait_for_graphs(*process);
+        if (wait && !is_ahead(&hang, *process))
+            report(search, *process,
+                   (struct sighting){.key = place_key(place_of_site(*process, wait->site)), .evidence = wait});
     }
-    while (first < findings->count)
-        report(findings->items[first++]);
     release_hang(&hang);
 }
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    const struct process *process = finding->speaker;
+    const struct wait *wait = finding->evidence;
+    const struct member *member = process->nccl.members.items[wait->member - 1];
+    SET_FIGURE(finding, HOLDERS, member->holders);
+    SET_FIGURE(finding, WAITED, process_lifetime(process) - wait->since);
+    add_site(finding, CLOSING_CALL, process, wait->site)->name = wait->call;
+    add_site(finding, CAPTURED_CALL, process, member->held_call.site)->name = member->held_call.name;
+    advise(finding, process_property(process, "torch") ? ADVICE_delete_graphs_first : ADVICE_destroy_graphs_first);
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    const struct subject *closing = subject_of(finding, CLOSING_CALL), *captured = subject_of(finding, CAPTURED_CALL);
+    wording->headline =
+        format("%s never returns, because a graph that captured the communicator is alive", closing->name);
+    say(wording, "in", "%s: blocked for %s, at", who(finding), SPELLED(finding, WAITED));
+    say_site(wording, closing);
+    say(wording, "held", "by %s; %s was captured at",
+        FIGURE(finding, HOLDERS) > 1 ? format("%s graphs and executables", SPELLED(finding, HOLDERS)) : "one graph",
+        captured->name);
+    say_site(wording, captured);
+}
+
+const struct rule_code graph_outlives_communicator_rule = {.find_in_job = find, .explain = explain, .word = word};

@@ -1,9 +1,15 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "analysis/trend.h"
-#include "support/words.h"
 
-enum { STEPS_NEEDED = 3, MOST_PLACES = 3, LEAST_PERCENT_LISTED = 10 };
+enum { MOST_PLACES = 3 };
+
+JSON_FIGURE(IN_GRAPHS_PER_STEP, "graph_kernels_per_step", COUNT);
+JSON_FIGURE(EAGER_PER_STEP, "eager_kernels_per_step", COUNT);
+TEXT_FIGURE(IN_GRAPHS, "steady_graph_kernels", COUNT);
+TEXT_FIGURE(EAGER, "steady_eager_kernels", COUNT);
+TEXT_FIGURE(SAMPLED, "sampled_kernels", COUNT); /* of the finding, and of each line */
+SUBJECT(EAGER_LINE, "eager", "eager");
 
 struct share {
     struct place place;
@@ -30,7 +36,7 @@ static bool has_low_coverage(const struct process *process)
             return false;
     }
     struct kernel_counts counts = steady_counts(process);
-    return process->launches && counts.step >= STEPS_NEEDED && counts.eager > counts.in_graphs;
+    return process->launches && counts.step >= STEPS_TO_JUDGE_COVERAGE && counts.eager > counts.in_graphs;
 }
 
 static int by_weight(const void *a, const void *b)
@@ -38,7 +44,7 @@ static int by_weight(const void *a, const void *b)
     return ORDER(((const struct share *)b)->weight, ((const struct share *)a)->weight);
 }
 
-static void tell_eager_lines(struct finding *finding, const struct process *process)
+static void add_eager_lines(struct finding *finding, const struct process *process)
 {
     VECTOR(struct share) shares = {0};
     uint64_t total = 0;
@@ -54,34 +60,45 @@ static void tell_eager_lines(struct finding *finding, const struct process *proc
         total += *weight;
     }
     SORT(&shares, by_weight);
-    for (size_t i = 0; i < MIN(shares.count, MOST_PLACES); i++)
-        if (100 * shares.items[i].weight >= LEAST_PERCENT_LISTED * total)
-            finding_line(finding, i ? "" : "eager", "about %3s at %s", as_percent(shares.items[i].weight, total),
-                         finding_cite(finding, "eager", process, shares.items[i].place));
+    SET_FIGURE(finding, SAMPLED, total);
+    for (size_t i = 0; i < MIN(shares.count, MOST_PLACES); i++) {
+        if (100 * shares.items[i].weight < LISTED_EAGER_PERCENT * total)
+            break;
+        struct subject *line = add_place(finding, EAGER_LINE, process, shares.items[i].place);
+        SET_FIGURE(line, SAMPLED, shares.items[i].weight);
+    }
     RELEASE(&shares);
 }
 
-void check_low_graph_coverage(const struct job *job, const struct policy *policy, finding_list *findings)
+static void find(const struct search *search, struct process *process)
 {
-    (void)policy;
-    struct finding *finding = NULL;
-    FOR_EACH(process, &job->processes) {
-        if (!has_low_coverage(*process))
-            continue;
-        finding = finding ? finding : finding_add(findings, RULE_low_graph_coverage, NULL);
-        finding_include(finding, *process);
-    }
-    if (!finding)
-        return;
-    const struct process *process = finding->processes.items[0];
-    struct kernel_counts counts = steady_counts(process);
-    uint64_t in_graphs = rounded_ratio(counts.in_graphs, counts.step), eager = rounded_ratio(counts.eager, counts.step);
-    finding->headline = format("graphs run %s of the kernels in a steady step",
-                               as_percent(counts.in_graphs, counts.in_graphs + counts.eager));
-    finding_figure(finding, "graph_kernels_per_step", in_graphs);
-    finding_figure(finding, "eager_kernels_per_step", eager);
-    finding_line(finding, "in", "%s: %s a step in graphs, and %s launched one by one",
-                 name_processes(&finding->processes), counted(in_graphs, "kernel"), as_number(eager));
-    tell_eager_lines(finding, process);
-    finding_line(finding, "help", "move the work of those lines into the compiled or captured region");
+    if (has_low_coverage(process))
+        report(search, process, (struct sighting){0});
 }
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    struct kernel_counts counts = steady_counts(finding->speaker);
+    SET_FIGURE(finding, IN_GRAPHS_PER_STEP, rounded_ratio(counts.in_graphs, counts.step));
+    SET_FIGURE(finding, EAGER_PER_STEP, rounded_ratio(counts.eager, counts.step));
+    SET_FIGURE(finding, IN_GRAPHS, counts.in_graphs);
+    SET_FIGURE(finding, EAGER, counts.eager);
+    add_eager_lines(finding, finding->speaker);
+    advise(finding, ADVICE_capture_more);
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    uint64_t in_graphs = FIGURE(finding, IN_GRAPHS);
+    wording->headline = format("graphs run %s of the kernels in a steady step",
+                               as_percent(in_graphs, in_graphs + FIGURE(finding, EAGER)));
+    say(wording, "in", "%s: %s a step in graphs, and %s launched one by one", who(finding),
+        COUNTED(finding, IN_GRAPHS_PER_STEP, "kernel"), SPELLED(finding, EAGER_PER_STEP));
+    FOR_EACH_SUBJECT(line, finding) {
+        say(wording, line == subject_of(finding, EAGER_LINE) ? "eager" : "", "about %3s at %s",
+            as_percent(FIGURE(line, SAMPLED), FIGURE(finding, SAMPLED)), cite(line));
+    }
+}
+
+const struct rule_code low_graph_coverage_rule = {.find_in_process = find, .explain = explain, .word = word};

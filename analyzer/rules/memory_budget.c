@@ -1,69 +1,52 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
-#include "analysis/leaks.h"
-#include "support/words.h"
+#include "evidence/leak_evidence.h"
 
-struct excess {
-    struct finding *finding; /* NULL if the budget holds */
-    const struct process *process;
-    const struct device *device;
-    uint64_t value;
-};
+JSON_FIGURE(LIMIT, "limit", BYTES);
+JSON_FIGURE(EXCESS, "excess", BYTES);
+TEXT_FIGURE(DEVICE, "device", ID);
 
-typedef uint64_t measure(const struct process *process, const struct device *device);
-
-static uint64_t peak_of(const struct process *process, const struct device *device)
+static void check_budget(const struct search *search, struct process *process, const struct device *device,
+                         const char *cause, uint64_t value, uint64_t limit)
 {
-    (void)process;
-    return device->peak_held;
+    if (value > limit)
+        report(search, process,
+               (struct sighting){.key = hash_string(cause), .weight = {value}, .cause = cause, .evidence = device});
 }
 
-static uint64_t growth_of(const struct process *process, const struct device *device)
+static void find(const struct search *search, struct process *process)
 {
-    return llround(growth_per_step(process, device));
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        check_budget(search, process, device, "peak", device->peak_held, search->policy->max_memory);
+        check_budget(search, process, device, "growth", llround(growth_per_step(process, device)),
+                     search->policy->max_growth);
+    }
 }
 
-static struct excess find_excess(const struct job *job, finding_list *findings, const char *cause, measure *value_of,
-                                 uint64_t limit)
+static void explain(const struct search *search, struct finding *finding)
 {
-    struct excess worst = {0};
-    FOR_EACH(process, &job->processes) {
-        FOR_EACH_DEVICE(device, &(*process)->ledger) {
-            uint64_t value = value_of(*process, device);
-            if (value <= limit)
-                continue;
-            struct finding *finding = worst.finding ? worst.finding : finding_add(findings, RULE_memory_budget, cause);
-            finding_include(finding, *process);
-            if (value > worst.value)
-                worst = (struct excess){finding, *process, device, value};
-        }
-    }
-    if (worst.finding) {
-        worst.finding->key = hash_string(cause);
-        worst.finding->weight[0] = worst.value;
-        finding_figure(worst.finding, "limit", limit);
-        finding_figure(worst.finding, "excess", worst.value - limit);
-        finding_line(worst.finding, "in", "%s: device %lu is over by %s", name_processes(&worst.finding->processes),
-                     worst.device->index, as_bytes(worst.value - limit));
-    }
-    return worst;
+    const struct device *device = finding->evidence;
+    bool is_peak = has_cause(finding, "peak");
+    uint64_t limit = is_peak ? search->policy->max_memory : search->policy->max_growth;
+    SET_FIGURE(finding, LIMIT, limit);
+    SET_FIGURE(finding, EXCESS, finding->weight[0] - limit);
+    SET_FIGURE(finding, DEVICE, device->index);
+    if (is_peak)
+        return advise(finding, ADVICE_list_peak);
+    struct leak leak = find_leak(finding->speaker, device);
+    if (leak.sites.count)
+        add_leak_sites(finding, &leak);
+    RELEASE(&leak.sites);
 }
 
-void check_memory_budget(const struct job *job, const struct policy *policy, finding_list *findings)
+static void word(const struct finding *finding, struct wording *wording)
 {
-    struct excess excess = find_excess(job, findings, "peak", peak_of, policy->max_memory);
-    if (excess.finding) {
-        excess.finding->headline = format("a process held %s of a device, and --max-memory allows %s",
-                                          as_bytes(excess.value), as_bytes(policy->max_memory));
-        finding_line(excess.finding, "note", "graphwatch memory --at peak lists what was alive");
-    }
-    excess = find_excess(job, findings, "growth", growth_of, policy->max_growth);
-    if (excess.finding) {
-        excess.finding->headline = format("memory grows by %s a step, and --max-growth allows %s",
-                                          as_bytes(excess.value), as_bytes(policy->max_growth));
-        struct leak leak = find_leak(excess.process, excess.device);
-        if (leak.sites.count)
-            tell_leak_sites(excess.finding, &leak);
-        RELEASE(&leak.sites);
-    }
+    const char *value = as_bytes(FIGURE(finding, LIMIT) + FIGURE(finding, EXCESS)), *limit = SPELLED(finding, LIMIT);
+    wording->headline = has_cause(finding, "peak")
+                            ? format("a process held %s of a device, and --max-memory allows %s", value, limit)
+                            : format("memory grows by %s a step, and --max-growth allows %s", value, limit);
+    say(wording, "in", "%s: device %s is over by %s", who(finding), SPELLED(finding, DEVICE), SPELLED(finding, EXCESS));
+    say_leak_sites(wording, finding);
 }
+
+const struct rule_code memory_budget_rule = {.find_in_process = find, .explain = explain, .word = word};

@@ -1,11 +1,14 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
-#include "analysis/leaks.h"
+#include "evidence/leak_evidence.h"
 #include "support/saturate.h"
-#include "support/words.h"
 
-/* Growth that needs more steps than this to fill the device is too small to matter. */
-static const double STEPS_THAT_MATTER = 1e6;
+JSON_FIGURE(DEVICE, "device", ID);
+JSON_FIGURE(PER_STEP, "bytes_per_step", BYTES);
+JSON_FIGURE(STEPS_UNTIL_FULL, "steps_until_full", COUNT);
+JSON_FIGURE(TIME_UNTIL_FULL, "microseconds_until_full", MICROSECONDS);
+TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
+TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
 /* Cached memory counts as room, since new tensors fill it first. */
 static double steps_until_full(const struct leak *leak)
@@ -17,67 +20,51 @@ static double steps_until_full(const struct leak *leak)
                                             : 2 * STEPS_THAT_MATTER;
 }
 
-static void report(struct finding *finding, const struct leak *leak)
+/* Ranks and devices that leak at the same line share a finding, and the one that fills first speaks. */
+static void find(const struct search *search, struct process *process)
 {
-    const struct process *process = leak->process;
-    double steps = steps_until_full(leak), microseconds = steps * growth_microseconds_per_step(&process->growth);
-    finding->headline = format("memory grows by %s a step and does not level off; the device is full in about %s",
-                               as_bytes(llround(leak->bytes_per_step)), counted(saturated(steps), "step"));
-    finding_line(finding, "in", "%s: over %s on device %lu, of %s; at this pace that is %s from the end of the trace",
-                 name_processes(&finding->processes), counted(process->steps.step, "step"), leak->device->index,
-                 as_bytes(device_capacity(process, leak->device)), as_duration(saturated(microseconds)));
-    finding->key = place_key(leak->sites.items[0].place);
-    finding->weight[0] = UINT64_MAX - saturated(1000 * steps);
-    finding_figure(finding, "device", leak->device->index);
-    finding_figure(finding, "bytes_per_step", llround(leak->bytes_per_step));
-    finding_figure(finding, "steps_until_full", saturated(steps));
-    finding_figure(finding, "microseconds_until_full", saturated(MIN(microseconds, 1e18)));
-    tell_leak_sites(finding, leak);
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        struct leak leak = find_leak(process, device);
+        double steps = steps_until_full(&leak);
+        if (leak.sites.count && steps <= STEPS_THAT_MATTER)
+            report(search, process,
+                   (struct sighting){.key = place_key(leak.sites.items[0].place),
+                                     .weight = {UINT64_MAX - saturated(1000 * steps)},
+                                     .evidence = KEEP_COPY(leak)});
+        else
+            RELEASE(&leak.sites);
+    }
 }
 
-struct folded_leak {
-    struct leak worst;
-    struct finding *finding;
-};
-
-typedef VECTOR(struct folded_leak) folded_list;
-
-/* Ranks and devices that leak at the same line share a finding, which quotes the one that fills first. */
-static void fold(folded_list *folded, finding_list *findings, struct process *process, struct leak leak)
+static bool is_superseded(const struct finding *finding, const struct finding *other)
 {
-    struct folded_leak *same = NULL;
-    FOR_EACH(known, folded) {
-        same = same_place(known->worst.sites.items[0].place, leak.sites.items[0].place) ? known : same;
-    }
-    if (!same) {
-        PUSH(folded, (struct folded_leak){leak, finding_add(findings, RULE_memory_growth, NULL)});
-        same = &LAST(folded);
-    } else if (steps_until_full(&leak) < steps_until_full(&same->worst)) {
-        RELEASE(&same->worst.sites);
-        same->worst = leak;
-    } else {
-        RELEASE(&leak.sites);
-    }
-    finding_include(same->finding, process);
+    (void)finding;
+    return other->rule == RULE_out_of_memory && has_cause(other, "leak");
 }
 
-void check_memory_growth(const struct job *job, const struct policy *policy, finding_list *findings)
+static void explain(const struct search *search, struct finding *finding)
 {
-    (void)policy;
-    folded_list folded = {0};
-    for (size_t i = 0; i < job->processes.count; i++) {
-        struct process *process = job->processes.items[i];
-        FOR_EACH_DEVICE(device, &process->ledger) {
-            struct leak leak = find_leak(process, device);
-            if (leak.sites.count && steps_until_full(&leak) <= STEPS_THAT_MATTER)
-                fold(&folded, findings, process, leak);
-            else
-                RELEASE(&leak.sites);
-        }
-    }
-    FOR_EACH(known, &folded) {
-        report(known->finding, &known->worst);
-        RELEASE(&known->worst.sites);
-    }
-    RELEASE(&folded);
+    (void)search;
+    const struct leak *leak = finding->evidence;
+    double steps = steps_until_full(leak), microseconds = steps * growth_microseconds_per_step(&leak->process->growth);
+    SET_FIGURE(finding, DEVICE, leak->device->index);
+    SET_FIGURE(finding, PER_STEP, llround(leak->bytes_per_step));
+    SET_FIGURE(finding, STEPS_UNTIL_FULL, saturated(steps));
+    SET_FIGURE(finding, TIME_UNTIL_FULL, saturated(MIN(microseconds, 1e18)));
+    SET_FIGURE(finding, RUN_STEPS, leak->process->steps.step);
+    SET_FIGURE(finding, CAPACITY, device_capacity(leak->process, leak->device));
+    add_leak_sites(finding, leak);
 }
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    wording->headline = format("memory grows by %s a step and does not level off; the device is full in about %s",
+                               SPELLED(finding, PER_STEP), COUNTED(finding, STEPS_UNTIL_FULL, "step"));
+    say(wording, "in", "%s: over %s on device %s, of %s; at this rate that is %s from the end of the trace",
+        who(finding), COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, DEVICE), SPELLED(finding, CAPACITY),
+        SPELLED(finding, TIME_UNTIL_FULL));
+    say_leak_sites(wording, finding);
+}
+
+const struct rule_code memory_growth_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};

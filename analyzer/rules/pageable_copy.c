@@ -1,30 +1,36 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
-#include "support/words.h"
+SUBJECT(COPY, "copy", "captured");
+TEXT_FIGURE(BYTES, "bytes", BYTES);
+TEXT_FIGURE(IS_SOURCE, "host_is_source", FLAG);
 
-static void report(struct finding *finding)
+static void find(const struct search *search, struct process *process)
 {
-    const struct process *process = finding->processes.items[0];
-    const struct pageable_copy *copy = finding->subject;
-    finding->headline =
-        format("a graph copies %s %s pageable host memory", as_bytes(copy->bytes), copy->is_source ? "from" : "to");
-    finding_line(finding, "in", "%s, captured at", name_processes(&finding->processes));
-    finding_point_to(finding, "captured", process, copy->site.stack, copy->site.context);
-    finding_line(finding, "note", "every replay %s that address again, and CUDA cannot tell if the buffer is gone",
-                 copy->is_source ? "reads" : "writes");
-    finding_line(finding, "help", "use pinned memory%s, and keep it alive for as long as the graph",
-                 process_uses_pytorch(process) ? " (pin_memory=True)" : "");
-}
-
-void check_pageable_copy(const struct job *job, const struct policy *policy, finding_list *findings)
-{
-    (void)policy;
-    size_t first = findings->count;
-    FOR_EACH(process, &job->processes) {
-        FOR_EACH(copy, &(*process)->failures.pageable_copies) {
-            finding_at(findings, RULE_pageable_copy, *process, place_of_site(*process, copy->site), copy);
-        }
+    FOR_EACH(copy, &process->failures.pageable_copies) {
+        report(search, process,
+               (struct sighting){.key = place_key(place_of_site(process, copy->site)), .evidence = copy});
     }
-    while (first < findings->count)
-        report(findings->items[first++]);
 }
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    const struct pageable_copy *copy = finding->evidence;
+    SET_FIGURE(finding, BYTES, copy->bytes);
+    SET_FIGURE(finding, IS_SOURCE, copy->is_source);
+    add_site(finding, COPY, finding->speaker, copy->site);
+    advise(finding, process_uses_pytorch(finding->speaker) ? ADVICE_pin_tensor : ADVICE_pin_buffer);
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    bool is_source = FIGURE(finding, IS_SOURCE);
+    wording->headline =
+        format("a graph copies %s %s pageable host memory", SPELLED(finding, BYTES), is_source ? "from" : "to");
+    say(wording, "in", "%s, captured at", who(finding));
+    say_site(wording, subject_of(finding, COPY));
+    say(wording, "note", "every replay %s that address again, and CUDA cannot tell if the buffer is gone",
+        is_source ? "reads" : "writes");
+}
+
+const struct rule_code pageable_copy_rule = {.find_in_process = find, .explain = explain, .word = word};

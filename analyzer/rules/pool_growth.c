@@ -1,14 +1,19 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "analysis/leaks.h"
 #include "analysis/rate.h"
 #include "support/saturate.h"
-#include "support/words.h"
 
-enum { EXCESS_FACTOR = 3, LEAST_EXCESS = 256 << 20, LATE_GROWTH_STEPS = 8, STEPS_THAT_MATTER = 1000000 };
+JSON_FIGURE(DEVICE, "device", ID);
+JSON_FIGURE(POOLS, "pools", COUNT);
+JSON_FIGURE(HELD, "pool_bytes", BYTES);
+JSON_FIGURE(NEEDED, "needed_bytes", BYTES);
+TEXT_FIGURE(PER_STEP, "bytes_per_step", BYTES);
+TEXT_FIGURE(CAPTURES, "captures", COUNT);
+SUBJECT(LARGEST_GROWTH, "largest-growth", "recorded");
+TEXT_FIGURE(BYTES, "bytes", BYTES);
 
 struct pool_summary {
-    const struct process *process;
     const struct device *device;
     uint64_t pools, captures, larger_than_before;
     const struct pool_growth *largest;
@@ -17,7 +22,7 @@ struct pool_summary {
 
 static struct pool_summary summarize(const struct process *process, const struct device *device)
 {
-    struct pool_summary summary = {.process = process, .device = device};
+    struct pool_summary summary = {.device = device};
     FOR_EACH(pool, &process->pools.all) {
         summary.pools += !(*pool)->merged_into && (*pool)->device == device->index;
     }
@@ -35,7 +40,7 @@ static struct pool_summary summarize(const struct process *process, const struct
     struct rate rate = rate_of(&steps, process->steps.step);
     RELEASE(&steps);
     double per_step = 2.0 * late_bytes / MAX(process->steps.step, 1);
-    if (rate.late >= LATE_GROWTH_STEPS && 2 * rate.late >= rate.early && rate_goes_on(&rate) &&
+    if (rate.late >= LATE_POOL_GROWTH_STEPS && rate_is_kept(&rate) && rate_goes_on(&rate) &&
         per_step * STEPS_THAT_MATTER >= device_capacity(process, device))
         summary.late_bytes_per_step = per_step;
     return summary;
@@ -44,64 +49,64 @@ static struct pool_summary summarize(const struct process *process, const struct
 static bool is_excessive(const struct pool_summary *summary)
 {
     uint64_t held = summary->device->pools_at_last_launch, needed = summary->device->peak_pool_tensors;
-    return summary->captures > 1 && held >= EXCESS_FACTOR * needed && held - needed >= LEAST_EXCESS;
+    return summary->captures > 1 && held >= POOL_EXCESS_FACTOR * needed && held - needed >= POOL_EXCESS_BYTES;
 }
 
-static bool is_worse(const struct pool_summary *a, const struct pool_summary *b)
+static void find(const struct search *search, struct process *process)
 {
-    return !b->device || (ORDER(a->late_bytes_per_step, b->late_bytes_per_step)
-                              ?: ORDER(a->device->pools_at_last_launch, b->device->pools_at_last_launch)) > 0;
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        struct pool_summary summary = summarize(process, device);
+        if (summary.late_bytes_per_step || is_excessive(&summary))
+            report(search, process,
+                   (struct sighting){.weight = {saturated(summary.late_bytes_per_step), device->pools_at_last_launch},
+                                     .evidence = KEEP_COPY(summary)});
+    }
 }
 
-static void report(struct finding *finding, const struct pool_summary *summary)
+static void advise_on_excess(struct finding *finding, const struct pool_summary *summary)
 {
-    const struct device *device = summary->device;
-    const char *held = as_bytes(device->pools_at_last_launch), *needed = as_bytes(device->peak_pool_tensors);
+    if (summary->pools > 1 && !frame_of(&finding->speaker->symbols, summary->largest->stack)->in_cudagraph_trees)
+        advise(finding, ADVICE_share_pool);
+    /* A shared pool that grows with every capture is never seen to be shared, so this is said for both. */
+    if (2 * summary->larger_than_before >= summary->captures - 1 || summary->pools == 1)
+        advise(finding, ADVICE_largest_shape_first);
+}
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    const struct pool_summary *summary = finding->evidence;
     bool endless = summary->late_bytes_per_step;
     finding->severity = endless ? SEVERITY_ERROR : SEVERITY_WARNING;
-    finding->weight[0] = saturated(summary->late_bytes_per_step);
-    finding->weight[1] = device->pools_at_last_launch;
     finding->cause = endless ? "unbounded" : "excess";
-    finding->headline = endless
-                            ? format("graph pools grow by %s a step, and have not stopped at %s",
-                                     as_bytes(saturated(summary->late_bytes_per_step)), held)
-                            : format("graph pools hold %s, though at most %s of that is in use at once", held, needed);
-    finding_line(finding, "in", "%s: device %lu has %s, grown by %s", name_processes(&finding->processes),
-                 device->index, counted(summary->pools, "pool"), counted(summary->captures, "capture"));
-    finding_figure(finding, "device", device->index);
-    finding_figure(finding, "pools", summary->pools);
-    finding_figure(finding, "pool_bytes", device->pools_at_last_launch);
-    finding_figure(finding, "needed_bytes", device->peak_pool_tensors);
-    finding_line(finding, "where", "the largest growth, %s, came from", as_bytes(summary->largest->bytes));
-    finding_point_to(finding, "recorded", summary->process, summary->largest->stack, summary->largest->context);
-
-    bool by_trees = frame_of(&summary->process->symbols, summary->largest->stack)->in_cudagraph_trees;
+    SET_FIGURE(finding, DEVICE, summary->device->index);
+    SET_FIGURE(finding, POOLS, summary->pools);
+    SET_FIGURE(finding, HELD, summary->device->pools_at_last_launch);
+    SET_FIGURE(finding, NEEDED, summary->device->peak_pool_tensors);
+    SET_FIGURE(finding, PER_STEP, saturated(summary->late_bytes_per_step));
+    SET_FIGURE(finding, CAPTURES, summary->captures);
+    struct subject *largest = add_site(finding, LARGEST_GROWTH, finding->speaker,
+                                       (struct site){summary->largest->stack, summary->largest->context});
+    SET_FIGURE(largest, BYTES, summary->largest->bytes);
     if (endless)
-        finding_line(finding, "help", "capture a fixed set of graphs, or delete each graph that is no longer needed");
-    else if (summary->pools > 1 && !by_trees)
-        finding_line(finding, "help",
-                     "let graphs that never run at once share a pool: "
-                     "torch.cuda.graph(graph, pool=shared), with shared = torch.cuda.graph_pool_handle()");
-    /* A shared pool that grows with every capture is never seen to be shared, so this is said for both. */
-    if (!endless && (2 * summary->larger_than_before >= summary->captures - 1 || summary->pools == 1))
-        finding_line(finding, "help", "run the largest shape first, so that the smaller ones fit into its blocks");
+        advise(finding, ADVICE_fixed_set_of_graphs);
+    else
+        advise_on_excess(finding, summary);
 }
 
-void check_pool_growth(const struct job *job, const struct policy *policy, finding_list *findings)
+static void word(const struct finding *finding, struct wording *wording)
 {
-    (void)policy;
-    struct finding *finding = NULL;
-    struct pool_summary worst = {0};
-    FOR_EACH(process, &job->processes) {
-        FOR_EACH_DEVICE(device, &(*process)->ledger) {
-            struct pool_summary summary = summarize(*process, device);
-            if (!summary.late_bytes_per_step && !is_excessive(&summary))
-                continue;
-            finding = finding ? finding : finding_add(findings, RULE_pool_growth, NULL);
-            finding_include(finding, *process);
-            worst = is_worse(&summary, &worst) ? summary : worst;
-        }
-    }
-    if (worst.largest)
-        report(finding, &worst);
+    const struct subject *largest = subject_of(finding, LARGEST_GROWTH);
+    if (has_cause(finding, "unbounded"))
+        wording->headline = format("graph pools grow by %s a step, and have not stopped at %s",
+                                   SPELLED(finding, PER_STEP), SPELLED(finding, HELD));
+    else
+        wording->headline = format("graph pools hold %s, though at most %s of that is in use at once",
+                                   SPELLED(finding, HELD), SPELLED(finding, NEEDED));
+    say(wording, "in", "%s: device %s has %s, grown by %s", who(finding), SPELLED(finding, DEVICE),
+        COUNTED(finding, POOLS, "pool"), COUNTED(finding, CAPTURES, "capture"));
+    say(wording, "where", "the largest growth, %s, came from", SPELLED(largest, BYTES));
+    say_site(wording, largest);
 }
+
+const struct rule_code pool_growth_rule = {.find_in_process = find, .explain = explain, .word = word};

@@ -1,7 +1,14 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "analysis/outliers.h"
-#include "support/words.h"
+
+/* The first is for memory, and the second for recordings and for long waits. */
+JSON_FIGURE(BYTES, "value", BYTES);
+JSON_FIGURE(PEERS_BYTES, "peers_value", BYTES);
+JSON_FIGURE(COUNT, "value", COUNT);
+JSON_FIGURE(PEERS_COUNT, "peers_value", COUNT);
+TEXT_FIGURE(PEERS, "peers", COUNT);
+TEXT_FIGURE(WAITS, "waits", COUNT);
 
 /* A loop or a leak in one rank makes it larger and slower, and has a finding of its own. */
 static bool is_explained(const struct process *process, const finding_list *findings)
@@ -11,59 +18,62 @@ static bool is_explained(const struct process *process, const finding_list *find
         bool explains = finding->rule == RULE_unbounded_rerecord || finding->rule == RULE_slow_settling ||
                         finding->rule == RULE_memory_growth || finding->rule == RULE_pool_growth ||
                         (finding->rule == RULE_out_of_memory && finding->severity == SEVERITY_ERROR);
-        for (size_t i = 0; explains && i < finding->processes.count; i++)
-            if (finding->processes.items[i] == process)
-                return true;
+        if (explains && concerns(finding, process))
+            return true;
     }
     return false;
 }
 
-static void report(struct finding *finding, const struct standing_among_peers *worst, enum measure measure)
+static struct finding *report_outlier(const struct search *search, const struct standing_among_peers *worst,
+                                      enum measure measure)
 {
-    const char *name = process_name(worst->process);
-    uint64_t value = worst->values[measure], usual = worst->usual[measure];
-    long rank = MAX(worst->process->rank, 0);
-    order_processes(&finding->processes);
-    finding_line(finding, "in", "%s, among %s that make the same NCCL calls; %s is on %s",
-                 name_processes(&finding->processes), counted(worst->peers, "rank"), name,
-                 process_property(worst->process, "host") ?: "an unknown host");
-    finding_figure(finding, "value", value);
-    finding_figure(finding, "peers_value", usual);
-    if (measure == MEASURE_MEMORY) {
-        finding->headline =
-            format("%s holds %s in a usual step, and its peers %s", name, as_bytes(value), as_bytes(usual));
-        finding_line(finding, "next", "graphwatch memory --rank %ld --at peak lists what it holds, by line", rank);
-    } else if (measure == MEASURE_RECORDINGS) {
-        finding->headline = format("%s made %s, and its peers %s; they all wait while it records", name,
-                                   counted(value, "recording"), as_number(usual));
-        finding_line(finding, "next", "graphwatch graphs --rank %ld says what differs in each", rank);
-    } else {
-        finding->headline = format("%s keeps its peers waiting", name);
-        finding_line(finding, "waits",
-                     "of %s synchronisations after a collective, %s took over 10 ms in its peers, and %s in it",
-                     as_number(worst->process->nccl.device_waits), as_number(usual), as_number(value));
-        finding_line(finding, "next", "look for work that only this rank does, a slow data loader, or a busy host");
-    }
+    struct finding *finding = report(search, worst->process, (struct sighting){.cause = measure_names[measure]});
+    const char *rank = format("%ld", MAX(worst->process->rank, 0));
+    SET_FIGURE(finding, measure == MEASURE_MEMORY ? BYTES : COUNT, worst->values[measure]);
+    SET_FIGURE(finding, measure == MEASURE_MEMORY ? PEERS_BYTES : PEERS_COUNT, worst->usual[measure]);
+    SET_FIGURE(finding, PEERS, worst->peers);
+    SET_FIGURE(finding, WAITS, worst->process->nccl.device_waits);
+    if (measure == MEASURE_TIME)
+        advise(finding, ADVICE_find_slow_work);
+    else
+        advise_with(finding, measure == MEASURE_MEMORY ? ADVICE_list_memory_of_rank : ADVICE_list_graphs_of_rank, rank);
+    return finding;
 }
 
-void check_rank_imbalance(const struct job *job, const struct policy *policy, finding_list *findings)
+static void find(const struct search *search)
 {
-    (void)policy;
-    if (!job->communicators.count)
+    if (!search->job->communicators.count)
         return;
-    standing_list standings = compare_with_peers(job);
+    standing_list standings = compare_with_peers(search->job);
     struct finding *finding = NULL;
     for (enum measure measure = 0; measure < MEASURE_COUNT && !finding; measure++) {
-        const struct standing_among_peers *worst = NULL;
         FOR_EACH(standing, &standings) {
-            if (!standing->is_outlier[measure] || is_explained(standing->process, findings))
+            if (!standing->is_outlier[measure] || is_explained(standing->process, search->others))
                 continue;
-            finding = finding ? finding : finding_add(findings, RULE_rank_imbalance, measure_names[measure]);
-            worst = worst ? worst : standing;
-            finding_include(finding, standing->process);
+            finding = finding ?: report_outlier(search, standing, measure);
+            PUSH(&finding->processes, standing->process);
         }
-        if (worst)
-            report(finding, worst, measure);
     }
     RELEASE(&standings);
 }
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    const char *name = process_name(finding->speaker);
+    say(wording, "in", "%s, among %s that make the same NCCL calls; %s is on %s", who(finding),
+        COUNTED(finding, PEERS, "rank"), name, process_property(finding->speaker, "host") ?: "an unknown host");
+    if (has_cause(finding, measure_names[MEASURE_MEMORY])) {
+        wording->headline = format("%s holds %s in a usual step, and its peers %s", name, SPELLED(finding, BYTES),
+                                   SPELLED(finding, PEERS_BYTES));
+    } else if (has_cause(finding, measure_names[MEASURE_RECORDINGS])) {
+        wording->headline = format("%s made %s, and its peers %s; they all wait while it records", name,
+                                   COUNTED(finding, COUNT, "recording"), SPELLED(finding, PEERS_COUNT));
+    } else {
+        wording->headline = format("%s keeps its peers waiting", name);
+        say(wording, "waits", "of %s synchronisations after a collective, %s took over %s in its peers, and %s in it",
+            SPELLED(finding, WAITS), SPELLED(finding, PEERS_COUNT), as_duration(LONG_DEVICE_WAIT),
+            SPELLED(finding, COUNT));
+    }
+}
+
+const struct rule_code rank_imbalance_rule = {.find_in_job = find, .word = word};

@@ -1,71 +1,61 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "analysis/loops.h"
 #include "model/graphs/compare.h"
-#include "support/words.h"
 
-typedef bool over_budget(const struct recording *recording, uint64_t limit);
+JSON_FIGURE(LIMIT, "limit", COUNT);
+JSON_FIGURE(EXCESS, "excess", COUNT);
+SUBJECT(FIRST_OVER, "first-over", "recorded"); /* its name says what differs in it */
+TEXT_FIGURE(RECORDING, "recording", COUNT);
 
-static bool is_one_too_many(const struct recording *recording, uint64_t limit)
+/* `is_late` tells the two budgets apart. The rank with the largest excess speaks. */
+static void check_budget(const struct search *search, struct process *process, bool is_late, uint64_t limit)
 {
-    return recording->id > limit;
-}
-
-static bool is_too_late(const struct recording *recording, uint64_t limit)
-{
-    return recording->step > limit;
-}
-
-/* Returns the finding, still without a headline, or NULL if the budget holds. `most` is the worst process's excess. */
-static struct finding *find_excess(const struct job *job, finding_list *findings, const char *cause,
-                                   over_budget *is_over, uint64_t limit, uint64_t *most)
-{
-    struct finding *finding = NULL;
-    const struct process *worst = NULL;
-    const struct recording *example = NULL;
-    *most = 0;
-    FOR_EACH(process, &job->processes) {
-        const struct recording *first = NULL;
-        uint64_t excess = 0;
-        FOR_EACH(recording, &(*process)->history.recordings) {
-            if (!is_over(*recording, limit))
-                continue;
-            finding = finding ? finding : finding_add(findings, RULE_recording_budget, cause);
-            first = first ? first : *recording;
-            excess++;
-            PUSH(&finding->steps, (*recording)->step);
-        }
-        if (!first)
+    const char *cause = is_late ? "late" : "count";
+    struct sighting sighting = {.key = hash_string(cause), .cause = cause};
+    FOR_EACH(recording, &process->history.recordings) {
+        if ((is_late ? (*recording)->step : (*recording)->id) <= limit)
             continue;
-        finding_include(finding, *process);
-        make_set(&finding->steps);
-        if (excess > *most) {
-            *most = excess;
-            worst = *process;
-            example = first;
-        }
+        sighting.evidence = sighting.evidence ?: *recording;
+        sighting.weight[0]++;
+        PUSH(&sighting.steps, (*recording)->step);
     }
-    if (!example)
-        return NULL;
-    finding->key = hash_string(cause);
-    finding->weight[0] = *most;
-    finding_figure(finding, "limit", limit);
-    finding_figure(finding, "excess", *most);
-    finding_line(finding, "in", "%s, at %s", name_processes(&finding->processes), name_steps(&finding->steps));
-    finding_line(finding, "first", "recording %s: %s", as_number(example->id), describe_difference(example));
-    finding_line(finding, "", "%s", finding_cite(finding, "recorded", worst, place_of_recording(worst, example)));
-    return finding;
+    if (sighting.evidence)
+        report(search, process, sighting);
+    RELEASE(&sighting.steps);
 }
 
-void check_recording_budget(const struct job *job, const struct policy *policy, finding_list *findings)
+static void find(const struct search *search, struct process *process)
 {
-    uint64_t excess, limit = policy->max_recordings;
-    struct finding *finding = find_excess(job, findings, "count", is_one_too_many, limit, &excess);
-    if (finding)
-        finding->headline = format("%s in one process, and --max-recordings allows %s",
-                                   counted(limit + excess, "recording"), as_number(limit));
-    limit = policy->no_recordings_after;
-    if ((finding = find_excess(job, findings, "late", is_too_late, limit, &excess)))
-        finding->headline = format("%s after step %s, and --no-recordings-after allows none",
-                                   counted(excess, "recording"), as_number(limit));
+    check_budget(search, process, false, search->policy->max_recordings);
+    check_budget(search, process, true, search->policy->no_recordings_after);
 }
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    const struct recording *recording = finding->evidence;
+    SET_FIGURE(finding, LIMIT,
+               has_cause(finding, "late") ? search->policy->no_recordings_after : search->policy->max_recordings);
+    SET_FIGURE(finding, EXCESS, finding->weight[0]);
+    struct subject *first =
+        add_place(finding, FIRST_OVER, finding->speaker, place_of_recording(finding->speaker, recording));
+    first->name = describe_difference(recording);
+    SET_FIGURE(first, RECORDING, recording->id);
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    uint64_t limit = FIGURE(finding, LIMIT), excess = FIGURE(finding, EXCESS);
+    const struct subject *first = subject_of(finding, FIRST_OVER);
+    if (has_cause(finding, "late"))
+        wording->headline = format("%s after step %s, and --no-recordings-after allows none",
+                                   counted(excess, "recording"), as_number(limit));
+    else
+        wording->headline = format("%s in one process, and --max-recordings allows %s",
+                                   counted(limit + excess, "recording"), as_number(limit));
+    say(wording, "in", "%s, at %s", who(finding), name_steps(&finding->steps));
+    say(wording, "first", "recording %s: %s", SPELLED(first, RECORDING), first->name);
+    say(wording, "", "%s", cite(first));
+}
+
+const struct rule_code recording_budget_rule = {.find_in_process = find, .explain = explain, .word = word};

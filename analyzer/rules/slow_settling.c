@@ -1,34 +1,47 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
-#include "analysis/loops.h"
-#include "support/words.h"
+#include "evidence/loop_evidence.h"
 
-static void report(finding_list *findings, const struct loop *loop)
+JSON_FIGURE(RETIRED, "retired_recordings", COUNT);
+TEXT_FIGURE(REPLAYS, "replays", COUNT);
+
+static void find(const struct search *search, struct process *process)
 {
-    struct finding *finding = report_loop(findings, RULE_slow_settling, loop);
-    const struct loop_part *part = loop->worst;
-    uint64_t retired = 0, launches = 0, steps = MAX(part->process->steps.step, 1);
-    FOR_EACH(recording, &part->recordings) {
+    report_loops(search, process, TREND_SLOW);
+}
+
+/* The same loop never settles in another rank. */
+static bool is_superseded(const struct finding *finding, const struct finding *other)
+{
+    return other->rule == RULE_unbounded_rerecord && other->key == finding->key;
+}
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    const struct loop *loop = finding->evidence;
+    uint64_t retired = 0, replays = 0;
+    FOR_EACH(recording, &loop->recordings) {
         retired += is_retired(*recording);
-        launches += (*recording)->launches;
+        replays += (*recording)->launches;
     }
-    finding_figure(finding, "retired_recordings", retired);
-    finding->headline = format("recording went on until step %s and made %s, where a step launches %s",
-                               as_number(LAST(&finding->steps)), counted(part->recordings.count, "graph"),
-                               as_number(MAX(rounded_ratio(launches, steps), 1)));
-    finding_line(finding, "in", "%s: %s; %s of the graphs never ran again once recording stopped",
-                 name_processes(&finding->processes), counted(steps, "step"), as_number(retired));
-    if (retired == part->recordings.count && loop->by_cudagraph_trees)
-        finding_line(finding, "note", "none of these graphs ran again: PyTorch gives up on a function after too many");
-    tell_loop(finding, loop);
+    SET_FIGURE(finding, RETIRED, retired);
+    SET_FIGURE(finding, REPLAYS, replays);
+    explain_loop(finding);
 }
 
-void check_slow_settling(const struct job *job, const struct policy *policy, finding_list *findings)
+static void word(const struct finding *finding, struct wording *wording)
 {
-    (void)policy;
-    loop_list loops = find_loops(job, TREND_SLOW);
-    FOR_EACH(loop, &loops) {
-        report(findings, loop);
-    }
-    release_loops(&loops);
+    uint64_t steps = MAX(FIGURE(finding, RUN_STEPS), 1), last_step = finding->steps.count ? LAST(&finding->steps) : 0;
+    wording->headline = format("recording went on until step %s and made %s, where a step launches %s",
+                               as_number(last_step), COUNTED(finding, RECORDINGS, "graph"),
+                               as_number(MAX(rounded_ratio(FIGURE(finding, REPLAYS), steps), 1)));
+    say(wording, "in", "%s: %s; %s of the graphs never ran again once recording stopped", who(finding),
+        counted(steps, "step"), SPELLED(finding, RETIRED));
+    if (FIGURE(finding, RETIRED) == FIGURE(finding, RECORDINGS) && FIGURE(finding, BY_CUDAGRAPH_TREES))
+        say(wording, "note", "none of these graphs ran again: PyTorch gives up on a function after too many");
+    say_loop(wording, finding);
 }
+
+const struct rule_code slow_settling_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};

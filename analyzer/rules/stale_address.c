@@ -1,81 +1,120 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
 #include "evidence/stale_evidence.h"
-#include "support/words.h"
 
-struct folded {
-    struct finding *finding;
-    const struct process *process;
-    const struct stale_use *worst;
-    struct place cause;
-    uint64_t addresses;
-};
-
-typedef VECTOR(struct folded) folded_list;
+JSON_FIGURE(RECORDING, "recording", COUNT);
+JSON_FIGURE(ADDRESSES, "addresses", COUNT);
+TEXT_FIGURE(FIRST_STEP, "first_step", COUNT);
+TEXT_FIGURE(BYTES, "bytes", BYTES);
+TEXT_FIGURE(IS_PINNED, "is_pinned", FLAG);
+TEXT_FIGURE(FREE_WAS_DROPPED, "free_was_dropped", FLAG);
+SUBJECT(ALLOCATED, "allocated", "allocated");
+SUBJECT(CAPTURED, "captured", "captured");
+SUBJECT(FREED, "freed", "freed");
+SUBJECT(UNMAPPED, "unmapped", "unmapped");
+SUBJECT(OWNER, "owner", "owner");
+SUBJECT(REPLAYED, "replayed", "replayed");
 
 /* All that one line freed is one finding, told through the address that went stale in the worst way. */
-static void fold(folded_list *folded, finding_list *findings, struct process *process, const struct stale_use *use)
+struct freeing_line {
+    uint64_t key, addresses;
+    const struct stale_use *worst;
+    UT_hash_handle hh;
+};
+
+static bool is_worse(const struct process *process, const struct stale_use *a, const struct stale_use *b)
 {
-    struct place cause = place_of_site(process, use->history.freed.stack ? use->history.freed : use->history.unmapped);
-    struct folded *same = NULL;
-    FOR_EACH(known, folded) {
-        same = same_place(known->cause, cause) ? known : same;
-    }
-    if (!same) {
-        PUSH(folded, (struct folded){finding_add(findings, RULE_stale_address, NULL), process, use, cause, 0});
-        same = &LAST(folded);
-    }
-    if (use->staleness > same->worst->staleness ||
-        (explains_fault(process, use) && !explains_fault(same->process, same->worst))) {
-        same->addresses = same->process == process ? same->addresses : 0;
-        same->process = process;
-        same->worst = use;
-    }
-    if (same->process == process)
-        same->addresses = MAX(same->addresses, use->addresses);
-    finding_include(same->finding, process);
+    return (ORDER(explains_fault(process, a), explains_fault(process, b)) ?: ORDER(a->staleness, b->staleness)) > 0;
 }
 
-static void report(const struct folded *folded)
+static void find(const struct search *search, struct process *process)
 {
-    static const char *const causes[] = {"freed", "reused", "unmapped"};
-    struct finding *finding = folded->finding;
-    const struct address_history *history = &folded->worst->history;
-    finding->key = place_key(folded->cause);
-    finding->weight[0] = explains_fault(folded->process, folded->worst);
-    finding->weight[1] = folded->worst->staleness;
-    finding->cause = causes[folded->worst->staleness];
-    finding->headline = format("a replay uses memory that %s", describe_staleness(folded->worst));
-    finding_line(finding, "in", "%s: recording %s, from step %s on%s", name_processes(&finding->processes),
-                 as_number(history->recording->id), as_number(MAX(history->step, 1)),
-                 folded->addresses > 1 ? format("; %s more went the same way", as_number(folded->addresses - 1)) : "");
-    finding_figure(finding, "recording", history->recording->id);
-    finding_figure(finding, "addresses", folded->addresses);
-    tell_story(finding, folded->process, folded->worst);
-    if (explains_fault(folded->process, folded->worst))
-        tell_fault(finding, "fault", folded->process);
-    else if (folded->worst->staleness != STALE_UNMAPPED)
-        finding_line(finding, "note",
-                     "CUDA reports no error for this: the replay reads or overwrites whatever is there");
-    if (history->remapped)
-        finding_line(finding, "help",
-                     "capture the graph again after the memory is mapped, or set NCCL_GRAPH_REGISTER=0");
-    else
-        finding_line(finding, "help", "keep it alive for as long as the graph, and put new contents into it%s",
-                     process_uses_pytorch(folded->process) ? ": kept.copy_(new)" : " with a copy");
+    struct freeing_line *lines = NULL;
+    for (const struct stale_use *use = process->address_checks.stale; use; use = use->hh.next) {
+        if (!use->addresses)
+            continue;
+        uint64_t key =
+            place_key(place_of_site(process, use->history.freed.stack ? use->history.freed : use->history.unmapped));
+        struct freeing_line *line = TABLE_ENSURE(lines, key);
+        line->worst = !line->worst || is_worse(process, use, line->worst) ? use : line->worst;
+        line->addresses = MAX(line->addresses, use->addresses);
+    }
+    for (const struct freeing_line *line = lines; line; line = line->hh.next)
+        report(search, process,
+               (struct sighting){.key = line->key,
+                                 .weight = {explains_fault(process, line->worst), line->worst->staleness},
+                                 .cause = staleness_name(line->worst->staleness),
+                                 .evidence = line});
+    HASH_CLEAR(hh, lines);
 }
 
-void check_stale_address(const struct job *job, const struct policy *policy, finding_list *findings)
+static void add_history(struct finding *finding, const struct stale_use *use)
 {
-    (void)policy;
-    folded_list folded = {0};
-    FOR_EACH(process, &job->processes) {
-        for (const struct stale_use *use = (*process)->address_checks.stale; use; use = use->hh.next)
-            if (use->addresses)
-                fold(&folded, findings, *process, use);
-    }
-    FOR_EACH(known, &folded) {
-        report(known);
-    }
-    RELEASE(&folded);
+    const struct process *process = finding->speaker;
+    const struct address_history *history = &use->history;
+    add_site(finding, ALLOCATED, process, history->allocated);
+    describe_stale_use(add_site(finding, CAPTURED, process, history->captured), use);
+    bool unmapped_later = history->unmapped.stack && history->unmapped.stack != history->freed.stack;
+    if (!history->freed.stack && process->dropped.exists)
+        SET_FIGURE(finding, FREE_WAS_DROPPED, true);
+    else if (history->freed.stack || !unmapped_later)
+        add_site(finding, FREED, process, history->freed);
+    if (unmapped_later && use->staleness == STALE_UNMAPPED)
+        add_site(finding, UNMAPPED, process, history->unmapped);
+    if (use->staleness == STALE_REUSED)
+        add_site(finding, OWNER, process, history->owner);
+    add_site(finding, REPLAYED, process, history->replayed);
 }
+
+static void explain(const struct search *search, struct finding *finding)
+{
+    (void)search;
+    const struct freeing_line *line = finding->evidence;
+    const struct address_history *history = &line->worst->history;
+    SET_FIGURE(finding, RECORDING, history->recording->id);
+    SET_FIGURE(finding, ADDRESSES, line->addresses);
+    SET_FIGURE(finding, FIRST_STEP, MAX(history->step, 1));
+    SET_FIGURE(finding, BYTES, history->size);
+    SET_FIGURE(finding, IS_PINNED, history->pinned);
+    add_history(finding, line->worst);
+    if (explains_fault(finding->speaker, line->worst))
+        add_fault(finding);
+    advise(finding, history->remapped                        ? ADVICE_capture_after_mapping
+                    : process_uses_pytorch(finding->speaker) ? ADVICE_keep_tensor_alive
+                                                             : ADVICE_keep_buffer_alive);
+}
+
+static void say_event(struct wording *wording, const struct finding *finding, struct subject_type type,
+                      const char *what)
+{
+    if (!has_subject(finding, type))
+        return;
+    say(wording, "", "%s at", what);
+    say_site(wording, subject_of(finding, type));
+}
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    const struct subject *use = subject_of(finding, CAPTURED);
+    uint64_t addresses = FIGURE(finding, ADDRESSES);
+    wording->headline = format("a replay uses memory that %s", name_fate(use));
+    say(wording, "in", "%s: recording %s, from step %s on%s", who(finding), SPELLED(finding, RECORDING),
+        SPELLED(finding, FIRST_STEP),
+        addresses > 1 ? format("; %s more went the same way", as_number(addresses - 1)) : "");
+    say(wording, "story", "%s%s allocated at", SPELLED(finding, BYTES),
+        FIGURE(finding, IS_PINNED) ? " of pinned host memory" : "");
+    say_site(wording, subject_of(finding, ALLOCATED));
+    say_event(wording, finding, CAPTURED, format("captured as %s", name_holder(use)));
+    if (FIGURE(finding, FREE_WAS_DROPPED))
+        say(wording, "", "freed in the part of the run that the size cap dropped");
+    say_event(wording, finding, FREED, is_kind(use, "remapped") ? "unmapped" : "freed");
+    say_event(wording, finding, UNMAPPED, "unmapped");
+    say_event(wording, finding, OWNER, "now owned by what was allocated");
+    say_event(wording, finding, REPLAYED, "replayed");
+    if (name_fault(finding))
+        say_fault(wording, "fault", finding);
+    else if (!has_cause(finding, staleness_name(STALE_UNMAPPED)))
+        say(wording, "note", "CUDA reports no error for this: the replay reads or overwrites whatever is there");
+}
+
+const struct rule_code stale_address_rule = {.find_in_process = find, .explain = explain, .word = word};

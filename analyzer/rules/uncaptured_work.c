@@ -1,6 +1,8 @@
-#include "gate/gate.h"
+#include "findings/rule.h"
 
-#include "support/words.h"
+SUBJECT(CAPTURE, "capture", "recorded");
+SUBJECT(MISSED, "missed", "missed");
+TEXT_FIGURE(IS_EMPTY, "graph_is_empty", FLAG);
 
 static bool has_work_of(const struct process *process, uint64_t capture, bool stray)
 {
@@ -11,38 +13,41 @@ static bool has_work_of(const struct process *process, uint64_t capture, bool st
     return false;
 }
 
-static void report(struct finding *finding)
+static void find(const struct search *search, struct process *process)
 {
-    const struct process *process = finding->processes.items[0];
-    const struct stray_work *work = finding->subject;
-    bool empty = has_work_of(process, work->capture_id, false);
-    finding->cause = work->what ? "other-stream" : "empty";
-    finding->headline = work->what ? format("work went to a stream outside the capture, so replays skip it%s",
-                                            empty ? "; the graph is empty" : "")
-                                   : "a capture came out empty, so its replays do nothing";
-    finding_line(finding, "in", "%s, in the capture that began at", name_processes(&finding->processes));
-    finding_point_to(finding, "recorded", process, work->capture.stack, work->capture.context);
-    if (!work->what) {
-        finding_line(finding, "help", "issue the work inside the capture, on its stream and its device");
-        return;
+    FOR_EACH(work, &process->failures.stray_work) {
+        /* All that missed one capture shares a cause, and explains why it is empty. */
+        if (work->what || !has_work_of(process, work->capture_id, true))
+            report(search, process,
+                   (struct sighting){.key = place_key(place_of_site(process, work->capture)),
+                                     .cause = work->what ? "other-stream" : "empty",
+                                     .evidence = work});
     }
-    finding_line(finding, "ran", "%s, only while capturing, from", work->what);
-    finding_point_to(finding, "missed", process, work->site.stack, work->site.context);
-    finding_line(finding, "help",
-                 "use the capturing stream, or make the other stream wait for it first and join it back after");
 }
 
-void check_uncaptured_work(const struct job *job, const struct policy *policy, finding_list *findings)
+static void explain(const struct search *search, struct finding *finding)
 {
-    (void)policy;
-    size_t first = findings->count;
-    FOR_EACH(process, &job->processes) {
-        FOR_EACH(work, &(*process)->failures.stray_work) {
-            /* All that missed one capture shares a cause, and explains why it is empty. */
-            if (work->what || !has_work_of(*process, work->capture_id, true))
-                finding_at(findings, RULE_uncaptured_work, *process, place_of_site(*process, work->capture), work);
-        }
-    }
-    while (first < findings->count)
-        report(findings->items[first++]);
+    (void)search;
+    const struct stray_work *work = finding->evidence;
+    SET_FIGURE(finding, IS_EMPTY, has_work_of(finding->speaker, work->capture_id, false));
+    add_site(finding, CAPTURE, finding->speaker, work->capture);
+    if (work->what)
+        add_site(finding, MISSED, finding->speaker, work->site)->name = work->what;
+    advise(finding, work->what ? ADVICE_fork_other_stream : ADVICE_work_inside_capture);
 }
+
+static void word(const struct finding *finding, struct wording *wording)
+{
+    say(wording, "in", "%s, in the capture that began at", who(finding));
+    say_site(wording, subject_of(finding, CAPTURE));
+    if (!has_subject(finding, MISSED)) {
+        wording->headline = "a capture came out empty, so its replays do nothing";
+        return;
+    }
+    wording->headline = format("work went to a stream outside the capture, so replays skip it%s",
+                               FIGURE(finding, IS_EMPTY) ? "; the graph is empty" : "");
+    say(wording, "ran", "%s, only while capturing, from", subject_of(finding, MISSED)->name);
+    say_site(wording, subject_of(finding, MISSED));
+}
+
+const struct rule_code uncaptured_work_rule = {.find_in_process = find, .explain = explain, .word = word};

@@ -1,12 +1,12 @@
 /* A node's traces, reduced to what check, report and ranks need: each process's totals and NCCL calls, and the
- * findings of the rules that look at one process at a time. docs/ranks.md describes the file. */
+ * findings of the rules that look at one process at a time. docs/formats.md describes the file. */
 #pragma once
 
-#include "gate/gate.h"
+#include "findings/policy.h"
 
 #include <stdio.h>
 
-enum { SUMMARY_VERSION = 1 };
+enum { SUMMARY_VERSION = 2 };
 
 struct summary {
     const char *name;
@@ -16,6 +16,6 @@ struct summary {
     const char *step_range;
 };
 
-/* Like job_load, but it takes summaries too. Fails on one that this version cannot read. */
-struct job *job_load_or_merge(const string_list *paths, long run);
+/* Fails if the file is no summary that this version can read. */
+struct summary *summary_read(const char *path);
 void summary_write(struct summary *summary, FILE *file);

@@ -30,6 +30,8 @@ PRINTF(1) _Noreturn void fatal(const char *format, ...);
 
 /* Zeroed memory that lasts until the program ends. */
 void *keep(size_t size);
+/* A copy of the value that lasts as long. */
+#define KEEP_COPY(value) memcpy(keep(sizeof(value)), &(value), sizeof(value))
 /* A thread that has kept memory calls this as it ends. */
 void hand_over_kept(void);
 /* A string that lasts until the program ends. */

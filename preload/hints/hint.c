@@ -3,21 +3,12 @@
 #include "hint.h"
 
 #include "base/settings.h"
+#include "thresholds.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    ENOUGH_WEIGHT = 2400,
-    WEIGHT_OF_REPEAT_AT_WORK = 100, /* a known body again, though the program has been getting on with its work */
-    WEIGHT_OF_NEW_BODY = 10,        /* perhaps a bucket */
-    WEIGHT_OF_REPEAT = 1,           /* perhaps the next layer */
-    REPLAYS_BEYOND_WARM_UP = 12,
-    UPDATES_THAT_EXCUSE = 10, /* the recording that follows, since the driver refuses some updates */
-    SLOWING = 3,              /* how many times as many launches the second half of the weight may take as the first */
-};
 
 static struct {
     bool launched;    /* since the last recording */
@@ -35,7 +26,7 @@ void hint_note_launch(uint64_t recording, uint64_t launches_of_recording, uint32
     /* Backward passes run on another thread, so a return to the first one is a new training step. */
     bool new_step = hint.last_thread != thread && hint.first_thread == thread;
     bool older_graph_again = recording != totals.recordings && launches_of_recording > 1;
-    hint.signs_of_work += new_step || older_graph_again || launches_of_recording >= REPLAYS_BEYOND_WARM_UP;
+    hint.signs_of_work += new_step || older_graph_again || launches_of_recording >= HINT_REPLAYS_OF_WORK;
     hint.last_thread = thread;
     hint.launched = true;
 }
@@ -57,22 +48,24 @@ uint64_t hint_signs_of_work(void)
 
 bool hint_after_recording(bool body_seen_before)
 {
-    bool excused = hint.updates >= UPDATES_THAT_EXCUSE;
+    bool excused = hint.updates >= HINT_UPDATES_THAT_EXCUSE;
     hint.updates = 0;
     if (hint.printed_at || !hint.launched || excused)
         return false;
     if (!hint.weight)
         hint.launches_at_start = totals.launches;
-    if (hint.weight < ENOUGH_WEIGHT / 2)
+    if (hint.weight < HINT_WEIGHT / 2)
         hint.launches_at_half = totals.launches;
     bool at_work = hint.signs_of_work != hint.signs_at_last_recording;
-    hint.weight += !body_seen_before ? WEIGHT_OF_NEW_BODY : at_work ? WEIGHT_OF_REPEAT_AT_WORK : WEIGHT_OF_REPEAT;
+    hint.weight += !body_seen_before ? HINT_WEIGHT_OF_NEW_GRAPH
+                   : at_work         ? HINT_WEIGHT_OF_REPEAT_AT_WORK
+                                     : HINT_WEIGHT_OF_REPEAT;
     hint.launched = false;
     hint.signs_at_last_recording = hint.signs_of_work;
-    if (hint.weight < ENOUGH_WEIGHT)
+    if (hint.weight < HINT_WEIGHT)
         return false;
     hint.weight = 0;
-    if (totals.launches - hint.launches_at_half <= SLOWING * (hint.launches_at_half - hint.launches_at_start))
+    if (totals.launches - hint.launches_at_half <= HINT_SLOWING * (hint.launches_at_half - hint.launches_at_start))
         hint.printed_at = totals.recordings;
     return hint.printed_at;
 }

@@ -3,19 +3,10 @@
 #include "pool_hint.h"
 
 #include "hint.h"
+#include "thresholds.h"
 #include "trace/recorder.h"
 
 #include <stdio.h>
-
-enum {
-    MIB = 1 << 20,
-    CAPTURES_PER_ROUND = 12,
-    ENOUGH_GROWTH = 256 * MIB,
-    SLOWING = 2, /* how many times less growth, or more launches, a round may have than the one before */
-    /* With this much in pools, or this fraction of the device, one launch between captures counts as work. */
-    ALARMING_SIZE = 1024 * MIB,
-    ALARMING_SHARE = 4,
-};
 
 struct round {
     uint64_t captures, growth, launches;
@@ -37,12 +28,12 @@ void pool_hint_note_bytes(int64_t change)
 static bool finish_round(void)
 {
     struct round last = pools.round, before = pools.round_before;
-    bool steady =
-        before.captures && SLOWING * last.growth >= before.growth && last.launches <= SLOWING * before.launches;
+    bool steady = before.captures && POOL_HINT_SLOWING * last.growth >= before.growth &&
+                  last.launches <= POOL_HINT_SLOWING * before.launches;
     pools.steady_growth = (steady ? pools.steady_growth : 0) + last.growth;
     pools.round_before = last;
     pools.round = (struct round){0};
-    return steady && pools.steady_growth >= ENOUGH_GROWTH;
+    return steady && pools.steady_growth >= POOL_HINT_GROWTH;
 }
 
 bool pool_hint_after_capture(uint64_t device_size)
@@ -50,7 +41,8 @@ bool pool_hint_after_capture(uint64_t device_size)
     if (pools.printed_bytes || pools.bytes <= pools.peak)
         return false;
     uint64_t growth = pools.bytes - pools.peak, launches = totals.launches - pools.launches;
-    bool alarming = pools.bytes > ALARMING_SIZE || (device_size && pools.bytes > device_size / ALARMING_SHARE);
+    bool alarming = pools.bytes > POOL_HINT_LARGE_BYTES ||
+                    (device_size && 100 * pools.bytes > POOL_HINT_LARGE_PERCENT * device_size);
     bool at_work = launches && (alarming || hint_signs_of_work() != pools.signs_of_work);
     pools.peak = pools.bytes;
     pools.launches = totals.launches;
@@ -59,7 +51,7 @@ bool pool_hint_after_capture(uint64_t device_size)
         return false;
     pools.round.growth += growth;
     pools.round.launches += launches;
-    if (++pools.round.captures == CAPTURES_PER_ROUND && finish_round())
+    if (++pools.round.captures == POOL_HINT_CAPTURES_PER_ROUND && finish_round())
         pools.printed_bytes = pools.bytes;
     return pools.printed_bytes;
 }
@@ -67,7 +59,7 @@ bool pool_hint_after_capture(uint64_t device_size)
 void pool_hint_print(void)
 {
     char symptom[96];
-    snprintf(symptom, sizeof symptom, "CUDA graph memory pools keep growing (%lu MiB so far)",
+    snprintf(symptom, sizeof symptom, "CUDA graph memory pools keep growing (%llu MiB so far)",
              pools.printed_bytes / MIB);
     hint_say(symptom, "memory");
 }

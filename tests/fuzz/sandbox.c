@@ -68,7 +68,7 @@ static void resize_table(size_t size)
     __real_free(old.slots);
 }
 
-static void *captured_address(void *thing, void (*release)(void *))
+static void *hold(void *thing, void (*release)(void *))
 {
     if (!inside || !thing)
         return thing;
@@ -98,17 +98,17 @@ static void release_all(void)
 
 WRAP(malloc, 0)(size_t size)
 {
-    return captured_address(__real_malloc(size), __real_free);
+    return hold(__real_malloc(size), __real_free);
 }
 
 WRAP(calloc, 0, 0)(size_t count, size_t size)
 {
-    return captured_address(__real_calloc(count, size), __real_free);
+    return hold(__real_calloc(count, size), __real_free);
 }
 
 WRAP(realloc, NULL, 0)(void *block, size_t size)
 {
-    return captured_address(__real_realloc(let_go(block), size), __real_free);
+    return hold(__real_realloc(let_go(block), size), __real_free);
 }
 
 static _Noreturn void leave(int exit_status)
@@ -126,18 +126,18 @@ WRAP(reallocarray, NULL, 0, 0)(void *block, size_t count, size_t size)
         complain("refused by the fuzzer");
         leave(STATUS_USAGE);
     }
-    return captured_address(__real_reallocarray(let_go(block), count, size), __real_free);
+    return hold(__real_reallocarray(let_go(block), count, size), __real_free);
 }
 
 WRAP(strndup, "", 0)(const char *text, size_t length)
 {
-    return captured_address(__real_strndup(text, length), __real_free);
+    return hold(__real_strndup(text, length), __real_free);
 }
 
 WRAP(vasprintf, NULL, "%s", NULL)(char **text, const char *format, va_list arguments)
 {
     int length = __real_vasprintf(text, format, arguments);
-    captured_address(length < 0 ? NULL : *text, __real_free);
+    hold(length < 0 ? NULL : *text, __real_free);
     return length;
 }
 
@@ -158,7 +158,7 @@ static void close_file(void *file)
 
 WRAP(fopen, "", "")(const char *path, const char *mode)
 {
-    return captured_address(__real_fopen(path, mode), close_file);
+    return hold(__real_fopen(path, mode), close_file);
 }
 
 static void end_session(void *session)
@@ -168,7 +168,7 @@ static void end_session(void *session)
 
 WRAP(dwfl_begin, NULL)(const Dwfl_Callbacks *callbacks)
 {
-    return captured_address(__real_dwfl_begin(callbacks), end_session);
+    return hold(__real_dwfl_begin(callbacks), end_session);
 }
 
 /* A trace names modules and source files, and the analyzer asks about each before it opens it. */

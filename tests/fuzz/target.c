@@ -22,9 +22,9 @@ static const char *const command_lines[] = {
 static char scratch[PATH_MAX], project[PATH_MAX];
 static bool shows;
 
-static void require(bool captured_addresses, const char *what)
+static void require(bool holds, const char *what)
 {
-    if (captured_addresses)
+    if (holds)
         return;
     dprintf(STDERR_FILENO, "FAILED: %s\n", what);
     abort();

@@ -1,4 +1,4 @@
-#include "summary/summary.h"
+#include "summary/merge.h"
 #include "verdict.h"
 
 int command_check(const struct options *options)

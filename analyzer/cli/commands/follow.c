@@ -4,7 +4,7 @@
 #include "gate/baseline.h"
 #include "launch/child.h"
 #include "read/inputs.h"
-#include "summary/summary.h"
+#include "summary/merge.h"
 #include "support/progress.h"
 #include "support/words.h"
 

@@ -2,7 +2,7 @@
 
 #include "output/json/json.h"
 #include "output/text/text_ranks.h"
-#include "summary/summary.h"
+#include "summary/merge.h"
 
 int command_ranks(const struct options *options)
 {

@@ -2,7 +2,7 @@
 #include "verdict.h"
 
 #include "output/json/json.h"
-#include "summary/summary.h"
+#include "summary/merge.h"
 
 static void report(const struct job *job, const struct outcome *outcome, const struct options *options,
                    enum stage stage)

@@ -1,7 +1,7 @@
 #include "launch/child.h"
 #include "launch/output_pattern.h"
 #include "launch/shim_path.h"
-#include "summary/summary.h"
+#include "summary/merge.h"
 #include "verdict.h"
 
 #include <time.h>

@@ -35,7 +35,7 @@ int command_summarize(const struct options *options)
     const char *folder = options->output && *options->output ? options->output : DEFAULT_FOLDER;
     const struct job *job = job_load(&options->operands, options->run);
     struct summary summary = {.processes = job->processes,
-                              .findings = findings_within_processes(job, &options->policy),
+                              .findings = findings_to_summarize(job, &options->policy),
                               .policy = options->policy,
                               .step_range = step_range()};
     FOR_EACH(process, &job->processes) {

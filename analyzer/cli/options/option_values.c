@@ -91,11 +91,14 @@ enum rule_id rule_meant(const char *name)
     string_list names = {0};
     for (enum rule_id rule = 0; rule < RULE_COUNT; rule++)
         PUSH(&names, rules[rule].name);
-    const char *suggestion = did_you_mean(name, &names);
+    const char *suggestion = did_you_mean(name, &names), *listed = "";
+    FOR_EACH(known, &names) {
+        listed = format("%s%s%s", listed, *listed ? ", " : "", *known);
+    }
     RELEASE(&names);
-    if (suggestion)
-        fatal("there is no rule '%s'%s", name, suggestion);
-    return rule_named(name);
+    if (rule_with_name(name) == RULE_COUNT)
+        fatal("there is no rule '%s'%s", name, suggestion ?: format("; the rules are %s", listed));
+    return rule_with_name(name);
 }
 
 #define FIELD_OF(kind) (*(kind##_value *)((char *)options + row->offset))

@@ -1,10 +1,5 @@
 #include "churn.h"
 
-/* The first step creates optimizer state and workspaces, and the second is the first to find its leftovers. */
-enum { FIRST_COMPARABLE_STEP = 3 };
-/* A recording within three steps of a change may be due to it. */
-enum { RECENT_STEPS_MASK = 7 };
-
 static RARE struct origin *add_origin(struct churn *churn, uint32_t stack)
 {
     EXTEND(&churn->by_stack, stack + 1);
@@ -87,7 +82,7 @@ static bool tally(struct origin *origin, bool recorded, struct blocks *blocks)
             change->recent = 0;
             followed = true;
         }
-        change->recent = change->recent << 1 & RECENT_STEPS_MASK;
+        change->recent = change->recent << 1 & ((1 << STEPS_FROM_CHANGE_TO_RECORDING) - 1);
         pending |= change->recent;
     }
     for (size_t i = 0; followed && i < COUNT_OF(origin->latest_addresses); i++) {

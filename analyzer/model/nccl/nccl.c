@@ -53,13 +53,13 @@ bool is_nccl_kernel(const char *name)
     return contains_any(name, (const char *[]){"ncclDevKernel", "ncclKernel_", "ncclSymDevKernel", NULL});
 }
 
-const char *describe_issue(const struct sequence *sequence, struct issue issue)
+const char *describe_call(const struct call *call, uint64_t count)
 {
-    const struct call *call = &sequence->calls.items[issue.call];
     const char *operation = nccl_operation_name(call->name, call->operation);
-    if (!issue.count)
+    if (!count)
         return call->name;
-    return format("%s of %s %s (%s)%s%s%s", call->name, as_number(issue.count), nccl_type_name(call->type),
-                  as_bytes(issue_bytes(sequence, issue)), operation ? ", " : "", operation ? operation : "",
+    return format("%s of %s %s (%s)%s%s%s", call->name, as_number(count), nccl_type_name(call->type),
+                  as_bytes(collective_bytes(&(struct record_collective){.count = count, .type = call->type})),
+                  operation ? ", " : "", operation ? operation : "",
                   has_root(call->name) ? format(", root %lu", call->root) : "");
 }

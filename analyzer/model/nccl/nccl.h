@@ -92,5 +92,5 @@ const struct sequence *sequence_of(const struct member *member, uint64_t kind, u
 void buffer_lengths(const struct call *call, const struct member *member, uint64_t lengths[2]);
 bool is_nccl_kernel(const char *name);
 /* "ncclAllReduce of 1,024 fp32 (4.0 KiB), sum" */
-const char *describe_issue(const struct sequence *sequence, struct issue issue);
+const char *describe_call(const struct call *call, uint64_t count);
 bool has_root(const char *call);

@@ -1,6 +1,8 @@
 #include "steps.h"
 
-enum { MAX_THREADS_FOLLOWED = 64, TURNS_OF_A_LOOP = 8, FIRST_FEW = 4, MOST_CANDIDATES = 4096, MOST_RANGE_NAMES = 8 };
+#include "thresholds.h"
+
+enum { MAX_THREADS_FOLLOWED = 64, MOST_CANDIDATES = 4096, MOST_RANGE_NAMES = 8 };
 
 /* Launches whose stack could not be read all count under this id, which no frame has. */
 enum { UNKNOWN_CALL = 0 };
@@ -102,7 +104,7 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
     if (!site->allocations++)
         site->first_allocation = work;
     site->last_allocation = work;
-    site->steady_size = site->allocations <= FIRST_FEW + 1 || size == site->steady_size ? size : 0;
+    site->steady_size = site->allocations <= WARM_UP_ALLOCATIONS || size == site->steady_size ? size : 0;
 }
 
 void steps_learn_kernels(struct steps *steps, uint64_t count)
@@ -165,7 +167,7 @@ static bool trains(const struct steps *steps, const struct call_site *site, uint
     uint64_t after = site->last_interval == final_interval ? site->visits_in_last_interval : 0;
     uint64_t intervals = site->intervals_visited - (after > 0);
     return intervals && 2 * intervals >= steps->sites.items[steps->optimizer].optimizer_runs &&
-           after * intervals <= 2 * (site->visits - after);
+           after * intervals <= EVALUATION_FACTOR * (site->visits - after);
 }
 
 /* Whether the allocation recurs in a loop that does work, fills most of the run, and lasts to its end. A loop that
@@ -176,7 +178,7 @@ static bool recurs_through_run(const struct steps *steps, const struct call_site
     uint64_t kernels = last->kernels - first->kernels, span = kernels + last->allocations - first->allocations;
     uint64_t after = all->kernels - last->kernels + all->allocations - last->allocations;
     return site->allocations >= TURNS_OF_A_LOOP && 2 * (kernels + last->frees - first->frees) >= site->allocations &&
-           2 * span >= all->kernels + all->allocations && after <= span / 4;
+           2 * span >= all->kernels + all->allocations && 100 * after <= AFTER_LOOP_PERCENT * span;
 }
 
 /* Most of a loop's allocations are made once in each turn, so the commonest count is the number of turns. */
@@ -231,7 +233,7 @@ void steps_finish_learning(struct steps *steps)
     ranges_release(&steps->first_pass_ranges);
     choose_pass_markers(steps);
     /* Of step() and zero_grad(), the one that was first seen later ends the step. */
-    uint64_t most = 2;
+    uint64_t most = LEAST_OPTIMIZER_RUNS;
     FOR_EACH(site, &steps->sites) {
         if (site->optimizer_runs >= most) {
             most = site->optimizer_runs;

@@ -49,7 +49,7 @@ void write_annotations(FILE *stream, const struct outcome *outcome)
         const char *level = finding->fails ? "error" : finding->severity == SEVERITY_NOTE ? "notice" : "warning";
         if (finding->standing != STANDING_KNOWN)
             annotate(stream, level, place_in_workspace(finding), rules[finding->rule].name,
-                     format("%s\n%s", finding->headline, finding_details(finding)));
+                     format("%s\n%s", wording_of(finding)->headline, finding_details(finding)));
     }
     if (outcome->status == STATUS_INCONCLUSIVE)
         annotate(stream, "error", (struct place){0}, "inconclusive", as_lines(&outcome->why_inconclusive));
@@ -93,7 +93,7 @@ void write_job_summary(FILE *file, const struct job *job, const struct policy *p
             left_out++;
         else
             bytes += put_block(file, format("`%s`%s", finding_tag(finding), standing),
-                               format("%s\n%s", finding->headline, finding_details(finding)));
+                               format("%s\n%s", wording_of(finding)->headline, finding_details(finding)));
     }
     if (left_out)
         fprintf(file, "The log has %s more.\n\n", counted(left_out, "finding"));

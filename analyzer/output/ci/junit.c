@@ -71,8 +71,10 @@ static void add_rule(case_list *cases, const struct outcome *outcome, enum rule_
                              : finding->standing == STANDING_KNOWN ? RESULT_SKIPPED
                                                                    : RESULT_PASSED;
         const char *name = found++ ? format("%s (%zu)", rules[rule].name, found) : rules[rule].name;
-        const char *message = format("%s%s", result == RESULT_SKIPPED ? "in the baseline: " : "", finding->headline);
-        const char *text = format("%s: %s\n%s", finding_tag(finding), finding->headline, finding_details(finding));
+        const char *message =
+            format("%s%s", result == RESULT_SKIPPED ? "in the baseline: " : "", wording_of(finding)->headline);
+        const char *text =
+            format("%s: %s\n%s", finding_tag(finding), wording_of(finding)->headline, finding_details(finding));
         PUSH(cases, (struct test_case){name, finding->cause ?: rules[rule].name, message, text, result,
                                        place_in_workspace(finding)});
     }

@@ -46,7 +46,8 @@ struct place place_in_workspace(const struct finding *finding)
     const char *workspace = resolved(getenv("GITHUB_WORKSPACE") ?: getenv("CI_PROJECT_DIR") ?: ".");
     const char *directory =
         finding->processes.count ? process_property(finding->processes.items[0], "directory") : NULL;
-    location_list locations = in_order_of_blame(finding->locations.items, finding->locations.count);
+    location_list unordered = locations_of(finding), locations = in_order_of_blame(&unordered);
+    RELEASE(&unordered);
     struct place found = {0};
     FOR_EACH(location, &locations) {
         const char *file = path_in_workspace(workspace, directory ?: workspace, location->place.file);

@@ -32,12 +32,13 @@ void put_heading(const struct page *page)
 
 static void put_finding(const struct page *page, const struct finding *finding)
 {
+    const struct wording *wording = wording_of(finding);
     const char *severity = severity_name(finding->severity);
     put(page, "<article class=\"finding %s\"><h3><span class=\"tag\">%s%s</span> %s</h3><dl>", severity,
-        finding->standing == STANDING_KNOWN ? "known: " : "", finding_tag(finding), finding->headline);
-    size_t lines = MIN(finding->lines.count, page_limit(page, MOST_LINES));
+        finding->standing == STANDING_KNOWN ? "known: " : "", finding_tag(finding), wording->headline);
+    size_t lines = MIN(wording->lines.count, page_limit(page, MOST_LINES));
     for (size_t i = 0; i < lines; i++) {
-        const struct finding_line *line = &finding->lines.items[i];
+        const struct finding_line *line = &wording->lines.items[i];
         const char *kind = strcmp(line->label, "help") ? "" : "help";
         if (i && !*line->label)
             put(page, "\n%s", line->text);

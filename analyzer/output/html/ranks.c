@@ -7,18 +7,19 @@
 
 #include <inttypes.h>
 
-enum { MOST_ROWS = 200, ROWS_IN_SIGHT = 16, PEERS_FOR_A_NORM = 3 };
+enum { MOST_ROWS = 200, ROWS_IN_SIGHT = 16 };
 
 /* COLUMN(heading, value, spelling, the share and the amount by which it may differ from the median) */
 #define COLUMNS(COLUMN) \
-    COLUMN("time", process->duration, as_duration, 0.25, 5000000) \
+    COLUMN("time", process->duration, as_duration, RANK_TIME_TOLERANCE, RANK_DURATION_SLACK) \
     COLUMN("steps", process->steps.step, as_number, 0, 0) \
-    COLUMN("step time", saturated(growth_microseconds_per_step(&process->growth)), as_duration, 0.25, 1000) \
-    COLUMN("recordings", process->history.recordings.count, as_number, 0.1, 0) \
+    COLUMN("step time", saturated(growth_microseconds_per_step(&process->growth)), as_duration, RANK_TIME_TOLERANCE, \
+           RANK_STEP_TIME_SLACK) \
+    COLUMN("recordings", process->history.recordings.count, as_number, RANK_AMOUNT_TOLERANCE, 0) \
     COLUMN("replays", process->launches, as_number, 0, 0) \
     COLUMN("collectives", process->collectives, as_number, 0, 0) \
-    COLUMN("peak allocated", process->peak_allocated, as_bytes, 0.1, ALLOCATOR_SLACK) \
-    COLUMN("peak reserved", process->peak_reserved, as_bytes, 0.1, ALLOCATOR_SLACK)
+    COLUMN("peak allocated", process->peak_allocated, as_bytes, RANK_AMOUNT_TOLERANCE, ALLOCATOR_SLACK) \
+    COLUMN("peak reserved", process->peak_reserved, as_bytes, RANK_AMOUNT_TOLERANCE, ALLOCATOR_SLACK)
 
 static const struct column {
     const char *heading, *(*spell)(uint64_t);
@@ -57,7 +58,7 @@ static void measure_column(struct overview *overview, size_t column)
     overview->median[column] = values.items[values.count / 2];
     overview->most[column] = LAST(&values);
     FOR_EACH(row, &overview->rows) {
-        row->unusual[column] = values.count >= PEERS_FOR_A_NORM &&
+        row->unusual[column] = values.count >= RANKS_FOR_A_NORM &&
                                amounts_differ(exactly((double)row->values[column]), median, columns[column].tolerance);
         row->interest += row->unusual[column];
     }

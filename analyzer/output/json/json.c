@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "analysis/loops.h"
+#include "findings/blame.h"
 #include "gate/baseline.h"
 #include "json_values.h"
 #include "model/graphs/compare.h"
@@ -17,10 +18,11 @@ static json_t *numbers(const number_list *list)
 static json_t *finding_json(const struct finding *finding)
 {
     json_t *object = json_object(), *ranks = json_array(), *locations = json_array(), *details = json_array();
+    const struct wording *wording = wording_of(finding);
     SET_TEXT(object, "rule", rules[finding->rule].name);
     SET_TEXT(object, "severity", severity_name(finding->severity));
     SET_TEXT(object, "cause", finding->cause);
-    SET_TEXT(object, "message", finding->headline);
+    SET_TEXT(object, "message", wording->headline);
     SET(object, "fails", json_boolean(finding->fails));
     SET_TEXT(object, "baseline", standing_name(finding->standing));
     FOR_EACH(process, &finding->processes) {
@@ -30,16 +32,19 @@ static json_t *finding_json(const struct finding *finding)
     SET(object, "ranks", ranks);
     SET(object, "steps", numbers(&finding->steps));
     FOR_EACH(figure, &finding->figures) {
-        SET_NUMBER(object, figure->name, figure->value);
+        if (figure->type.in_json)
+            SET_NUMBER(object, figure->type.key, figure->value);
     }
-    FOR_EACH(location, &finding->locations) {
+    location_list places = locations_of(finding);
+    FOR_EACH(location, &places) {
         json_t *place = place_json(location->place);
         SET_TEXT(place, "role", location->role);
         json_array_append_new(locations, place);
     }
+    RELEASE(&places);
     SET(object, "locations", locations);
     const char *label = "";
-    FOR_EACH(line, &finding->lines) {
+    FOR_EACH(line, &wording->lines) {
         label = *line->label ? line->label : label;
         json_array_append_new(details, json_pack("{s:s, s:s}", "label", label, "text", line->text));
     }

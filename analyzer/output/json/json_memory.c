@@ -96,7 +96,7 @@ static json_t *device_json(const struct job *job, const struct device_view *view
     SET_NUMBER(object, "device", device->index);
     SET_TEXT(object, "name", process_property(process, format("device.%lu.name", device->index)));
     SET_NUMBER(object, "total_bytes", device_capacity(process, device));
-    SET_TEXT(object, "shared", describe_sharing(job, process, device));
+    SET_TEXT(object, "shared", describe_sharing(find_sharing(job, process, device)));
     SET_NUMBER(object, "growth_bytes_per_step", llround(growth_per_step(process, device)));
     SET(object, "peak", usage_json(&process->ledger, &device->peak));
     SET(object, "final", usage_json(&process->ledger, &device->final));

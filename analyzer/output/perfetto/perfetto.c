@@ -221,7 +221,7 @@ static void write_findings(struct perfetto *trace, const struct outcome *outcome
     FOR_EACH(entry, &outcome->findings) {
         const struct finding *finding = *entry;
         uint64_t track = perfetto_track(trace, parent, finding_tag(finding));
-        perfetto_open(trace, track, EVENT_SLICE_BEGIN, 0, finding->headline);
+        perfetto_open(trace, track, EVENT_SLICE_BEGIN, 0, wording_of(finding)->headline);
         perfetto_text(trace, "details", finding_details(finding));
         perfetto_close(trace);
         perfetto_end_slice(trace, track, end);

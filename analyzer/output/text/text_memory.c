@@ -104,7 +104,7 @@ static void print_pools(const struct process *process, const struct device *devi
 static void print_remarks(const struct job *job, const struct process *process, const struct device *device)
 {
     struct leak leak = find_leak(process, device);
-    const char *sharing = describe_sharing(job, process, device);
+    const char *sharing = describe_sharing(find_sharing(job, process, device));
     if (leak.sites.count || sharing || !device->sample.total)
         putchar('\n');
     for (size_t i = 0; i < MIN(leak.sites.count, 3); i++)

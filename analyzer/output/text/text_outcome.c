@@ -15,8 +15,9 @@ static const char *label_of(const struct finding_line *line)
 
 const char *finding_details(const struct finding *finding)
 {
+    const struct wording *wording = wording_of(finding);
     const char *text = "";
-    FOR_EACH(line, &finding->lines) {
+    FOR_EACH(line, &wording->lines) {
         text = format("%s  %s%s\n", text, label_of(line), line->text);
     }
     return text;
@@ -31,12 +32,13 @@ const char *finding_tag(const struct finding *finding)
 static void print_finding(const struct finding *finding)
 {
     static const enum style styles[] = {STYLE_CYAN, STYLE_YELLOW, STYLE_RED};
+    const struct wording *wording = wording_of(finding);
     if (finding->standing == STANDING_KNOWN) {
-        printf("%s %s: %s\n", styled(STYLE_DIM, "known:"), finding_tag(finding), finding->headline);
+        printf("%s %s: %s\n", styled(STYLE_DIM, "known:"), finding_tag(finding), wording->headline);
         return;
     }
-    printf("%s: %s\n", styled(styles[finding->severity], finding_tag(finding)), styled(STYLE_BOLD, finding->headline));
-    FOR_EACH(line, &finding->lines) {
+    printf("%s: %s\n", styled(styles[finding->severity], finding_tag(finding)), styled(STYLE_BOLD, wording->headline));
+    FOR_EACH(line, &wording->lines) {
         printf("  %s%s\n", styled(strcmp(line->label, "help") ? STYLE_BOLD : STYLE_GREEN, label_of(line)), line->text);
     }
     putchar('\n');

@@ -1,8 +1,8 @@
 #include "text_ranks.h"
 
-#include "analysis/hangs.h"
 #include "analysis/outliers.h"
 #include "columns.h"
+#include "evidence/hang_evidence.h"
 #include "gate/inconclusive.h"
 #include "support/words.h"
 #include "terminal.h"
@@ -98,13 +98,14 @@ static void print_call_block(const struct ranks_view *view, const struct member 
         printf("    %-23s dropped under the size cap\n", span);
     for (size_t i = 0; i < MIN(call_block->issues.count, limit(view, MOST_CALLS)); i++) {
         const struct call *call = &sequence->calls.items[call_block->issues.items[i].call];
-        printf("    %-14s%9s %s  %s\n", i ? "" : span,
-               i                       ? "|"
-               : call_block->times > 1 ? format("%s x", as_number(call_block->times))
-                                       : "",
-               describe_issue(sequence, call_block->issues.items[i]),
-               styled(STYLE_DIM, format("%s%s", call->captured ? "replay of " : "",
-                                        place_name(place_of_site(member->process, call->site)))));
+        printf(
+            "    %-14s%9s %s  %s\n", i ? "" : span,
+            i                       ? "|"
+            : call_block->times > 1 ? format("%s x", as_number(call_block->times))
+                                    : "",
+            describe_call(&sequence->calls.items[call_block->issues.items[i].call], call_block->issues.items[i].count),
+            styled(STYLE_DIM, format("%s%s", call->captured ? "replay of " : "",
+                                     place_name(place_of_site(member->process, call->site)))));
     }
     if (call_block->issues.count > limit(view, MOST_CALLS))
         printf("    %23s ... and %s more\n", "|", as_number(call_block->issues.count - MOST_CALLS));

@@ -1,0 +1,30 @@
+/* What the rules on hangs share: a call of some ranks, those who wait, and those who are absent. */
+#pragma once
+
+#include "analysis/hangs.h"
+#include "findings/rule.h"
+
+JSON_FIGURE(COMMUNICATOR_NUMBER, "communicator", ID);
+JSON_FIGURE(POSITION_NUMBER, "position", COUNT);
+JSON_FIGURE(WAITED, "waited_microseconds", MICROSECONDS);
+JSON_FIGURE(GUILTY_RANK, "guilty_rank", ID);
+SUBJECT(COMMUNICATOR, "communicator", "");
+SUBJECT(POSITION, "position", "");
+SUBJECT(WAITERS, "waiters", "");
+TEXT_FIGURE(RANKS, "ranks", COUNT);
+
+/* "collective 28", "send 3 to rank 1" */
+const char *name_position(const struct channel *channel, const struct member *member, uint64_t index);
+/* Likewise, or "the creation of a communicator" */
+const char *name_awaited(const struct missing_call *missing);
+
+/* Adds nothing if the call is one that the size cap dropped. */
+void add_call(struct finding *finding, struct subject_type type, const struct channel *channel,
+              const member_list *members, uint64_t index);
+void say_call(struct wording *wording, const char *label, const struct subject *call);
+
+/* Reports the waiters and the absent, with what each did last. */
+struct finding *report_missing_call(const struct search *search, const struct missing_call *missing, const char *cause);
+void add_absent(struct finding *finding, const struct process *process);
+void say_waiters(struct wording *wording, const struct finding *finding);
+void say_absent(struct wording *wording, const struct finding *finding);

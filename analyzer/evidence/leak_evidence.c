@@ -1,0 +1,33 @@
+#include "leak_evidence.h"
+
+enum { MOST_SITES = 3 };
+
+SUBJECT(GROWING, "growing", "allocated");
+TEXT_FIGURE(PER_STEP, "bytes_per_step", BYTES);
+TEXT_FIGURE(SO_FAR, "bytes_so_far", BYTES);
+
+void add_leak_sites(struct finding *finding, const struct leak *leak)
+{
+    for (size_t i = 0; i < MIN(leak->sites.count, MOST_SITES); i++) {
+        const struct leak_site *site = &leak->sites.items[i];
+        if (i && 100 * site->bytes_per_step < LISTED_LEAK_PERCENT * leak->bytes_per_step)
+            break;
+        struct subject *growing =
+            add_site(finding, GROWING, leak->process, (struct site){site->holder->stack, site->holder->context});
+        growing->range = site->holder->range ?: "";
+        SET_FIGURE(growing, PER_STEP, llround(site->bytes_per_step));
+        SET_FIGURE(growing, SO_FAR, site->bytes);
+    }
+    advise(finding, process_uses_pytorch(leak->process) ? ADVICE_copy_tensors_to_host : ADVICE_free_buffers);
+}
+
+void say_leak_sites(struct wording *wording, const struct finding *finding)
+{
+    FOR_EACH_SUBJECT(site, finding) {
+        if (!is_subject(site, GROWING))
+            continue;
+        say(wording, site == subject_of(finding, GROWING) ? "grows" : "", "%s a step, %s so far, allocated at",
+            SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
+        say_site(wording, site);
+    }
+}
