@@ -9,7 +9,7 @@
 #define TRACE_DEFAULT_FOLDER "graphwatch-traces"
 
 enum {
-    TRACE_VERSION = 2,
+    TRACE_VERSION = 3,
     TRACE_CHUNK_MAGIC = 0x4b4e4843,
     TRACE_CHUNK_SIZE = 256 << 10,
     TRACE_MAX_TEXT = 16 << 10,
@@ -36,6 +36,22 @@ struct trace_header {
     uint32_t stop_errno; /* not 0: recording stopped early for this reason */
     uint64_t alive_us;   /* since start_us: the last sign of life, given only while ranks can wait for each other */
 };
+
+/* From version 3 on, the header goes on with this and a table of the records that its writer knows. For each, the table
+ * has the tag, one letter for the encoding of each field, and a zero. With it a reader can skip what it does not know,
+ * and no record pays for a length. */
+struct layout_header {
+    uint32_t length;
+    uint32_t checksum; /* the low half of the table's XXH3 */
+};
+
+#define ENCODING_NUMBER "N"
+#define ENCODING_ADDRESS "A"
+#define ENCODING_HANDLE "H"
+#define ENCODING_TEXT "T"
+#define ENCODING_STRING ENCODING_NUMBER
+#define ENCODING_STACK ENCODING_NUMBER
+#define ENCODING_SITE ENCODING_NUMBER
 
 /* The digest's chunks have a sequence of their own. A vacant slot is about to be used again. */
 enum chunk_flags { CHUNK_SEALED = 1, CHUNK_OPENS_EPOCH = 2, CHUNK_OF_DIGEST = 4, CHUNK_VACANT = 8 };

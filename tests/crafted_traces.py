@@ -36,10 +36,44 @@ def checksum(data):
     return digest(data, len(data))
 
 
-class Crafted:
-    """A trace of one chunk. Fields that are left out are 0, and a string may be given as text in place of its id."""
+def first_chunk_at(trace):
+    return HEADER.unpack_from(trace)[2]
 
-    def __init__(self):
+
+def patched(data, offset, value):
+    return data[:offset] + struct.pack("<I", value) + data[offset + 4 :]
+
+
+def unsealed(trace):
+    """With no checksum on its first chunk, whatever is changed there reaches the model."""
+    return patched(trace, first_chunk_at(trace) + 4, OPENS_EPOCH)
+
+
+def garbled(trace, generator):
+    data = bytearray(trace)
+    for _ in range(generator.randint(1, 4)):
+        at = generator.randrange(first_chunk_at(trace) + CHUNK_HEADER.size, len(data))
+        data[at] = generator.choice([0, 1, 0x7F, 0xFF, data[at] ^ 1, generator.randrange(256)])
+    return data
+
+
+def layout_table(layouts):
+    def letter(kind):
+        return kind[0] if kind in ("ADDRESS", "HANDLE", "TEXT", "UNHEARD_OF") else "N"
+
+    rows = (bytes([tag]) + "".join(letter(kind) for kind, _ in fields).encode() for tag, fields in layouts.values())
+    table = b"".join(row + b"\0" for row in rows)
+    return struct.pack("<2I", len(table), checksum(table) & 0xFFFFFFFF) + table + bytes(-len(table) % 8)
+
+
+class Crafted:
+    """A trace of one chunk. Fields that are left out are 0, and a string may be given as text in place of its id.
+
+    Given `layouts`, it is of version 3 and has those records. Otherwise it is of version 1, which needs no checksum.
+    """
+
+    def __init__(self, layouts=None):
+        self.layouts, self.table = layouts or LAYOUTS, layout_table(layouts) if layouts else b""
         self.records, self.strings, self.last = bytearray(), {}, {"ADDRESS": 0, "HANDLE": 0}
 
     def encode(self, kind, value):
@@ -54,7 +88,7 @@ class Crafted:
         return number(self.strings.get(value, value) & MASK)
 
     def add(self, record, /, pause=1, **values):
-        tag, fields = LAYOUTS[record]
+        tag, fields = self.layouts[record]
         encoded = b"".join(self.encode(kind, values.pop(field, 0)) for kind, field in fields)
         assert not values, f"{record} has no {values}"
         self.records += bytes([tag]) + number(pause) + encoded
@@ -62,8 +96,9 @@ class Crafted:
 
     def write(self, path, sealed=False, pid=1):
         records, flags = bytes(self.records), OPENS_EPOCH | SEALED * sealed
-        size = max(4096, HEADER.size + CHUNK_HEADER.size + len(records))
-        header = HEADER.pack(b"\x89GWTRACE", 1, HEADER.size, size, 1, 1, 0, pid, 1, 0, 0, 0)
+        version, start = 3 if self.table else 1, HEADER.size + len(self.table)
+        size = max(4096, start + CHUNK_HEADER.size + len(records))
+        header = HEADER.pack(b"\x89GWTRACE", version, start, size, 1, 1, 0, pid, 1, 0, 0, 0) + self.table
         chunk = CHUNK_HEADER.pack(b"CHNK", flags, 0, 0, len(records), 0, checksum(records) if sealed else 0)
         path.write_bytes(header + chunk + records)
         return path
@@ -71,11 +106,13 @@ class Crafted:
 
 def with_queue(trace, queue=None, tickets=None):
     """A killed trace of one chunk, in the smallest slot that holds it and a queue: its own, unless one is given."""
-    header, chunk = list(HEADER.unpack_from(trace)), list(CHUNK_HEADER.unpack_from(trace, HEADER.size))
-    records = trace[HEADER.size + CHUNK_HEADER.size :][: chunk[4]]
-    header[1], header[3], header[8] = 2, max(QUEUE_BYTES, HEADER.size + CHUNK_HEADER.size + chunk[4]) + QUEUE_BYTES, 0
+    first = first_chunk_at(trace)
+    header, chunk = list(HEADER.unpack_from(trace)), list(CHUNK_HEADER.unpack_from(trace, first))
+    records = trace[first + CHUNK_HEADER.size :][: chunk[4]]
+    header[1], header[8] = max(header[1], 2), 0
+    header[3] = max(QUEUE_BYTES, first + CHUNK_HEADER.size + chunk[4]) + QUEUE_BYTES
     chunk[5] = chunk[5] if tickets is None else tickets
-    start = HEADER.pack(*header) + CHUNK_HEADER.pack(*chunk) + records
+    start = HEADER.pack(*header) + trace[HEADER.size : first] + CHUNK_HEADER.pack(*chunk) + records
     return start.ljust(header[3] - QUEUE_BYTES, b"\0") + (queue or trace[-QUEUE_BYTES:])
 
 
@@ -100,17 +137,17 @@ def miniature(trace, chunk_size=4096):
     """A trace that met the size cap, reduced to the start of its head, of its digest and of its last epoch."""
     header, chunks = list(HEADER.unpack_from(trace)), []
     for start in range(0, len(trace), header[3]):
-        start = start or HEADER.size
+        start = start or first_chunk_at(trace)
         _, flags, sequence, epoch, length, _, _ = CHUNK_HEADER.unpack_from(trace, start)
         if not flags & VACANT and (flags & OPENS_EPOCH or not sequence):
             chunks.append((flags & OF_DIGEST, sequence, epoch, trace[start + CHUNK_HEADER.size :][:length]))
     main, digest = (sorted(chunk for chunk in chunks if chunk[0] == kind) for kind in (0, OF_DIGEST))
     header[3:5] = chunk_size, 3
-    small = HEADER.pack(*header)
+    small = HEADER.pack(*header) + trace[HEADER.size : first_chunk_at(trace)]
     for slot, (flags, sequence, epoch, data) in enumerate([main[0], digest[0], main[-1]]):
         kept = b""
         for record in split_records(data):
-            if len(kept + record) > chunk_size - HEADER.size - CHUNK_HEADER.size:
+            if len(kept + record) > chunk_size - first_chunk_at(trace) - CHUNK_HEADER.size:
                 break
             kept += record
         opening = CHUNK_HEADER.pack(b"CHNK", flags | OPENS_EPOCH, sequence, epoch, len(kept), 0, 0)

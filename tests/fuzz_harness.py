@@ -55,7 +55,7 @@ PEERS = [
     ("pieces", 2, None),
     ("hoarder", 3, None),
 ]
-THINNED = ["rerecord", "free_middle_aged", "leak"]
+CAPPED = ["rerecord", "free_middle_aged", "leak"]
 STORED = ["adapter-swap", "whole-step", "shapes"]
 
 
@@ -70,7 +70,7 @@ def record_jobs(folder):
                 ranks.wait_until(lambda text, rule=rule: f"[{rule}]" in text, "--stall-after", "100ms")
             else:
                 ranks.wait()
-    for scenario in THINNED:
+    for scenario in CAPPED:
         (trace,) = run(folder / scenario, "longrun", "30000", scenario, GRAPHWATCH_MAX_SIZE="4MiB").files
         trace.write_bytes(miniature(trace.read_bytes()))
     for name in STORED:
@@ -113,7 +113,7 @@ def write_words(path):
     """The names that the analyzer compares strings with, or that are keys of its JSON."""
     code = "".join(source.read_text() for source in sorted((ROOT / "analyzer").rglob("*.[ch]")))
     code = re.sub(r"#include.*", "", code)
-    words = re.findall(r'"([^"\s%\\]{2,60})"', code) + re.findall(r"CODE_\w+\(codec, [^,]+, ([\w.]+)", code)
+    words = re.findall(r'"([^"\s%\\]{2,60})"', code)
     path.write_text("\n".join(sorted(set(words))))
 
 

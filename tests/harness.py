@@ -14,6 +14,7 @@ ANALYZER = BUILD / "graphwatch"
 PROGRAMS = BUILD / "programs"
 WORKLOADS = ROOT / "tests" / "workloads"
 ON_GPU = os.environ.get("GRAPHWATCH_TEST_GPU") == "1"
+SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 DEVICE = [] if ON_GPU else [ROOT / "scripts" / "simulate"]
 TIMEOUT = 600
 
@@ -21,6 +22,16 @@ TIMEOUT = 600
 def graphwatch(*arguments, **options):
     command = [ANALYZER, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, **options)
+
+
+def sanitized(*arguments):
+    """The analyzer under the sanitizers. Any exit status but its own, or output that is not UTF-8, fails the test."""
+    environment = os.environ | {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+    result = subprocess.run(
+        [SANITIZED, *map(str, arguments)], capture_output=True, text=True, env=environment, timeout=120
+    )
+    assert result.returncode in range(4), result.stderr
+    return result
 
 
 def python(workload, *arguments, ranks=None):

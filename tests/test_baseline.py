@@ -1,6 +1,5 @@
 """--baseline and --fail-on: what fails the gate."""
 
-import codecs
 import functools
 import json
 import lzma
@@ -134,22 +133,21 @@ def test_a_baseline_waives_no_doubt(run, baseline_of):
     assert check("--baseline", baseline_of(leaking), run(leaking)).status == 3
 
 
-@pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [
-        (b"", "utf-8"),
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-    ],
-)
-def test_a_baseline_saved_on_windows_reads_the_same(run, baseline_of, mark, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_baseline_saved_on_windows_reads_the_same(run, baseline_of, encoding):
     path = baseline_of("again=1 pageable=1")
     path.write_text(path.read_text().replace("pageable host", "naïve 𝛑 pageable host"))
     expected = check("--baseline", path, run("again=1"))
     assert "naïve 𝛑" in expected.text
-    path.write_bytes(mark + path.read_text().replace("\n", "\r\n").encode(encoding))
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
     assert check("--baseline", path, run("again=1")) == expected
+
+
+def test_a_baseline_in_utf_16_is_named_as_that(run, baseline_of):
+    path = baseline_of("again=1")
+    path.write_bytes(path.read_text().encode("utf-16"))
+    result = graphwatch("check", "--baseline", path, run("again=1"))
+    assert result.returncode == 2 and "UTF-16" in result.stderr
 
 
 def test_a_baseline_may_come_through_a_pipe(run, baseline_of):

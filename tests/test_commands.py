@@ -13,7 +13,7 @@ from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, SHIM, check, graphwatch, r
 
 LOOPS = PROGRAMS / "loops"
 SOURCE = ROOT / "tests" / "programs" / "loops.c"
-COMMANDS = re.findall(r"^COMMAND\((\w+),", (ROOT / "analyzer" / "commands" / "commands.def").read_text(), re.M)
+COMMANDS = re.findall(r"^COMMAND\((\w+),", (ROOT / "analyzer/cli/options/commands.def").read_text(), re.M)
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,7 @@ import re
 import pytest
 from crafted_traces import Crafted
 from fuzz_harness import COMMAND_LINES, fuzz, write_seeds
-from harness import TIMEOUT, graphwatch
-from test_traces import read
+from harness import TIMEOUT, graphwatch, sanitized
 
 MIB, HUGE = 1 << 20, (1 << 63) - 1
 
@@ -49,5 +48,5 @@ def two_endless_steps(trace):
 def test_odd_figures_are_read_without_undefined_behaviour(craft, tmp_path):
     trace = Crafted().add("python_frame", id=1, file="job.py", line=1)
     for command in craft(trace):
-        result = read(*command, trace.write(tmp_path / "job.gwt"))
+        result = sanitized(*command, trace.write(tmp_path / "job.gwt"))
         assert result.returncode != 2 and result.stdout, result.stderr

@@ -99,30 +99,31 @@ def tables_of_nodes(recordings):
     return trace
 
 
-def test_a_file_that_needs_too_much_memory_is_refused(tmp_path):
-    path = tables_of_nodes(20_000).write(tmp_path / "job.gwt")
-    assert path.stat().st_size < 1 << 20
-    assert_refused(capped("check", path), path, "MiB of memory")
-
-
-def test_the_user_can_lift_the_limits(tmp_path):
-    for trace in (stack_of(5000), tables_of_nodes(3000)):
-        path = trace.write(tmp_path / "job.gwt")
-        assert "GRAPHWATCH_NO_LIMITS=1" in capped("check", path).stderr
-        lifted = capped("report", path, env=os.environ | {"GRAPHWATCH_NO_LIMITS": "1"})
-        assert (lifted.returncode, lifted.stderr) == (0, "")
-
-
-def test_a_file_that_needs_too_much_time_is_refused(tmp_path):
+def updates_of_collectives(updates):
     """Each update goes through all the collectives of the capture."""
     trace = with_frame().add("communicator", handle=1, identity=1, size=2).add("capture_begin", capture=1, stack=1)
     for _ in range(20_000):
         trace.add("collective", call="ncclAllReduce", communicator=1, count=1, capture=1)
     trace.add("instantiate", recording=1, capture=1, stack=1)
-    for _ in range(60_000):
+    for _ in range(updates):
         trace.add("update", recording=1, capture=1)
-    path = trace.write(tmp_path / "job.gwt")
-    assert_refused(capped("check", path), path, "s of processor time")
+    return trace
+
+
+@pytest.mark.parametrize("craft", [tables_of_nodes, updates_of_collectives])
+def test_short_records_that_use_a_large_graph_again_and_again_are_refused(craft, tmp_path):
+    path = tmp_path / "job.gwt"
+    assert capped("check", craft(100).write(path)).stderr == ""
+    assert craft(20_000).write(path).stat().st_size < 1 << 20
+    assert_refused(capped("check", path), path, "uses of graph nodes and captured calls")
+
+
+def test_the_user_can_lift_the_limits(tmp_path):
+    for trace in (stack_of(5000), tables_of_nodes(500)):
+        path = trace.write(tmp_path / "job.gwt")
+        assert "GRAPHWATCH_NO_LIMITS=1" in capped("check", path).stderr
+        lifted = capped("report", path, env=os.environ | {"GRAPHWATCH_NO_LIMITS": "1"})
+        assert (lifted.returncode, lifted.stderr) == (0, "")
 
 
 def substitution(index):

@@ -7,11 +7,11 @@ import struct
 import subprocess
 
 import pytest
-from harness import BUILD, DEVICE, ON_GPU, PROGRAMS, TIMEOUT, check, graphwatch, python, records
+from crafted_traces import SEALED, first_chunk_at
+from harness import BUILD, DEVICE, PROGRAMS, TIMEOUT, check, graphwatch, python, records, sanitized
 from ranks_harness import IMPATIENT, Ranks, run_to_end
 from shim_harness import run
 
-SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 START_TIME_AT = 24
 
 
@@ -111,7 +111,7 @@ def move_to_host(trace, host, clock_error):
     data = bytearray(trace.read_bytes())
     name = bytes([len(own)]) + own
     data[data.index(name) + 1] = ord(host)
-    data[68] &= ~1
+    data[first_chunk_at(data) + 4] &= ~SEALED
     struct.pack_into("Q", data, START_TIME_AT, struct.unpack_from("Q", data, START_TIME_AT)[0] + clock_error * 10**6)
     trace.write_bytes(data)
 
@@ -206,7 +206,7 @@ def test_what_a_summary_cannot_answer_is_refused(hoarding, tmp_path):
         assert result.returncode == 2 and words in result.stderr
     assert graphwatch("report", "--html", tmp_path / "page.html", summaries).returncode == 0
     whole = next(summaries.iterdir()).read_text()
-    newer = whole.replace('"version":1', '"version":2')
+    newer = whole.replace('"version":2', '"version":3')
     for text, words in [("", "empty"), (whole[:99], "not JSON"), ("{}", "not a graphwatch"), (newer, "newer")]:
         (tmp_path / "bad.gws").write_text(text)
         result = graphwatch("check", tmp_path / "bad.gws")
@@ -230,8 +230,7 @@ def test_garbled_summaries_never_crash_a_reader(hoarding, tmp_path):
             node[key] = generator.choice([None, -1, 0, 1, 7, 2**40, "", "\x1b[2J", "pppp", [], [{}], {}])
         (tmp_path / "bad.gws").write_text(json.dumps(document))
         command = [["report", "--stall-after", "1ms"], ["ranks"], ["ranks", "--json"]][attempt % 3]
-        result = subprocess.run([SANITIZED, *command, tmp_path, *others], capture_output=True, text=True, timeout=60)
-        assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
+        result = sanitized(*command, tmp_path, *others)
         assert "\x1b" not in result.stdout + result.stderr
         statuses.add(result.returncode)
     assert statuses == {0, 2}

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import BUILD, ON_GPU, PROGRAMS, SHIM, WORKLOADS, check, graphwatch, python, record, tagged_line
+from harness import PROGRAMS, SHIM, WORKLOADS, check, graphwatch, python, record, sanitized, tagged_line
 from ranks_harness import IMPATIENT, Ranks, run_to_end
 from shim_harness import SOURCES, environment, facts, run
 
@@ -16,7 +16,6 @@ pytestmark = pytest.mark.standin  # they replay freed memory, and fill a real ca
 CAP, STEPS = 4 << 20, 30_000
 SMALL = {"GRAPHWATCH_MAX_SIZE": "4MiB"}
 UNMAPPABLE = {"LD_PRELOAD": f"{SHIM}:{PROGRAMS}/libunmappable.so"}
-SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 
 
 def line(tag):
@@ -46,10 +45,10 @@ def test_a_healthy_run_passes_with_its_totals(variables, tmp_path):
     assert inside.returncode == 2 and "the size cap dropped" in inside.stderr
     views = [["memory"], ["memory", "--at", "peak"], ["graphs"], ["report", "--html", tmp_path / "page.html"]]
     for view in [*views, ["export", "--perfetto", "-o", tmp_path / "out"], ["diff", tmp_path]]:
-        assert subprocess.run([SANITIZED, *view, tmp_path], capture_output=True).returncode == 0, view
+        assert sanitized(*view, tmp_path).returncode == 0, view
 
 
-def test_a_leak_keeps_its_line_its_pace_and_its_total(tmp_path):
+def test_a_leak_keeps_its_line_its_rate_and_its_total(tmp_path):
     _, result = long_run(tmp_path, "leak")
     assert rules(result) == [("memory-growth", None)] and line("leak") in result.text
     assert result.alarms[0]["bytes_per_step"] == 128 << 10 and "3.7 GiB so far" in result.text
@@ -85,7 +84,7 @@ def test_what_was_allocated_once_in_the_dropped_part_has_its_line_and_is_no_leak
     ("scenario", "freed"),
     [("free_old", line("freed")), ("free_middle_aged", line("freed")), ("free_in_middle", "the size cap dropped")],
 )
-def test_a_stale_address_keeps_its_story(scenario, freed, tmp_path):
+def test_a_stale_address_keeps_its_places(scenario, freed, tmp_path):
     _, result = long_run(tmp_path, scenario)
     assert rules(result) == [("stale-address", "unmapped")], result.text
     assert all(words in result.text for words in (line("allocated"), freed, line("replayed"))), result.text

@@ -4,24 +4,15 @@ import json
 import os
 import random
 import struct
-import subprocess
 
 import pytest
-from harness import BUILD, ON_GPU, PROGRAMS, check, graphwatch, record, records
+from crafted_traces import first_chunk_at, garbled, patched, unsealed
+from harness import PROGRAMS, check, graphwatch, record, records, sanitized
 
-CHUNK_SIZE, HEADER_SIZE, CHUNK_HEADER_SIZE = 256 << 10, 64, 32
-VERSION_AT, SLOTS_AT, FIRST_CHUNK_FLAGS_AT = 8, 20, HEADER_SIZE + 4
+CHUNK_SIZE = 256 << 10
+VERSION_AT, SLOTS_AT, LAYOUT_AT = 8, 20, 72
 READERS = [["check"], ["report"], ["graphs"], ["dump"], ["check", "--json"], ["graphs", "--json"]]
 READERS += [["memory"], ["memory", "--json"], ["memory", "--at", "peak"]]
-SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
-
-
-def read(*arguments):
-    """Any exit status but graphwatch's own, and any output that is not UTF-8, fails the test."""
-    environment = os.environ | {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
-    result = subprocess.run([SANITIZED, *arguments], capture_output=True, text=True, env=environment, timeout=120)
-    assert result.returncode in range(4), result.stderr
-    return result
 
 
 def recorded(tmp_path_factory, *scenarios):
@@ -49,10 +40,6 @@ def path(tmp_path):
     return tmp_path / "job.gwt"
 
 
-def patched(data, offset, value):
-    return data[:offset] + struct.pack("<I", value) + data[offset + 4 :]
-
-
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -60,41 +47,43 @@ def patched(data, offset, value):
         (lambda _: b"", "empty"),
         (lambda _: b'{"traceEvents": []}' * 20, "not a graphwatch trace"),
         (lambda data: data[:30], "cut off inside its header"),
-        (lambda data: patched(data, VERSION_AT, 7), "version 7, newer than version 2"),
+        (lambda data: patched(data, VERSION_AT, 7), "version 7, newer than version 3"),
+        (lambda data: data[: LAYOUT_AT + 30], "cut off inside its header"),
+        (lambda data: patched(data, LAYOUT_AT, 0), "header is damaged"),
         (lambda data: patched(data, 16, 3), "header is damaged"),
     ],
-    ids=["missing", "empty", "foreign", "cut-in-header", "newer", "bad-header"],
+    ids=["missing", "empty", "foreign", "cut-in-header", "newer", "cut-in-layout", "bad-layout", "bad-header"],
 )
 def test_an_unreadable_trace_is_named_with_the_cause(spoil, cause, healthy, path):
     if spoil:
         path.write_bytes(spoil(healthy))
     for command in READERS:
-        result = read(*command, path)
+        result = sanitized(*command, path)
         assert (result.returncode, result.stdout) == (2, "")
         assert str(path) in result.stderr and cause in result.stderr
 
 
 def test_a_folder_without_traces_and_a_pipe_are_refused(tmp_path):
-    assert "holds no .gwt traces" in read("check", tmp_path).stderr
+    assert "holds no .gwt traces" in sanitized("check", tmp_path).stderr
     os.mkfifo(tmp_path / "pipe.gwt")
-    assert "not a regular file" in read("check", tmp_path).stderr
+    assert "not a regular file" in sanitized("check", tmp_path).stderr
 
 
 def test_one_unreadable_trace_is_not_passed_over(healthy, tmp_path):
     (tmp_path / "good.gwt").write_bytes(healthy)
     (tmp_path / "notes.txt").write_text("not a trace, and not named like one")
-    assert read("check", tmp_path).returncode == 0
+    assert sanitized("check", tmp_path).returncode == 0
     (tmp_path / "bad.gwt").write_bytes(b"")
-    assert read("check", tmp_path).returncode == 2
+    assert sanitized("check", tmp_path).returncode == 2
 
 
 def test_a_cut_trace_is_read_up_to_the_cut(healthy, path):
     path.write_bytes(healthy)
     whole = records(path)[1:]
     previous = 0
-    for length in [*range(HEADER_SIZE, len(healthy), 97), len(healthy) - 1]:
+    for length in [*range(first_chunk_at(healthy), len(healthy), 97), len(healthy) - 1]:
         path.write_bytes(healthy[:length])
-        result = read("check", path)
+        result = sanitized("check", path)
         assert result.returncode == 3
         assert f"{path}: the trace is cut off" in result.stderr
         kept = [entry for entry in records(path)[1:] if entry["record"] != "gap"]
@@ -141,23 +130,13 @@ def test_dropped_epochs_keep_the_totals(long, path):
     assert (result.status, result.alarms, result.json["processes"][0]["launches"]) == (3, [], 3_000_000)
 
 
-def garble(whole, generator):
-    data = bytearray(whole)
-    for _ in range(generator.randint(1, 4)):
-        at = generator.randrange(HEADER_SIZE + CHUNK_HEADER_SIZE, len(data))
-        data[at] = generator.choice([0, 1, 0x7F, 0xFF, data[at] ^ 1, generator.randrange(256)])
-    return data
-
-
 def test_garbled_records_never_crash_a_reader(faulty, path):
-    """The chunk is marked as unsealed, so that no checksum keeps the garbage from the model."""
     generator = random.Random(5)
-    unsealed = patched(faulty, FIRST_CHUNK_FLAGS_AT, 2)
     statuses = set()
     for attempt in range(300):
-        path.write_bytes(garble(unsealed, generator))
+        path.write_bytes(garbled(unsealed(faulty), generator))
         command = READERS[attempt % len(READERS)]
-        result = read(*command, path)
+        result = sanitized(*command, path)
         statuses.add(result.returncode)
         assert "\x1b" not in result.stdout
         if "--json" in command:

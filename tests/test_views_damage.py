@@ -4,14 +4,14 @@ import json
 import random
 import re
 
+from crafted_traces import garbled, unsealed
+from harness import sanitized
 from shim_harness import run
-from test_traces import FIRST_CHUNK_FLAGS_AT, garble, patched, read
 
 
 def test_garbled_records_never_crash_a_view(tmp_path):
     (whole,) = run(tmp_path / "job", "steady", "rerecord=1", "shapes=3", "reduced=8", "reduced_in_graph=8").files
-    unsealed = patched(whole.read_bytes(), FIRST_CHUNK_FLAGS_AT, 2)
-    garbled, page = tmp_path / "garbled.gwt", tmp_path / "report.html"
+    trace, page = tmp_path / "garbled.gwt", tmp_path / "report.html"
     commands = [
         ["diff", "--json", whole],
         ["diff", "--recordings", "1,2"],
@@ -20,9 +20,9 @@ def test_garbled_records_never_crash_a_view(tmp_path):
     ]
     generator, verdicts = random.Random(6), set()
     for attempt in range(80):
-        garbled.write_bytes(garble(unsealed, generator))
+        trace.write_bytes(garbled(unsealed(whole.read_bytes()), generator))
         command = commands[attempt % len(commands)]
-        result = read(*command, garbled)
+        result = sanitized(*command, trace)
         assert "\x1b" not in result.stdout
         if "--json" in command:
             verdicts.add(json.loads(result.stdout)["verdict"])

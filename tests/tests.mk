@@ -52,7 +52,7 @@ PROGRAM_HEADERS := $(wildcard tests/programs/*.h) $(wildcard preload/hooks/*.def
 PROGRAM_NAMES := $(basename $(notdir $(PROGRAM_SOURCES))) runtime_client_static
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) $(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
 # No run path: a program takes whichever libcuda.so.1 the machine offers.
-PROGRAM_FLAGS = -g -O0 $(CUDA_INCLUDE) -iquote preload -L$(DEVICE) -Wl,--as-needed
+PROGRAM_FLAGS = -g -O0 $(CUDA_INCLUDE) -iquote preload -iquote . -L$(DEVICE) -Wl,--as-needed
 PROGRAM_LIBS = -lcuda -pthread -ldl
 
 programs: $(PROGRAMS)
@@ -138,7 +138,7 @@ lint-device: device
 
 tidy/analyzer/%: TIDY_FLAGS = $(ANALYZER_CFLAGS)
 tidy/preload/%: TIDY_FLAGS = -Ipreload
-tidy/tests/programs/%: TIDY_FLAGS = -iquote preload $(CUDA_INCLUDE)
+tidy/tests/programs/%: TIDY_FLAGS = -iquote preload -iquote . $(CUDA_INCLUDE)
 tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
 tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include
 $(TIDY_SOURCES:%=tidy/%): tidy/%:

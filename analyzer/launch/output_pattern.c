@@ -1,6 +1,7 @@
 #include "output_pattern.h"
 
 #include "model/code/symbols.h"
+#include "read/open_trace.h"
 
 #include <glob.h>
 #include <limits.h>

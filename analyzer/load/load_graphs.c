@@ -14,6 +14,13 @@ static void on_capture_begin(struct loader *loader, const struct record_capture_
                                                        .context = loader_context(loader, record->stack)});
 }
 
+static void count_graph_used(struct loader *loader, uint64_t body_id, uint64_t capture_id)
+{
+    const struct body *body = body_of(&loader->process->bodies, body_id);
+    const struct capture *capture = TABLE_FIND(loader->captures.by_id, capture_id);
+    count_nodes_used(loader, (body ? body->nodes.count : 0) + (capture ? capture->collective_buffers.count / 2 : 0));
+}
+
 static void on_instantiate(struct loader *loader, const struct record_instantiate *record)
 {
     struct process *process = loader->process;
@@ -178,10 +185,12 @@ void load_graph_record(struct loader *loader, const struct record *record)
         PUSH(&loader->captures.addresses, record->node_address);
         return;
     case TAG_instantiate:
+        count_graph_used(loader, record->instantiate.body, record->instantiate.capture);
         return on_instantiate(loader, &record->instantiate);
     case TAG_launch:
         return on_launch(loader, &record->launch);
     case TAG_update:
+        count_graph_used(loader, record->update.body, record->update.capture);
         return on_update(loader, &record->update);
     case TAG_node_origin:
         return on_node_origin(loader, &record->node_origin);

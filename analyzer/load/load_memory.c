@@ -95,7 +95,7 @@ static void add_to_pool(struct loader *loader, struct holding *holding)
         device->peak_pool_tensors = MAX(device->peak_pool_tensors, before + block->size);
 }
 
-static struct holding *captured_address(struct loader *loader, const struct record_live_allocation *record)
+static struct holding *add_holding(struct loader *loader, const struct record_live_allocation *record)
 {
     struct holding *holding = calloc(1, sizeof *holding);
     if (!holding)
@@ -148,7 +148,7 @@ static void add_physical(struct loader *loader, const struct record_live_allocat
     struct holding *holding = TABLE_FIND(loader->physical, record->address);
     if (holding)
         HASH_DEL(loader->physical, holding);
-    holding = captured_address(loader, record);
+    holding = add_holding(loader, record);
     holding->has_handle = true;
     holding->references++;
     TABLE_ADD(loader->physical, holding);
@@ -179,7 +179,7 @@ static void add_allocation(struct loader *loader, const struct record_live_alloc
     for (struct segment *stale; (stale = blocks_segment_overlapping(&loader->blocks, block.key, block.size));)
         release_segment(loader, stale, 0);
     struct holding *holding = record->kind == MEMORY_MAPPING ? TABLE_FIND(loader->physical, record->physical) : NULL;
-    holding = holding ? holding : captured_address(loader, record);
+    holding = holding ? holding : add_holding(loader, record);
     struct segment *segment = blocks_add_segment(&loader->blocks, block, holding);
     segment->is_mapping = record->kind == MEMORY_MAPPING;
     holding->references++;

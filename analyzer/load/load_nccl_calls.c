@@ -241,6 +241,7 @@ static void on_contents(struct loader *loader, uint64_t recording, uint64_t capt
     struct script *script = TABLE_ENSURE(loader->nccl->recordings, recording);
     if ((script->is_unreadable = !source))
         return;
+    count_nodes_used(loader, source->plan.count);
     FOR_EACH(planned, &source->plan) {
         size_t at = script->plan.count;
         while (at && script->plan.items[at - 1].lane != planned->lane)

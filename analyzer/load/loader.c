@@ -1,5 +1,7 @@
 #include "loader.h"
 
+#include "support/input_limits.h"
+
 struct milestone milestone_of(const struct process *process)
 {
     return (struct milestone){process->launches + process->tensor_events + process->collectives, process->kernels.eager,
@@ -81,4 +83,11 @@ void follow_ranges(struct loader *loader, const struct record *record)
         steps_advance_by_range(steps);
     if (UNLIKELY(steps->step != step))
         end_step(loader, step);
+}
+
+void count_nodes_used(struct loader *loader, uint64_t count)
+{
+    uint64_t limit = MOST_NODES_USED + MOST_NODES_USED_PER_RECORD * loader->process->ledger.now.position;
+    if ((loader->nodes_used += count) > limit)
+        refuse_beyond_limit(loader->process->trace.name, limit, "uses of graph nodes and captured calls");
 }

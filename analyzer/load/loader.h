@@ -35,6 +35,7 @@ struct loader {
     uint64_t allocated_on_all, reserved_on_all, held_on_all;
     struct stream *streams; /* and the position at which each was last known to be done */
     uint64_t all_done_at;
+    uint64_t nodes_used;
     uint64_t ended_badly_on;  /* the thread whose cuStreamEndCapture has just failed */
     const number_list *focus; /* see process_in_focus; or NULL */
     struct moment moment;
@@ -68,3 +69,6 @@ uint64_t labelling_thread(struct loader *loader, uint32_t stack);
 struct milestone milestone_of(const struct process *process);
 /* `kind` is that of a struct moment. */
 void take_inventory_if_past(struct loader *loader, int kind, uint64_t value);
+
+/* Counts the graph nodes and captured calls that a record uses, and refuses a trace that uses too many. */
+void count_nodes_used(struct loader *loader, uint64_t count);

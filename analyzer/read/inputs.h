@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace.h"
+#include "open_trace.h"
 
 #define SUMMARY_SUFFIX ".gws"
 

@@ -1,6 +1,6 @@
 #include "json_file.h"
 
-#include "support/input_limits.h"
+#include "support/base.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -8,8 +8,7 @@
 enum {
     MOST_BYTES = 256 << 20,
     BLOCK = 64 << 10,
-    MOST_LEVELS = 2048 /* Jansson's */,
-    ESCAPE_LENGTH = sizeof "\\u0000" - 1
+    MOST_LEVELS = 2048 /* Jansson's */
 };
 
 typedef VECTOR(char) byte_list;
@@ -23,7 +22,6 @@ static const char *read_bytes(const char *path, byte_list *bytes)
         EXTEND(bytes, bytes->count + BLOCK);
         length = fread(bytes->items + bytes->count - BLOCK, 1, BLOCK, file);
         bytes->count -= BLOCK - length;
-        allow_for_bytes(length);
     }
     const char *problem = ferror(file)    ? strerror(errno)
                           : !bytes->count ? "the file is empty"
@@ -34,42 +32,28 @@ static const char *read_bytes(const char *path, byte_list *bytes)
     return problem;
 }
 
-static bool opens_with(const byte_list *bytes, const char *mark)
+static const char *describe_error(const json_error_t *error)
 {
-    return bytes->count >= strlen(mark) && !memcmp(bytes->items, mark, strlen(mark));
-}
-
-/* Windows PowerShell's > writes UTF-16. JSON's own escapes are in UTF-16 too, so no unit needs decoding. */
-static void escape_utf16(byte_list *bytes, bool big_endian)
-{
-    byte_list ascii = {0};
-    const uint8_t *units = (const uint8_t *)bytes->items;
-    for (size_t at = 2; at + 1 < bytes->count; at += 2) {
-        unsigned unit = units[at + !big_endian] << 8 | units[at + big_endian];
-        char spelled[ESCAPE_LENGTH + 1];
-        int length = snprintf(spelled, sizeof spelled, unit < 0x80 ? "%c" : "\\u%04x", unit);
-        for (int i = 0; i < length; i++)
-            PUSH(&ascii, spelled[i]);
+    switch (json_error_code(error)) {
+    case json_error_stack_overflow:
+        return format("refused: it passes the limit of %d levels of nesting", MOST_LEVELS);
+    case json_error_invalid_utf8:
+        return "it is not in UTF-8. Save it as that: Windows PowerShell's > writes UTF-16";
+    default:
+        return format("not JSON: line %d: %s", error->line, error->text);
     }
-    RELEASE(bytes);
-    *bytes = ascii;
 }
 
 json_t *read_json_file(const char *path, const char **problem)
 {
-    static const char utf8_mark[] = "\xef\xbb\xbf";
+    static const char mark[] = {'\xef', '\xbb', '\xbf'}; /* which Jansson does not take */
     byte_list bytes = {0};
     json_t *document = NULL;
+    json_error_t error;
     if (!(*problem = read_bytes(path, &bytes))) {
-        allow_for_file(printable(path, strlen(path)));
-        if (opens_with(&bytes, "\xff\xfe") || opens_with(&bytes, "\xfe\xff"))
-            escape_utf16(&bytes, opens_with(&bytes, "\xfe\xff"));
-        size_t skipped = opens_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0;
-        json_error_t error;
-        if (!(document = json_loadb(bytes.count ? bytes.items + skipped : "", bytes.count - skipped, 0, &error)))
-            *problem = json_error_code(&error) == json_error_stack_overflow
-                           ? format("refused: it passes the limit of %d levels of nesting", MOST_LEVELS)
-                           : format("not JSON: line %d: %s", error.line, error.text);
+        size_t skipped = bytes.count >= sizeof mark && !memcmp(bytes.items, mark, sizeof mark) ? sizeof mark : 0;
+        if (!(document = json_loadb(bytes.items + skipped, bytes.count - skipped, 0, &error)))
+            *problem = describe_error(&error);
     }
     RELEASE(&bytes);
     return document;

@@ -1,4 +1,4 @@
-/* A JSON file as any system may have saved it: in UTF-8 or UTF-16, with or without a byte order mark. */
+/* A JSON file in UTF-8, with or without a byte order mark. */
 #pragma once
 
 #include <jansson.h>

@@ -34,10 +34,20 @@ static bool stands_still(const struct trace *trace, int descriptor, const struct
            !(header.flags & CHUNK_SEALED);
 }
 
+static bool is_known(const struct queued_event *event)
+{
+    return event->tag == TAG_tensor_alloc || event->tag == TAG_tensor_free || event->tag == TAG_launch;
+}
+
+/* A later shim may queue a record that it has added. */
+static bool is_of_later_release(const struct trace *trace, const struct queued_event *event)
+{
+    return event->tag < TAGS && trace->layout->fields[event->tag] && !own_layout.fields[event->tag];
+}
+
 static bool is_well_formed(const struct queued_event *event)
 {
-    bool is_tensor = event->tag == TAG_tensor_alloc || event->tag == TAG_tensor_free;
-    return (is_tensor || event->tag == TAG_launch) && event->stack <= TRACE_MAX_ID && event->device < TRACE_MAX_DEVICES;
+    return is_known(event) && event->stack <= TRACE_MAX_ID && event->device < TRACE_MAX_DEVICES;
 }
 
 void queued_load(struct trace *trace, int descriptor)
@@ -54,6 +64,8 @@ void queued_load(struct trace *trace, int descriptor)
             return RELEASE(&trace->queued);
         if (event->ticket != ticket + 1) /* never taken, or its call had not returned */
             continue;
+        if (is_of_later_release(trace, event))
+            continue;
         if (!is_well_formed(event))
             return trace_note_damage(trace, "the trace is damaged: its queue holds a malformed event");
         PUSH(&trace->queued, *event);
@@ -63,10 +75,11 @@ void queued_load(struct trace *trace, int descriptor)
 enum part { PART_THREAD, PART_SITE, PART_EVENT, PART_TOTALS, PARTS };
 
 /* Returns whether the event has a record of that part. */
-static bool make_record(const struct cursor *cursor, size_t index, enum part part, struct record *record)
+static bool make_record(const struct trace *trace, uint32_t highest_site, size_t index, enum part part,
+                        struct record *record)
 {
-    const struct queued_event *event = &cursor->trace->queued.items[index];
-    uint32_t site = cursor->highest_site + 1 + index;
+    const struct queued_event *event = &trace->queued.items[index];
+    uint32_t site = highest_site + 1 + index;
     if (part == PART_THREAD) {
         *record = (struct record){TAG_thread, .thread = {event->thread}};
         return !index || event[-1].thread != event->thread;
@@ -88,13 +101,13 @@ static bool make_record(const struct cursor *cursor, size_t index, enum part par
     return true;
 }
 
-bool queued_next(struct cursor *cursor, struct record *record)
+bool queued_next(const struct trace *trace, struct queue_position *position, uint64_t *time, struct record *record)
 {
-    while (cursor->next_queued_part < PARTS * cursor->trace->queued.count) {
-        size_t index = cursor->next_queued_part / PARTS;
-        if (!make_record(cursor, index, cursor->next_queued_part++ % PARTS, record))
+    while (position->next_part < PARTS * trace->queued.count) {
+        size_t index = position->next_part / PARTS;
+        if (!make_record(trace, position->highest_site, index, position->next_part++ % PARTS, record))
             continue;
-        record->time = cursor->previous.time = MAX(cursor->previous.time, cursor->trace->queued.items[index].time);
+        record->time = *time = MAX(*time, trace->queued.items[index].time);
         return true;
     }
     return false;

@@ -1,6 +1,5 @@
 #include "records.h"
 
-#include "queued.h"
 #include "support/progress.h"
 #include "support/words.h"
 
@@ -83,10 +82,31 @@ static NOT_INLINED void refuse_if_meant(const struct cursor *cursor, unsigned fl
               flaws & FLAW_ID ? "ids" : "bytes in a string");
 }
 
-static bool decode(struct cursor *cursor, struct record *record)
+/* Even an unknown address or handle is a difference that later ones count from. */
+static NOT_INLINED void skip_fields(struct decoder *decoder, const char *encodings)
+{
+    for (; *encodings && decoder->at <= decoder->end; encodings++) {
+        if (*encodings == *ENCODING_ADDRESS)
+            get_address(decoder);
+        else if (*encodings == *ENCODING_HANDLE)
+            get_handle(decoder);
+        else if (*encodings == *ENCODING_TEXT)
+            get_text(decoder);
+        else
+            get_number(decoder);
+    }
+}
+
+enum decoded { DECODED, SKIPPED, MALFORMED };
+
+static enum decoded decode(struct cursor *cursor, struct record *record)
 {
     enum record_tag tag = *cursor->at;
+    const char *stored = cursor->trace->layout->fields[tag];
+    if (UNLIKELY(!stored))
+        return MALFORMED;
     struct decoder decoder = {cursor->at + 1, cursor->end, &cursor->previous, 0};
+    enum decoded result = DECODED;
     record->tag = tag;
     record->time = cursor->previous.time += get_number(&decoder);
     switch (tag) {
@@ -97,7 +117,8 @@ static bool decode(struct cursor *cursor, struct record *record)
 #define GET_STRING get_id
 #define GET_STACK get_id
 #define GET_SITE get_id
-#define FIELD(kind, name) decoded->name = GET_##kind(&decoder);
+#define ABSENT(field) _Generic(field, struct text : (struct text){"", 0}, default : 0)
+#define FIELD(kind, name) decoded->name = LIKELY(*stored) ? (stored++, GET_##kind(&decoder)) : ABSENT(decoded->name);
 #define RECORD(tag, name, class, fields) \
     case TAG_##name: { \
         struct record_##name *decoded = &record->name; \
@@ -105,12 +126,17 @@ static bool decode(struct cursor *cursor, struct record *record)
     }
 #include "trace_records.def"
     default:
-        return false;
+        result = SKIPPED;
+    }
+    if (UNLIKELY(*stored)) {
+        struct decoder rest = decoder; /* so that `decoder` can stay in registers */
+        skip_fields(&rest, stored);
+        decoder = rest;
     }
     cursor->at = decoder.at;
     if (decoder.flaws)
         refuse_if_meant(cursor, decoder.flaws);
-    return !decoder.flaws && decoder.at <= decoder.end;
+    return decoder.flaws || decoder.at > decoder.end ? MALFORMED : result;
 }
 
 static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const char *how)
@@ -194,16 +220,18 @@ static NOT_INLINED bool report_malformed(struct cursor *cursor, struct record *r
 
 NOT_INLINED bool cursor_next(struct cursor *cursor, struct record *record)
 {
-    while (cursor->at == cursor->end) {
-        if (!next_chunk_of(cursor))
-            return queued_next(cursor, record);
-        if (take_chunk(cursor, record, next_chunk_of(cursor)))
-            return true;
+    for (enum decoded result = SKIPPED; result == SKIPPED;) {
+        while (cursor->at == cursor->end) {
+            if (!next_chunk_of(cursor))
+                return queued_next(cursor->trace, &cursor->in_queue, &cursor->previous.time, record);
+            if (take_chunk(cursor, record, next_chunk_of(cursor)))
+                return true;
+        }
+        if ((result = decode(cursor, record)) == MALFORMED)
+            return report_malformed(cursor, record);
     }
-    if (!decode(cursor, record))
-        return report_malformed(cursor, record);
     if (record->tag == TAG_tensor_site)
-        cursor->highest_site = MAX(cursor->highest_site, record->tensor_site.id & TRACE_MAX_ID);
+        cursor->in_queue.highest_site = MAX(cursor->in_queue.highest_site, record->tensor_site.id & TRACE_MAX_ID);
     if (cursor->in_digest && record->tag == TAG_epoch_begin &&
         record->epoch_begin.index >= cursor->trace->resuming_epoch)
         return leave_digest(cursor, record, GAP_SIZE_CAP_END);
@@ -217,7 +245,7 @@ size_t cursor_next_tensors(struct cursor *cursor, struct tensor_event *events, s
     struct delta_state previous = cursor->previous;
     struct decoder decoder = {cursor->at, cursor->end, &previous, 0};
     struct tensor_event *event = events;
-    if (decoder.at == decoder.end)
+    if (decoder.at == decoder.end || !cursor->has_usual_tensors)
         return 0;
     for (unsigned is_free; event < events + most && (is_free = *decoder.at++ - TAG_tensor_alloc) <= 1; event++) {
         event->is_free = is_free;
@@ -238,9 +266,16 @@ size_t cursor_next_tensors(struct cursor *cursor, struct tensor_event *events, s
     return event - events;
 }
 
+static bool is_site_and_address(const char *fields)
+{
+    return fields && !strcmp(fields, ENCODING_SITE ENCODING_ADDRESS);
+}
+
 struct cursor cursor_open(struct trace *trace)
 {
     struct cursor cursor = {.trace = trace,
+                            .has_usual_tensors = is_site_and_address(trace->layout->fields[TAG_tensor_alloc]) &&
+                                                 is_site_and_address(trace->layout->fields[TAG_tensor_free]),
                             .descriptor = open(trace->path, O_RDONLY | O_CLOEXEC),
                             .buffer = malloc(trace->header.chunk_size + PADDING)};
     if (cursor.descriptor < 0 || !cursor.buffer)

@@ -1,28 +1,15 @@
 /* Decodes a trace's records, in order. */
 #pragma once
 
-#include "trace.h"
-
-/* Not in the file: it stands where records are missing. The digest's records come between the last two kinds. */
-#define TAG_gap ((enum record_tag)0)
-enum gap_kind { GAP_DAMAGE, GAP_SIZE_CAP, GAP_SIZE_CAP_END };
-
-struct record {
-    enum record_tag tag;
-    uint64_t time;
-    union {
-        enum gap_kind gap;
-#define RECORD(tag, name, class, fields) struct record_##name name;
-#include "trace_records.def"
-    };
-};
+#include "queued.h"
 
 struct cursor {
     struct trace *trace;
     int descriptor;
-    size_t next_chunk, next_queued_part;
-    uint32_t expected_sequence, highest_site;
-    bool in_digest;
+    size_t next_chunk;
+    struct queue_position in_queue;
+    uint32_t expected_sequence;
+    bool in_digest, has_usual_tensors;
     uint8_t *buffer;
     const uint8_t *at, *end;
     struct delta_state previous;

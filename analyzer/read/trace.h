@@ -1,8 +1,7 @@
 /* One .gwt file: its header, and the chunks that can be read. */
 #pragma once
 
-#include "support/base.h"
-#include "trace_format.h"
+#include "layout.h"
 
 struct chunk {
     struct chunk_header header;
@@ -14,6 +13,7 @@ struct trace {
     const char *path, *name; /* the name is safe to print */
     uint64_t size;
     struct trace_header header;
+    const struct trace_layout *layout;
     bool running;
     /* In reading order, with the lengths that they had on opening, so that every pass over a live trace agrees. */
     VECTOR(struct chunk) chunks;
@@ -23,8 +23,6 @@ struct trace {
     const char *damage; /* what is wrong with the file, if anything */
 };
 
-/* Returns NULL, or the reason why nothing can be read. */
-const char *trace_open(struct trace *trace, const char *path);
 void trace_close(struct trace *trace);
 /* Keeps the first complaint. */
 void trace_note_damage(struct trace *trace, const char *damage);

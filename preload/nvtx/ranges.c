@@ -1,6 +1,7 @@
 #include "ranges.h"
 
 #include "base/containers.h"
+#include "base/utf8.h"
 #include "lookup/nvtx_abi.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 /* Names often hold a counter, so only the first ones get ids. Later ones are written out each time. */
-enum { NAME_SIZE = 128, MOST_INTERNED = 4096, LONGEST_CHARACTER = 4 };
+enum { NAME_SIZE = 128, MOST_INTERNED = 4096 };
 
 struct range {
     uint64_t id;
@@ -113,17 +114,11 @@ static const char *name_of(void *scope, const void *handle)
     return handle ? (const char *)map_get(&names, key_of(scope, handle)) : NULL;
 }
 
-/* libc would convert by the program's locale, which is seldom UTF-8. */
 static void copy_as_utf8(char name[NAME_SIZE], const wchar_t *text)
 {
     char *at = name;
-    for (; *text && at + LONGEST_CHARACTER < name + NAME_SIZE; text++) {
-        uint32_t code = *text;
-        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        *at++ = (char)(more ? 0xff80u >> more | code >> 6 * more : code);
-        while (more--)
-            *at++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-    }
+    for (; *text && at + LONGEST_CHARACTER < name + NAME_SIZE; text++)
+        at = put_utf8(at, *text);
     *at = '\0';
 }
 

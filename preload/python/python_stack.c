@@ -4,6 +4,7 @@
 
 #include "base/hot_path.h"
 #include "base/shim.h"
+#include "base/utf8.h"
 #include "code_dealloc.h"
 #include "lookup/real_functions.h"
 #include "trace/definitions.h"
@@ -188,21 +189,6 @@ HOT __attribute__((noinline)) uint64_t python_stack_hash(void)
     }
 }
 
-static char *put_utf8(char *at, uint32_t character)
-{
-    if (character >= 0xdc80 && character <= 0xdcff) /* a byte of a file name that was not UTF-8 */
-        character &= 0xff;
-    else if (character >= 0x80) {
-        int continuations = 1 + (character >= 0x800) + (character >= 0x10000);
-        *at++ = (char)(0xff80 >> continuations | character >> 6 * continuations);
-        while (--continuations)
-            *at++ = (char)(0x80 | (character >> 6 * continuations & 0x3f));
-        character = 0x80 | (character & 0x3f);
-    }
-    *at++ = (char)character;
-    return at;
-}
-
 static uint32_t intern_python_string(const char *string)
 {
     struct characters characters = characters_of(python.layout, string);
@@ -210,10 +196,14 @@ static uint32_t intern_python_string(const char *string)
         return intern_text(characters.bytes, characters.count);
     static char utf8[PATH_MAX];
     char *end = utf8;
-    for (size_t i = 0; i < characters.count && characters.width <= 4 && end + 4 <= utf8 + sizeof utf8; i++) {
+    for (size_t i = 0; i < characters.count && characters.width <= 4 && end + LONGEST_CHARACTER <= utf8 + sizeof utf8;
+         i++) {
         uint32_t character = 0;
         memcpy(&character, characters.bytes + i * characters.width, characters.width);
-        end = put_utf8(end, character);
+        if (character >= 0xdc80 && character <= 0xdcff) /* a byte of a file name that was not UTF-8 */
+            *end++ = (char)character;
+        else
+            end = put_utf8(end, character);
     }
     return intern_text(utf8, end - utf8);
 }

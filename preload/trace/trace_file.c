@@ -17,6 +17,24 @@
 
 enum { MAX_NAME_ATTEMPTS = 10000 };
 
+static const struct {
+#define FIELD(kind, name) ENCODING_##kind
+#define RECORD(tag, name, class, fields) uint8_t tag_of_##name, fields_of_##name[sizeof(fields)];
+#include "trace_records.def"
+} layouts = {
+#define FIELD(kind, name) ENCODING_##kind
+#define RECORD(tag, name, class, fields) tag, fields,
+#include "trace_records.def"
+};
+
+struct whole_header {
+    struct trace_header header;
+    struct layout_header layout_header;
+    uint8_t layouts[sizeof layouts];
+};
+
+_Static_assert(sizeof(struct whole_header) % sizeof(uint64_t) == 0, "a chunk's header must be aligned");
+
 /* A buffered file is written from private memory. */
 static void *map_part(const struct trace_file *file, int descriptor, size_t size, off_t offset)
 {
@@ -56,7 +74,7 @@ static int flush_all(struct trace_file *file, int descriptor)
 {
     return flush_stream(file, &file->main, descriptor)
                ?: flush_stream(file, &file->digest, descriptor)
-                  ?: file->is_buffered ? write_part(descriptor, file->header, sizeof *file->header, 0) : 0;
+                  ?: file->is_buffered ? write_part(descriptor, file->header, sizeof(struct whole_header), 0) : 0;
 }
 
 /* Disk is reserved first, since a store into a mapping that has none raises SIGBUS. */
@@ -117,7 +135,7 @@ static int open_chunk(struct trace_file *file, struct stream *stream, int descri
         error = flush_stream(file, stream, descriptor);
         munmap(stream->slot, TRACE_CHUNK_SIZE);
     }
-    struct chunk_header *chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof *file->header));
+    struct chunk_header *chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof(struct whole_header)));
     start_chunk(chunk, (struct chunk_header){TRACE_CHUNK_MAGIC, flags, stream->chunks, .epoch = epoch,
                                              .tickets = stream->tickets});
     *stream = (struct stream){.cursor = (uint8_t *)(chunk + 1),
@@ -165,17 +183,20 @@ static int start_file(struct trace_file *file, int descriptor)
     struct trace_header *header = map_part(file, descriptor, TRACE_CHUNK_SIZE, 0);
     file->is_buffered = !header;
     file->queue = header ? (struct queued_event *)((uint8_t *)header + TRACE_CHUNK_SIZE - TRACE_QUEUE_BYTES) : NULL;
-    if (!header && !(header = map_part(file, descriptor, sizeof *header, 0)))
+    if (!header && !(header = map_part(file, descriptor, sizeof(struct whole_header), 0)))
         return errno;
     /* The mapping keeps this lock for as long as the process lives, which tells readers that it does. */
     flock(descriptor, LOCK_EX | LOCK_NB);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *header = (struct trace_header){.version = TRACE_VERSION,
-                                    .header_size = sizeof *header,
+                                    .header_size = sizeof(struct whole_header),
                                     .chunk_size = TRACE_CHUNK_SIZE,
                                     .start_us = now.tv_sec * 1000000ull + now.tv_nsec / 1000,
                                     .pid = getpid()};
+    struct whole_header *whole = (struct whole_header *)header;
+    whole->layout_header = (struct layout_header){sizeof layouts, (uint32_t)XXH3_64bits(&layouts, sizeof layouts)};
+    memcpy(whole->layouts, &layouts, sizeof layouts);
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
     file->header = header;
     return open_chunk(file, &file->main, descriptor, 0, CHUNK_OPENS_EPOCH);

@@ -3,7 +3,6 @@
 #include "sandbox.h"
 
 #include "support/base.h"
-#include "trace_format.h"
 
 #include <assert.h>
 #include <elfutils/libdwfl.h>
@@ -16,7 +15,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #define WRAP(name, ...) \
@@ -30,7 +28,6 @@ void __real_free(void *block);
 static jmp_buf way_out;
 static bool inside;
 static int status;
-static size_t table_bytes;
 static const char *visible_folders[2];
 
 /* ---- What the analyzer holds: an open-addressed table, in which a thing that was given back has no `release` */
@@ -45,7 +42,7 @@ static struct {
     size_t size, used;
 } held;
 
-enum { FIRST_TABLE_SIZE = 1 << 12, MOST_TABLE_BYTES = 256 << 20 };
+enum { FIRST_TABLE_SIZE = 1 << 12 };
 
 static struct holding *slot_of(void *thing)
 {
@@ -111,21 +108,8 @@ WRAP(realloc, NULL, 0)(void *block, size_t size)
     return hold(__real_realloc(let_go(block), size), __real_free);
 }
 
-static _Noreturn void leave(int exit_status)
-{
-    status = exit_status;
-    longjmp(way_out, 1);
-}
-
-/* A thinned trace of any size may hold large ids, and each reading has tables as long. The analyzer's limit on memory
- * is what ends that, and this stands in for it. */
 WRAP(reallocarray, NULL, 0, 0)(void *block, size_t count, size_t size)
 {
-    bool is_table = inside && count > TRACE_USUAL_MAX_ID >> 4 && count <= 2 * (TRACE_USUAL_MAX_ID + 1ul);
-    if (is_table && (table_bytes += count * size) > MOST_TABLE_BYTES) {
-        complain("refused by the fuzzer");
-        leave(STATUS_USAGE);
-    }
     return hold(__real_reallocarray(let_go(block), count, size), __real_free);
 }
 
@@ -190,17 +174,12 @@ WRAP(sched_getaffinity, 0, 0, NULL)(pid_t process, size_t size, cpu_set_t *cores
     return 0;
 }
 
-/* libFuzzer has caps of its own, and is to find the inputs that the analyzer's would turn away. */
-WRAP(setitimer, 0, NULL, NULL)(__itimer_which_t timer, const struct itimerval *wanted, struct itimerval *before)
-{
-    return inside ? 0 : __real_setitimer(timer, wanted, before);
-}
-
 WRAP(exit, 0)(int exit_status)
 {
     if (!inside)
         __real_exit(exit_status);
-    leave(exit_status);
+    status = exit_status;
+    longjmp(way_out, 1);
 }
 
 /* ---- Static variables */
@@ -247,7 +226,6 @@ int sandbox_run(int count, char **arguments)
     int lowest_free = dup(STDERR_FILENO);
     close(lowest_free);
     optind = 0;
-    table_bytes = 0;
     inside = true;
     if (!setjmp(way_out))
         status = analyzer_main(count, arguments);

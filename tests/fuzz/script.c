@@ -78,7 +78,7 @@ struct script script_read(struct text file)
     struct chunk_header chunk;
     for (uint32_t slot = 0, next[2] = {0}; slot < MOST_CHUNKS; slot++) {
         struct text rest = file;
-        take_bytes(&rest, slot ? (uint64_t)slot * script.header.chunk_size : sizeof script.header);
+        take_bytes(&rest, slot ? (uint64_t)slot * script.header.chunk_size : script.header.header_size);
         if (rest.length < sizeof chunk)
             break;
         memcpy(&chunk, take_bytes(&rest, sizeof chunk).bytes, sizeof chunk);
@@ -127,6 +127,25 @@ static void put_record(byte_list *bytes, const struct entry *entry, struct delta
     }
 }
 
+/* From version 3 on it says which fields the records have. */
+static byte_list layout_table(const struct trace_header *header)
+{
+    byte_list rows = {0}, table = {0};
+    if (header->version < 3)
+        return table;
+    for (size_t tag = 0; tag < TAGS; tag++) {
+        if (!own_layout.fields[tag])
+            continue;
+        PUSH(&rows, (char)tag);
+        append(&rows, own_layout.fields[tag], strlen(own_layout.fields[tag]) + 1);
+    }
+    append(&table, &(struct layout_header){rows.count, XXH3_64bits(rows.items, rows.count)},
+           sizeof(struct layout_header));
+    append(&table, rows.items, rows.count);
+    RELEASE(&rows);
+    return table;
+}
+
 void script_write(const struct script *script, byte_list *file)
 {
     struct {
@@ -136,6 +155,9 @@ void script_write(const struct script *script, byte_list *file)
     struct trace_header header = script->header;
     struct delta_state last = {0};
     uint32_t next[2] = {0};
+    header.version = MAX(1, MIN(header.version, TRACE_VERSION));
+    byte_list table = layout_table(&header);
+    header.header_size = sizeof header + table.count;
     header.chunk_size = LEAST_CHUNK_SIZE;
     FOR_EACH(entry, &script->entries) {
         if (entry->tag != TAG_chunk) {
@@ -148,13 +170,13 @@ void script_write(const struct script *script, byte_list *file)
                 (struct chunk_header){.flags = entry->values[0], .sequence = (*sequence)++, .epoch = entry->values[2]};
             last = (struct delta_state){0};
         }
-        header.chunk_size = MAX(header.chunk_size, chunk->records.count + sizeof header + sizeof chunk->header);
+        header.chunk_size = MAX(header.chunk_size, chunk->records.count + header.header_size + sizeof chunk->header);
     }
     memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
-    header.version = MAX(1, MIN(header.version, TRACE_VERSION));
-    header.header_size = sizeof header;
     header.slots = chunk - chunks + 1;
     append(file, &header, sizeof header);
+    append(file, table.items, table.count);
+    RELEASE(&table);
     for (chunk = chunks; chunk < chunks + header.slots; chunk++) {
         chunk->header.magic = TRACE_CHUNK_MAGIC;
         chunk->header.length = chunk->records.count;

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "mutate.h"
+#include "read/layout.h"
 
-enum { MOST_FIELDS = 16, TAGS = 256 };
+enum { MOST_FIELDS = 16 };
 
 enum field_kind { IS_NONE, IS_NUMBER, IS_ADDRESS, IS_HANDLE, IS_TEXT, IS_STRING, IS_STACK, IS_SITE };
 

@@ -34,9 +34,9 @@ TAKE_MINUTES = (
     "test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_totals",
     "test_each_epoch_restates_the_last_sample",
     "test_a_healthy_run_passes_with_its_totals[buffered]",
-    "test_a_leak_keeps_its_line_its_pace_and_its_total",
+    "test_a_leak_keeps_its_line_its_rate_and_its_total",
     "test_what_was_allocated_once_in_the_dropped_part_has_its_line_and_is_no_leak",
-    "test_a_stale_address_keeps_its_story",
+    "test_a_stale_address_keeps_its_places",
     "test_an_update_in_the_dropped_part_counts",
     "test_a_loop_keeps_its_whole_history",
     "test_a_history_that_does_not_fit_is_said_to_lack_recordings",
@@ -47,7 +47,6 @@ TAKE_MINUTES = (
 SKIPPED |= dict.fromkeys(TAKE_MINUTES, "takes minutes under qemu")
 START_THEMSELVES = ("sharing",)
 USUAL_GIB, WHOLE_CARD_GIB = "4", "96"  # qemu takes time and memory for each page that is reserved
-NO_LIMITS = "GRAPHWATCH_NO_LIMITS"
 INHERITED = ("QEMU_LD_PREFIX", "SIM_ADDRESSES_GIB")
 
 
@@ -90,9 +89,6 @@ class Popen(subprocess.Popen):
 def pytest_runtest_setup(item):
     if reason := SKIPPED.get(item.name) or SKIPPED.get(item.originalname):
         pytest.skip(reason)
-    # qemu is slow enough to meet the analyzer's limit on processor time with a healthy trace.
-    os.environ.pop(NO_LIMITS, None)
-    os.environ.update({} if item.path.name == "test_limits.py" else {NO_LIMITS: "1"})
     os.environ["SIM_ADDRESSES_GIB"] = WHOLE_CARD_GIB if "until-full" in item.name else USUAL_GIB
 
 

@@ -1,7 +1,6 @@
 #include "native_symbols.h"
 
 #include "demangle.h"
-#include "support/input_limits.h"
 #include "support/table.h"
 
 #include <dwarf.h>
@@ -13,7 +12,6 @@
 struct module {
     uint64_t key;
     const char *build_id; /* NULL until it has been opened */
-    bool is_indexed;
     Dwfl *session;
     Dwfl_Module *contents;
     UT_hash_handle hh;
@@ -52,17 +50,7 @@ static void load(struct module *module, const char *path)
     module->build_id = build_id_of(module->contents);
 }
 
-/* The first questions unpack and index the debugging information, which can be gigabytes beside a small trace. */
-static void make_index(struct module *module, uint64_t offset)
-{
-    begin_uncounted_work();
-    dwfl_module_getsymtab(module->contents);
-    dwfl_module_getsrc(module->contents, offset);
-    end_uncounted_work();
-    module->is_indexed = true;
-}
-
-static Dwfl_Module *open_module(const char *path, const char *build_id, uint64_t offset)
+static Dwfl_Module *open_module(const char *path, const char *build_id)
 {
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode))
@@ -70,11 +58,7 @@ static Dwfl_Module *open_module(const char *path, const char *build_id, uint64_t
     struct module *module = TABLE_ENSURE(modules, mix(mix(0, status.st_dev), status.st_ino));
     if (!module->build_id)
         load(module, path);
-    if (!module->contents || strcmp(module->build_id, build_id) != 0)
-        return NULL;
-    if (!module->is_indexed)
-        make_index(module, offset);
-    return module->contents;
+    return strcmp(module->build_id, build_id) ? NULL : module->contents;
 }
 
 static struct place source_place(const char *folder, const char *file, uint64_t line, const char *function)
@@ -86,7 +70,7 @@ static struct place source_place(const char *folder, const char *file, uint64_t 
 static struct place look_up(const char *path, const char *build_id, uint64_t offset)
 {
     struct place place = {path, 0, ""};
-    Dwfl_Module *module = open_module(path, build_id, offset);
+    Dwfl_Module *module = open_module(path, build_id);
     if (!module)
         return place;
     const char *function = dwfl_module_addrname(module, offset);
@@ -122,7 +106,7 @@ struct place native_inliner(const char *path, const char *build_id, uint64_t off
     Dwarf_Addr bias;
     Dwarf_Files *files;
     Dwarf_Attribute folder;
-    Dwfl_Module *module = open_module(path, build_id, offset);
+    Dwfl_Module *module = open_module(path, build_id);
     Dwarf_Die *unit = module ? dwfl_module_addrdie(module, offset, &bias) : NULL, *innermost = NULL, *scopes = NULL;
     if (!unit || dwarf_getsrcfiles(unit, &files, NULL))
         return place;

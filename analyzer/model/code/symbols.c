@@ -11,10 +11,11 @@ const struct frame unknown_frame = {.file = "", .function = "", .library = ""};
 struct symbols symbols_for(const struct trace *trace)
 {
     /* Every id takes some bytes to define, so a larger one is damage, and must not size a table. Under the size
-     * cap, most definitions may be gone. */
+     * cap, most definitions may be gone, but the file has some MiB. */
     return (struct symbols){
         .trace_name = trace->name,
-        .id_limit = MIN(MAX(trace->size / 4, trace->resuming_epoch ? TRACE_USUAL_MAX_ID : 0), TRACE_MAX_ID)};
+        .id_limit =
+            MIN(MAX(trace->size / 4, trace->resuming_epoch ? MIN(trace->size, TRACE_USUAL_MAX_ID) : 0), TRACE_MAX_ID)};
 }
 
 const char *string_of(const struct symbols *symbols, uint32_t id)
