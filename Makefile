@@ -88,4 +88,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(SHIM_OBJECTS:.o=.d) $(ANALYZER_OBJECTS:.o=.d)
--include tests/tests.mk
+-include tests/make/tests.mk

@@ -1,9 +1,13 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness", "cases", "shim_harness")
+
+STARTUP = str(Path(__file__).resolve().parent / "harness" / "startup")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture(scope="session")

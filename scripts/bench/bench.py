@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / (sys.argv[1] if len(sys.argv) > 1 else "build")).resolve()
 ANALYZER = BUILD / "graphwatch"
 SHIM = BUILD / "libgraphwatch.so"
@@ -94,7 +94,7 @@ def children_cpu_seconds() -> float:
 
 
 def main() -> None:
-    scripts = {part: script for part in PARTS if (script := ROOT / "scripts" / f"bench_{part}.py").exists()}
+    scripts = {part: Path(__file__).with_name(f"bench_{part}.py") for part in PARTS}
     chosen = sys.argv[2:] or list(scripts)
     if unknown := [part for part in chosen if part not in scripts]:
         sys.exit(f"bench: there is no part {unknown[0]}; the parts are {', '.join(scripts)}")

@@ -1,4 +1,4 @@
-/* The loops that scripts/bench_calls.py times. BENCH_THREADS threads call one of them together. Each round makes the
+/* The loops that bench_calls.py times. BENCH_THREADS threads call one of them together. Each round makes the
  * same calls past the shim and through it, and the CPU time of both halves is printed, with that of a
  * fixed piece of work. */
 #include "c10.h"

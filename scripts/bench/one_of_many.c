@@ -1,5 +1,5 @@
 /* usage: one_of_many EVENTS ODD_RANK
- * One rank of a large job, for scripts/bench_ranks.py. It runs alone, and one rank's call differs near the end. */
+ * One rank of a large job, for bench_ranks.py. It runs alone, and one rank's call differs near the end. */
 #include "c10.h"
 #include "fixture.h"
 

@@ -106,7 +106,7 @@ def test_annotations_are_on_the_guilty_lines(faulty, tmp_path):
         ANALYZER, "check", "--github", faulty, env={"GITHUB_WORKSPACE": ROOT, "GITHUB_STEP_SUMMARY": summary}
     )
     error, warning = annotations(result.stdout)
-    assert (error["level"], error["file"], error["line"]) == ("error", "tests/programs/adjustable.c", INPUT_LINE)
+    assert (error["level"], error["file"], error["line"]) == ("error", "tests/programs/jobs/adjustable.c", INPUT_LINE)
     assert error["title"] == "graphwatch unbounded-rerecord" and error["message"] in result.stdout
     assert (warning["level"], f"adjustable.c:{warning['line']}") == ("warning", tagged_line(SOURCE, "pageable"))
     text = summary.read_text()
@@ -121,9 +121,9 @@ def test_a_checkout_in_another_folder_is_annotated(faulty, tmp_path):
 
     shutil.copy(SOURCE, tmp_path)
     assert files() == {None}
-    (tmp_path / "tests" / "programs").mkdir(parents=True)
-    shutil.copy(SOURCE, tmp_path / "tests" / "programs")
-    assert files() == {"tests/programs/adjustable.c"}
+    (tmp_path / "tests/programs/jobs").mkdir(parents=True)
+    shutil.copy(SOURCE, tmp_path / "tests/programs/jobs")
+    assert files() == {"tests/programs/jobs/adjustable.c"}
 
 
 def test_annotations_leave_json_whole_and_known_findings_out(faulty, tmp_path):

@@ -9,10 +9,10 @@ import signal
 import subprocess
 
 import pytest
-from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, SHIM, check, graphwatch, record, tagged_line
+from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, SHIM, check, graphwatch, record, source_of, tagged_line
 
 LOOPS = PROGRAMS / "loops"
-SOURCE = ROOT / "tests" / "programs" / "loops.c"
+SOURCE = source_of("loops.c")
 COMMANDS = re.findall(r"^COMMAND\((\w+),", (ROOT / "analyzer/cli/options/commands.def").read_text(), re.M)
 
 
@@ -120,8 +120,8 @@ def test_budgets(buckets, option, limit, status, cause):
     [
         ("unbounded-rerecord", True),
         ("unbounded-rerecord:loops.c", True),
-        ("unbounded-rerecord:./tests/programs/loops.c", True),
-        ("unbounded-rerecord:programs/*.c", True),
+        ("unbounded-rerecord:./tests/programs/jobs/loops.c", True),
+        ("unbounded-rerecord:jobs/*.c", True),
         (f"unbounded-rerecord:{tagged_line(SOURCE, 'input')}", True),
         ("unbounded-rerecord:loops.c:1", False),
         ("unbounded-rerecord:oops.c", False),

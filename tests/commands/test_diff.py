@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from harness import PROGRAMS, ROOT, SHIM, WORKLOADS, graphwatch, python, record, tagged_line
+from harness import PROGRAMS, SHIM, WORKLOADS, graphwatch, python, record, source_of, tagged_line
 from shim_harness import run
 from views_harness import stored_trace
 
-SOURCE = ROOT / "tests" / "programs" / "steady.c"
+SOURCE = source_of("steady.c")
 BF16, FP16 = 9, 6
 
 
@@ -213,6 +213,7 @@ def test_bad_usage(steady, arguments, words):
     assert (result.returncode, result.stdout) == (2, "") and words in result.stderr
 
 
+@pytest.mark.slow
 def test_changes_to_a_pytorch_program(tmp_path):
     def variant(name, *arguments):
         return record(tmp_path / name, python("variants.py", *arguments)).traces

@@ -22,6 +22,7 @@ def doctor(folder, *arguments, program=ANALYZER, env=NO_PYTHON, before=()):
     return result.returncode, "\n".join(lines)
 
 
+@pytest.mark.slow
 def test_doctor_names_what_a_job_will_record(tmp_path):
     status, text = doctor(tmp_path, env={})
     assert (status, list(tmp_path.iterdir())) == (0, []), text
@@ -35,6 +36,7 @@ def test_doctor_names_what_a_job_will_record(tmp_path):
     assert "warning unseen" not in text
 
 
+@pytest.mark.slow
 def test_doctor_warns_of_an_allocator_that_hides_tensors(tmp_path):
     _, text = doctor(tmp_path, env={"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"})
     assert "warning unseen: tensors, since the allocator is cudaMallocAsync" in text

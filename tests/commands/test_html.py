@@ -9,7 +9,7 @@ from ranks_harness import IMPATIENT, Ranks
 from shim_harness import run
 from views_harness import chromium_path, steady_ranks, stored_trace
 
-pytestmark = pytest.mark.toolchain
+pytestmark = [pytest.mark.toolchain, pytest.mark.slow]
 
 LARGEST = 5_000_000
 MARKUP = "<img src=x onerror=document.title='run'>"

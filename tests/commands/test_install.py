@@ -106,6 +106,7 @@ def build_for_old_glibc(tools, folder):
     make = ["make", "-s", "-C", ROOT / "tests" / "device"]
     succeed(*make, *(f"{name}={value}" for name, value in variables.items()), folder / "libcuda.so.1")
     include = succeed(*make, "print-cuda-include").split()
+    include += ["-iquote", ROOT / "tests" / "programs"]
     succeed(tools.compiler, *flags, *include, *tools.link_flags, SOURCE, folder / "libcuda.so.1", "-o", folder / "job")
     return folder / "job"
 
@@ -125,6 +126,7 @@ def works_on_old_glibc(wheel, folder):
     assert "error[unbounded-rerecord]" in report and tagged_line(SOURCE, "input") in report
 
 
+@pytest.mark.slow
 def test_pip_install(installed, tmp_path):
     """One test, since each worker of a parallel run would build for itself."""
     assert "-py3-none-manylinux_2_28_" in installed["file"].name

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from cases import EXPANDABLE
-from harness import DEVICE, PROGRAMS, ROOT, WORKLOADS, graphwatch, python, record, records, tagged_line
+from harness import DEVICE, PROGRAMS, WORKLOADS, graphwatch, python, record, records, source_of, tagged_line
 
 MIB = 1 << 20
 HABITS = "memory_habits.py"
@@ -49,8 +49,9 @@ def layout(snapshot):
     [("eager", {}), ("compiled", {}), ("emptied", {}), ("compiled", EXPANDABLE), ("emptied", EXPANDABLE)],
     ids=["eager", "trees", "empty-cache", "trees-expandable", "empty-cache-expandable"],
 )
+@pytest.mark.slow
 def test_figures_and_snapshot_equal_pytorchs_own(program, env, tmp_path):
-    job = record(tmp_path, python(HABITS, program, "--stats", tmp_path / "own.pickle"), env)
+    job = record(tmp_path, python(HABITS, program, "--stats", tmp_path / "own.pickle"), env, fresh=True)
     own = pickle.loads((tmp_path / "own.pickle").read_bytes())
     (process,), (device,) = job.check().json["processes"], devices(tmp_path)
     for figure in ("allocated_bytes", "reserved_bytes"):
@@ -69,6 +70,7 @@ def test_figures_and_snapshot_equal_pytorchs_own(program, env, tmp_path):
 
 
 @pytest.mark.parametrize(("options", "env"), [(["--mem-pool"], {}), ([], EXPANDABLE)], ids=["mem-pool", "expandable"])
+@pytest.mark.slow
 def test_every_step_of_a_random_history_of_tensors(options, env, tmp_path):
     job = record(tmp_path, python(HABITS, "random_history", *options), env)
     steps = [json.loads(line) for line in job.stdout.splitlines()]
@@ -81,6 +83,7 @@ def test_every_step_of_a_random_history_of_tensors(options, env, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_every_step_of_a_random_history_of_driver_calls(seed, tmp_path):
     job = record(tmp_path, python("driver_history.py", seed))
     addresses = [entry["address"] for entry in job.records("allocate")]
@@ -93,6 +96,7 @@ def test_every_step_of_a_random_history_of_driver_calls(seed, tmp_path):
 
 
 @pytest.mark.standin
+@pytest.mark.slow
 def test_the_parts_add_up_to_the_drivers_figure(tmp_path):
     job = record(tmp_path, python("logged_losses.py", "--steps", 12, ranks=2))
     (device,) = devices(tmp_path, "--rank", 0)
@@ -136,6 +140,7 @@ def test_memory_from_nccls_allocator_counts_under_nccl(tmp_path):
     assert devices(tmp_path)[0]["peak"]["parts"]["nccl"] == job.records("allocate")[-1]["size"]
 
 
+@pytest.mark.slow
 def test_each_pool_is_listed_with_the_recordings_that_grew_it(tmp_path):
     record(tmp_path / "own", python("pools.py"))
     pools = devices(tmp_path / "own")[0]["pools"]
@@ -159,7 +164,7 @@ def test_the_chart_rises_with_a_leak(leaking):
 
 
 def test_at_lists_what_is_alive_by_site(leaking):
-    result = tagged_line(ROOT / "tests" / "programs" / "leaks.c", "result")
+    result = tagged_line(source_of("leaks.c"), "result")
     for moment, blocks in [("10", 10), ("step 20", 20), ("peak", 50), ("end", 50)]:
         site = devices(leaking, "--at", moment)[0]["at"]["sites"][0]
         assert (f"leaks.c:{site['line']}", site["blocks"], site["bytes"]) == (result, blocks, blocks * 2 * MIB)

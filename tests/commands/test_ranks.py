@@ -116,6 +116,7 @@ def move_to_host(trace, host, clock_error):
     trace.write_bytes(data)
 
 
+@pytest.mark.slow
 def test_clocks_of_hosts_need_not_agree(tmp_path):
     with Ranks(tmp_path, "killed", 3) as job:
         job.wait_until(lambda text: "collective-stall" in text, "--stall-after", "3s")
@@ -178,6 +179,7 @@ def hoarding(tmp_path_factory):
 
 
 @pytest.mark.standin
+@pytest.mark.slow
 def test_the_launcher_runs_summarize_on_each_node(hoarding, tmp_path):
     traces, _ = hoarding
     for trace in traces.glob("*.gwt"):

@@ -181,6 +181,7 @@ def test_follow_of_a_finished_job_is_a_report(tmp_path):
     assert graphwatch("report", "--follow", tmp_path / "notes.txt").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_long_read_has_a_progress_bar_on_a_terminal_only(tmp_path):
     job = record(tmp_path / "long", [PROGRAMS / "loops", "long_run", "long_run"])
     assert job.files[0].stat().st_size > 16 << 20  # and it is read twice

@@ -44,8 +44,11 @@ preloads: $(addprefix $(OUT)/,$(PRELOADS))
 print-cuda-include:
 	@echo $(CUDA_INCLUDE)
 
-tidy: $(ERROR_NAMES) $(OUT)/generated/libcuda.def
-	clang-tidy --quiet $(SOURCES) -- $(LANGUAGE) -DEXPORTS='"libcuda.def"'
+tidy: $(SOURCES:%=$(OUT)/tidy/%.passed)
+
+$(OUT)/tidy/%.passed: % $(wildcard */*.h common/*.def) .clang-tidy ../../.clang-tidy $(ERROR_NAMES) $(OUT)/generated/libcuda.def
+	clang-tidy --quiet $< -- $(LANGUAGE) -DEXPORTS='"libcuda.def"' -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
 
 # ---- Lists derived from NVIDIA's headers and libraries
 
@@ -89,7 +92,7 @@ link = $(CC) -shared $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) -o $@.new -Wl,-soname
     -Wl,--version-script,$(filter %.map,$^) -pthread -ldl $1 && $(publish)
 CLIENT := $(call objects,common/client.c) common/exports.map
 
-DRIVER := $(call objects,driver/*.c) $(OUT)/objects/libcuda.unmodelled.o
+DRIVER := $(call objects,driver/*.c images/*.c) $(OUT)/objects/libcuda.unmodelled.o
 $(OUT)/libcuda.so.1: $(DRIVER) common/exports.map
 	$(call link,$(SYMBOLIC) -lzstd)
 

@@ -11,7 +11,7 @@ import pytest
 
 pytestmark = pytest.mark.standin
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 DEVICE = ROOT / "tests/device"
 BUILT = ROOT / "build/device"
 
@@ -76,27 +76,32 @@ def test_without_lag_work_is_never_pending(conformance: Path) -> None:
     ],
     ids=["plain", "expandable-with-lag", "stream-ordered-with-lag"],
 )
+@pytest.mark.slow
 def test_healthy_programs_run(settings: dict[str, str]) -> None:
     assert output_of("python", DEVICE / "programs/healthy.py", **settings).split()[-1] == "second_device"
 
 
+@pytest.mark.slow
 def test_aten_kernels_have_their_real_parameters(captured: Any) -> None:
     assert "vectorized_elementwise_kernel" in captured["add"]["name"]
     assert captured["add"]["sizes"] == [4, 4, 24]
     assert max(captured["foreach"]["sizes"]) > 2048
 
 
+@pytest.mark.slow
 def test_cublas_chooses_kernels_by_shape_and_passes_one_struct(captured: Any) -> None:
     small, large = captured["small_product"], captured["large_product"]
     assert small["name"] != large["name"]
     assert small["sizes"] == large["sizes"] == [360]
 
 
+@pytest.mark.slow
 def test_replay_faults_on_freed_operands_but_not_on_rubbish(captured: Any) -> None:
     assert captured["rubbish"] == "ok"
     assert "an illegal memory access was encountered" in captured["operand"]
 
 
+@pytest.mark.slow
 def test_nccl_passes_less_than_its_kernel_declares() -> None:
     launcher = ["torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     program = DEVICE / "programs/distributed.py"

@@ -130,6 +130,7 @@ def test_dropped_epochs_keep_the_totals(long, path):
     assert (result.status, result.alarms, result.json["processes"][0]["launches"]) == (3, [], 3_000_000)
 
 
+@pytest.mark.slow
 def test_garbled_records_never_crash_a_reader(faulty, path):
     generator = random.Random(5)
     statuses = set()

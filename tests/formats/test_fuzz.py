@@ -11,6 +11,7 @@ MIB, HUGE = 1 << 20, (1 << 63) - 1
 
 
 @pytest.mark.toolchain
+@pytest.mark.slow
 def test_a_short_seeded_run_is_clean(tmp_path):
     write_seeds(tmp_path / "seeds", share=5)
     result = fuzz(tmp_path, "-seed=8", "-runs=1500", capture_output=True, text=True, timeout=TIMEOUT)

@@ -7,9 +7,9 @@ import subprocess
 import time
 
 import pytest
-from harness import PROGRAMS, SHIM, WORKLOADS, check, graphwatch, python, record, sanitized, tagged_line
+from harness import PROGRAMS, SHIM, WORKLOADS, check, graphwatch, python, record, sanitized, source_of, tagged_line
 from ranks_harness import IMPATIENT, Ranks, run_to_end
-from shim_harness import SOURCES, environment, facts, run
+from shim_harness import environment, facts, run
 
 pytestmark = pytest.mark.standin  # they replay freed memory, and fill a real card with executables
 
@@ -19,7 +19,7 @@ UNMAPPABLE = {"LD_PRELOAD": f"{SHIM}:{PROGRAMS}/libunmappable.so"}
 
 
 def line(tag):
-    return tagged_line(SOURCES / "longrun.c", tag)
+    return tagged_line(source_of("longrun.c"), tag)
 
 
 def long_run(traces, scenario, steps=STEPS, **variables):
@@ -35,6 +35,7 @@ def rules(result):
 
 
 @pytest.mark.parametrize("variables", [{}, UNMAPPABLE], ids=["mapped", "buffered"])
+@pytest.mark.slow
 def test_a_healthy_run_passes_with_its_totals(variables, tmp_path):
     job, result = long_run(tmp_path, "healthy", **variables)
     (process,) = result.json["processes"]
@@ -58,6 +59,7 @@ def test_a_leak_keeps_its_line_its_rate_and_its_total(tmp_path):
 
 
 @pytest.mark.parametrize("leaks", [True, False], ids=["leak", "fixed"])
+@pytest.mark.slow
 def test_pytorch_past_the_cap(leaks, tmp_path):
     job = record(tmp_path, python("long_training.py", *([] if leaks else ["--fixed"])), SMALL)
     result = job.check("--allow-no-graphs")
@@ -96,6 +98,7 @@ def test_an_update_in_the_dropped_part_counts(tmp_path):
 
 
 @pytest.mark.parametrize("scenario", ["rerecord", "replace"])
+@pytest.mark.slow
 def test_a_loop_keeps_its_whole_history(scenario, tmp_path):
     _, result = long_run(tmp_path, scenario, 20_000)
     assert rules(result) == [("unbounded-rerecord", "identical")], result.text
@@ -105,6 +108,7 @@ def test_a_loop_keeps_its_whole_history(scenario, tmp_path):
     assert all(entry["step"] == pytest.approx(entry["id"], rel=0.005, abs=3) for entry in history)
 
 
+@pytest.mark.slow
 def test_a_history_that_does_not_fit_is_said_to_lack_recordings(tmp_path):
     _, result = long_run(tmp_path, "replace", 60_000)
     assert rules(result) == [("unbounded-rerecord", "identical")] and "also lacks some recordings" in result.text
@@ -135,6 +139,7 @@ def test_a_job_is_read_while_it_runs_and_after_it_is_killed(tmp_path):
         assert (result.status, result.alarms, len(result.json["doubts"])) == (3, [], 1), result.text
 
 
+@pytest.mark.slow
 def test_a_hang_after_many_dropped_collectives(tmp_path):
     with Ranks(tmp_path / "faulty", "odd_late", 3, **SMALL) as ranks:
         ranks.wait_until(lambda text: "[collective-mismatch]" in text, *IMPATIENT)

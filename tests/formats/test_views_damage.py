@@ -4,11 +4,13 @@ import json
 import random
 import re
 
+import pytest
 from crafted_traces import garbled, unsealed
 from harness import sanitized
 from shim_harness import run
 
 
+@pytest.mark.slow
 def test_garbled_records_never_crash_a_view(tmp_path):
     (whole,) = run(tmp_path / "job", "steady", "rerecord=1", "shapes=3", "reduced=8", "reduced_in_graph=8").files
     trace, page = tmp_path / "garbled.gwt", tmp_path / "report.html"

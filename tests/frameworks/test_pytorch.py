@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import record, tagged_line
-from shim_harness import IMPORTED, MAPPING, SOURCES, STREAM_ORDERED, Trace
+from harness import record, source_of, tagged_line
+from shim_harness import IMPORTED, MAPPING, STREAM_ORDERED, Trace
 
-PROGRAM = SOURCES / "torch_job.py"
+pytestmark = pytest.mark.slow
+
+PROGRAM = source_of("torch_job.py")
 BLOCK = 123 * 512
 
 
@@ -38,7 +40,7 @@ def test_trace_agrees_with_pytorch(tmp_path, allocator):
 
 
 def memory_scenario(traces, name, allocator="backend:native"):
-    job = record(traces, ["python", SOURCES / "torch_memory.py", name], env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
+    job = record(traces, ["python", source_of("torch_memory.py"), name], env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
     return json.loads(job.stdout), job
 
 
@@ -81,3 +83,9 @@ def test_a_tensor_sent_to_another_process_is_imported_there(tmp_path):
 def test_a_new_graph_with_its_own_pool_at_every_step_gets_the_hint(tmp_path):
     _, job = memory_scenario(tmp_path, "growing_pools")
     assert job.stderr.count("graph memory pools keep growing") == 1
+
+
+def test_a_job_ends_well_though_its_autograd_thread_is_late(tmp_path):
+    """Without tests/harness/startup it aborts, and does so without the shim too."""
+    job = record(tmp_path, ["python", source_of("torch_late_autograd.py")])
+    assert Trace(job).header["ended"] == "exit"

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from harness import PROGRAMS, ROOT, WORKLOADS, python, record, tagged_line
+import pytest
+from harness import PROGRAMS, WORKLOADS, python, record, source_of, tagged_line
 
 PASS, FAIL, INCONCLUSIVE = 0, 1, 3
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
@@ -24,6 +25,7 @@ class Case:
     steps: int | None = None
     hint: str | None = None  # printed once by each process; a run that passes cleanly must print none
     ranks: int | None = None
+    fresh: bool = False  # started as a user would start it, and not forked
     job_status: int | None = 0  # None: any
     env: dict[str, str] = field(default_factory=dict)
     options: list[str] = field(default_factory=list)
@@ -32,7 +34,7 @@ class Case:
     @property
     def source(self):
         program = self.run.split()[0]
-        return WORKLOADS / program if program.endswith(".py") else ROOT / "tests" / "programs" / f"{program}.c"
+        return WORKLOADS / program if program.endswith(".py") else source_of(f"{program}.c")
 
     @property
     def command(self):
@@ -44,8 +46,17 @@ class Case:
         )
 
 
+def marked(name, run):
+    return pytest.param(name, marks=[pytest.mark.slow] * run.split()[0].endswith(".py"))
+
+
+def names_of(cases, chosen=None):
+    """Parameters for a test. A case that runs PyTorch is slow."""
+    return [marked(name, cases[name].run) for name in chosen or cases]
+
+
 def verify(case, traces, env=None):
-    job = record(traces, case.command, case.env | (env or {}), case.job_status)
+    job = record(traces, case.command, case.env | (env or {}), case.job_status, case.fresh)
     result = job.check(*case.options)
     expected = [*case.also, (case.rule, case.cause)] if case.rule else []
     assert [(alarm["rule"], alarm["cause"]) for alarm in result.alarms] == expected, result.text

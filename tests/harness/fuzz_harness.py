@@ -30,8 +30,8 @@ JOBS = [
     ["loops updated_for_ever die"],
     ["stale kernel_argument reused in_child_graph", "stale updated_into node_updated_into woken"],
     ["stale stream_ordered pinned_source used_word"],
-    ["mishaps host_copies stray_work patched_nodes stale_replay"],
-    ["mishaps waits kernels_on_two_streams null_store"],
+    ["failed_calls host_copies stray_work patched_nodes stale_replay"],
+    ["failed_calls waits kernels_on_two_streams null_store"],
     ["captures unsafe_call other_thread unjoined", "captures legacy_stream wrong_thread never_ended"],
     ["leaks plain", "leaks stream_ordered asks_too_much"],
     ["pool_habits growing"],
@@ -43,7 +43,7 @@ JOBS = [
     ["timed record replay", "timed rerecord fault"],
     ["steady scratch=4096 eager=3 reduced=8", "steady rerecord=1 shapes=3 leak=65536 reduced_in_graph=8"],
 ]
-# Scenarios of tests/programs/ranks.c, each with the number of ranks and what its report says once it is stuck.
+# Scenarios of ranks.c, each with the number of ranks and what its report says once it is stuck.
 PEERS = [
     ("odd_size", 3, "collective-mismatch"),
     ("short_send", 2, "collective-mismatch"),

@@ -6,10 +6,10 @@ import pty
 import select
 import subprocess
 
-from harness import ANALYZER, DEVICE, PROGRAMS, ROOT, TIMEOUT
+from harness import ANALYZER, DEVICE, PROGRAMS, TIMEOUT, source_of
 
 ADJUSTABLE = PROGRAMS / "adjustable"
-SOURCE = ROOT / "tests" / "programs" / "adjustable.c"
+SOURCE = source_of("adjustable.c")
 
 
 @functools.cache

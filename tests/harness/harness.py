@@ -1,13 +1,15 @@
 """Runs programs under the real shim, on the stand-in device or a real GPU, and the real analyzer on their traces."""
 
+import functools
 import json
 import os
 import socket
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAPHWATCH_TEST_BUILD", ROOT / "build")).resolve()
 SHIM = BUILD / "libgraphwatch.so"
 ANALYZER = BUILD / "graphwatch"
@@ -17,6 +19,7 @@ ON_GPU = os.environ.get("GRAPHWATCH_TEST_GPU") == "1"
 SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 DEVICE = [] if ON_GPU else [ROOT / "scripts" / "simulate"]
 TIMEOUT = 600
+READ_AFTER_IMPORT = {"FAKE_WORLD_SIZE", "SIM_LAG", "GRAPHWATCH_MAX_SIZE"}
 
 
 def graphwatch(*arguments, **options):
@@ -34,19 +37,34 @@ def sanitized(*arguments):
     return result
 
 
+class Workload(list):
+    """A command that also knows its arguments and the variables of each process, so that it can be forked instead."""
+
+    def __init__(self, command, arguments, processes):
+        super().__init__(command)
+        self.arguments, self.processes = arguments, processes
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def python(workload, *arguments, ranks=None):
     """The command for a workload. On a real GPU, one process plays rank 0 of `ranks`."""
     program = [WORKLOADS / workload, *arguments]
     if not ranks:
-        return ["python", *program]
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    if ranks > 1 and not ON_GPU:
-        return ["torchrun", "--master-addr=127.0.0.1", f"--master-port={port}", f"--nproc-per-node={ranks}", *program]
+        return Workload(["python", *program], program, [{}])
+    port, size = free_port(), 1 if ON_GPU else ranks
+    shared = {"WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    shared |= {"FAKE_WORLD_SIZE": ranks} if ranks > size else {}
+    processes = [shared | {"RANK": rank, "LOCAL_RANK": rank} for rank in range(size)]
     # torchrun itself takes seconds to start, so a single process is given its variables directly.
-    launch = ["RANK=0", "LOCAL_RANK=0", "WORLD_SIZE=1", "MASTER_ADDR=127.0.0.1", f"MASTER_PORT={port}"]
-    return ["env", *launch, *([f"FAKE_WORLD_SIZE={ranks}"] if ranks > 1 else []), "python", *program]
+    launcher = ["env", *(f"{name}={value}" for name, value in processes[0].items()), "python"]
+    if size > 1:
+        launcher = ["torchrun", "--master-addr=127.0.0.1", f"--master-port={port}", f"--nproc-per-node={size}"]
+    return Workload([*launcher, *program], program, processes)
 
 
 @dataclass
@@ -97,13 +115,44 @@ def shim_environment(traces, **extra):
     return os.environ | {"LD_PRELOAD": str(SHIM), "GRAPHWATCH_OUTPUT": str(traces)} | extra
 
 
-def record(traces, command, env=None, status=0):
-    """Runs the command on the device under the shim, and asserts its exit status unless that is None."""
-    command = list(map(str, [*DEVICE, *command]))
-    environment = shim_environment(traces, **(env or {}))
-    job = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT)
+@functools.cache
+def fork_server():
+    """It ends when its input does, which is when this process ends."""
+    command = [*DEVICE, "python", Path(__file__).with_name("fork_server.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=shim_environment(os.devnull), **pipes)
+
+
+def run_forked(workload, variables):
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [Path(folder, name) for name in ("stdout", "stderr")]
+        processes = [variables | own for own in workload.processes]
+        request = {"arguments": workload.arguments, "processes": processes, "outputs": outputs, "seconds": TIMEOUT}
+        print(json.dumps(request, default=str), file=fork_server().stdin, flush=True)
+        status = int(fork_server().stdout.readline())
+        return subprocess.CompletedProcess(workload, status, *map(Path.read_text, outputs))
+
+
+def record(traces, command, env=None, status=0, fresh=False):
+    """Runs the command on the device under the shim, and asserts its exit status unless that is None.
+
+    A workload is forked from a Python that has imported PyTorch, unless it needs a `fresh` one or its own settings.
+    """
+    env = env or {}
+    fresh = fresh or ON_GPU or "SIM_ENVIRONMENT" in os.environ or not env.keys() <= READ_AFTER_IMPORT
+    if isinstance(command, Workload) and not fresh:
+        job = run_forked(command, env | {"GRAPHWATCH_OUTPUT": traces})
+    else:
+        command, environment = list(map(str, [*DEVICE, *command])), shim_environment(traces, **env)
+        job = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT)
     assert status is None or job.returncode == status, job.stderr[-4000:]
     return Job(job.returncode, job.stdout, job.stderr, Path(traces))
+
+
+def source_of(name):
+    """A file of tests/programs, whichever folder it is in."""
+    (path,) = ROOT.glob(f"tests/programs/*/{name}")
+    return path
 
 
 def tagged_line(source, tag):

@@ -2,11 +2,21 @@
 
 import contextlib
 import importlib.util
-import socket
 import subprocess
 import time
 
-from harness import DEVICE, ON_GPU, PROGRAMS, TIMEOUT, WORKLOADS, graphwatch, shim_environment
+from harness import (
+    DEVICE,
+    ON_GPU,
+    PROGRAMS,
+    TIMEOUT,
+    WORKLOADS,
+    free_port,
+    graphwatch,
+    python,
+    record,
+    shim_environment,
+)
 from shim_harness import environment
 
 # So that a hang shows within a second or so.
@@ -22,15 +32,12 @@ def sharing_one_gpu(rank, variables):
 
 
 class Ranks(contextlib.AbstractContextManager):
-    """`run` is a scenario of tests/programs/ranks.c or a workload, with its arguments."""
+    """`run` is a scenario of ranks.c or a workload, with its arguments."""
 
     def __init__(self, traces, run, size, program="ranks", **variables):
         self.traces, self.run, self.size, self.program = traces, run, size, program
         traces.mkdir(exist_ok=True)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "ID_FILE": traces / f"id-{time.time_ns()}"}
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "ID_FILE": traces / f"id-{time.time_ns()}"}
         self.variables = {"WORLD_SIZE": size} | meeting | variables
         self.processes = [self.start(rank) for rank in range(size)]
 
@@ -64,6 +71,8 @@ class Ranks(contextlib.AbstractContextManager):
 
 
 def run_to_end(traces, run, size, **variables):
+    if run.split()[0].endswith(".py") and not ON_GPU and not variables:
+        return record(traces, python(*run.split(), ranks=size)).traces
     with Ranks(traces, run, size, **variables) as ranks:
         assert ranks.wait() == [0] * size
     return traces

@@ -1,5 +1,6 @@
 """What the shim's tests add to the harness: programs that need only a driver, and a closer reading of traces."""
 
+import importlib.util
 import os
 import subprocess
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 import harness
 from harness import ON_GPU, PROGRAMS, ROOT, TIMEOUT, Job
 
-SOURCES = ROOT / "tests" / "programs"
 STAND_IN = ROOT / "build" / "device"
 NOT_INHERITED = ("RANK", "WORLD_SIZE", "OMPI_", "PMI_", "SLURM_", "GRAPHWATCH_", "LD_PRELOAD")
 
@@ -33,6 +33,15 @@ def run(traces, program, *arguments, status=0, cwd=None, **extra):
     job = subprocess.run(command, env=environment(traces, **extra), **options)
     assert status is None or job.returncode == status, job.stderr[-4000:]
     return Job(job.returncode, job.stdout, job.stderr, traces and Path(traces))
+
+
+def real_driver(components, major):
+    return {"LD_LIBRARY_PATH": components / f"driver-{major}" / "cuda-compat", "CUDA_VISIBLE_DEVICES": ""}
+
+
+def runtime_of_pytorch():
+    folders = importlib.util.find_spec("nvidia").submodule_search_locations
+    return next(library for folder in folders for library in Path(folder).glob("*/lib/libcudart.so.*"))
 
 
 def facts(job):

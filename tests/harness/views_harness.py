@@ -14,7 +14,7 @@ def stored_trace(name, folder):
 
 
 def steady_ranks(folder, settings):
-    """Runs tests/programs/steady.c once for each rank's settings."""
+    """Runs steady.c once for each rank's settings."""
     for rank, own in enumerate(settings):
         run(folder, "steady", *own.split(), status=None, RANK=rank, WORLD_SIZE=len(settings))
     return folder

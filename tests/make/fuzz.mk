@@ -1,4 +1,4 @@
-# The fuzzer. It shares its objects with the sanitized analyzer. docs/limits.md says how to run it.
+# The fuzzer. It shares its objects with the sanitized analyzer. docs/contributing/fuzzing.md says how to run it.
 
 FUZZ_SECONDS ?= 3600
 # Tracing comparisons takes a third of the time, and numbers in a trace are not stored as they are compared.
@@ -8,10 +8,11 @@ FUZZ_SANITIZE = $(SANITIZE) -fsanitize=fuzzer-no-link -fno-sanitize-coverage=sta
 fuzz:
 	@scripts/setup-system build device test
 	@$(SUBMAKE) -s all programs fuzzer
-	@GRAPHWATCH_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(TOOLS)/python tests/fuzz_harness.py $(FUZZ_SECONDS) $(FUZZ_OPTIONS)
+	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(TOOLS)/python tests/harness/fuzz_harness.py $(FUZZ_SECONDS) $(FUZZ_OPTIONS)
 
 fuzzer:
-	@$(MAKE) CC=clang ANALYZER_LTO= BUILD=$(BUILD)/sanitized CFLAGS='$(FUZZ_SANITIZE)' $(addprefix $(BUILD)/sanitized/,graphwatch fuzz)
+	@$(MAKE) CC=clang ANALYZER_LTO= BUILD=$(BUILD)/sanitized CFLAGS='$(FUZZ_SANITIZE)' \
+	    $(addprefix $(BUILD)/sanitized/,graphwatch fuzz) unit-tests
 
 FUZZ_SOURCES := $(filter-out %/mark.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=$(BUILD)/obj/%.o)
@@ -35,9 +36,3 @@ $(BUILD)/obj/renamed-main.o: $(BUILD)/obj/analyzer/cli/main.c.o
 	objcopy --redefine-sym main=analyzer_main $< $@
 
 -include $(FUZZ_OBJECTS:.o=.d)
-
-FUZZ_LINTERS := $(FUZZ_SOURCES:%=tidy/%)
-.PHONY: $(FUZZ_LINTERS)
-lint-sources: $(FUZZ_LINTERS)
-$(FUZZ_LINTERS): tidy/%:
-	clang-tidy --quiet $* -- $(PROJECT_CFLAGS) $(ANALYZER_CFLAGS) -fno-caret-diagnostics

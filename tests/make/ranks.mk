@@ -4,5 +4,5 @@ $(BUILD)/programs/ranks $(BUILD)/programs/one_of_many: private PROGRAM_LIBS += -
 
 # The same program with NCCL linked in, where no preload can come between.
 programs: $(BUILD)/programs/ranks_static
-$(BUILD)/programs/ranks_static: tests/programs/ranks.c $(PROGRAM_HEADERS) $(wildcard tests/device/nccl/*) | device $(BUILD)/programs
+$(BUILD)/programs/ranks_static: ranks.c $(PROGRAM_HEADERS) $(wildcard tests/device/nccl/*) | device $(BUILD)/programs
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) $< $(DEVICE)/objects/nccl/*.o $(DEVICE)/objects/common/client.o -o $@ $(PROGRAM_LIBS)

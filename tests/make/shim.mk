@@ -1,6 +1,6 @@
 # What the shim's benchmarks and fault tests need.
 
-TENSOR_REPORTERS := $(addprefix $(BUILD)/programs/,libcalls.so ordeals queueing)
+TENSOR_REPORTERS := $(addprefix $(BUILD)/programs/,libcalls.so stress queueing)
 $(TENSOR_REPORTERS): $(BUILD)/programs/libc10.so
 $(TENSOR_REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$ORIGIN'
 $(addprefix $(BUILD)/programs/,libcalls.so libidle_driver.so libplain_unwinder.so): private PROGRAM_FLAGS += -O2
@@ -23,5 +23,4 @@ $(BEFORE_THE_SANITIZER:%=$(BUILD)/obj/preload/%.c.o): SHIM_CFLAGS += $(if $(SHIM
 test-threads:
 	@scripts/setup-system build device test
 	@$(SUBMAKE) -s all programs thread-sanitized-shim
-	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) -p thread_sanitizer -m "not toolchain" \
-	    $(wildcard tests/test_shim_*.py) tests/test_nvtx.py tests/test_gpu_time.py
+	@GRAPHWATCH_TEST_BUILD=$(BUILD) $(PYTEST) -p thread_sanitizer -m "not toolchain" tests/shim

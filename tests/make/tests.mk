@@ -1,17 +1,19 @@
-# Tests, lint, benchmarks and the demo. The Makefile includes this; nothing here runs for a plain `make`.
+# Tests, benchmarks and the demo. The Makefile includes this; nothing here runs for a plain `make`.
 
-.PHONY: test test-variations lint demo bench gpu-bundle device programs unit-tests sanitized-analyzer lint-sources
+.PHONY: check test test-variations demo bench gpu-bundle device programs unit-tests sanitized-analyzer
 
 # The commands that set a machine up do so first, and then build in a make of their own.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-test:
+check: EXTENT = quick
+test: EXTENT = all
+check test:
 	@scripts/setup-system build device test
 	@scripts/setup-components >/dev/null
-	@$(SUBMAKE) -s all programs unit-tests sanitized-analyzer
-	@scripts/run-tests $(BUILD) $(UNIT_TESTS)
+	@$(SUBMAKE) -s all programs sanitized-analyzer
+	@scripts/run-tests $(EXTENT) $(BUILD) $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/sanitized/unit/%)
 
-# Further PyTorch programs of kinds that `make test` covers. They would take it past 15 minutes on two slow cores.
+# Further PyTorch programs of kinds that `make test` covers. They would take it past ten minutes on two slow cores.
 test-variations:
 	@scripts/setup-system build device test
 	@$(SUBMAKE) -s all programs
@@ -25,12 +27,7 @@ demo:
 bench:
 	@scripts/setup-system build device
 	@$(SUBMAKE) -s all programs
-	@$(TOOLS)/python scripts/bench.py $(BUILD) $(PARTS)
-
-lint:
-	@scripts/setup-system
-	@scripts/setup-torch >/dev/null
-	@$(SUBMAKE) -s --keep-going --output-sync lint-sources
+	@$(TOOLS)/python scripts/bench/bench.py $(BUILD) $(PARTS)
 
 # ---- The stand-in device, and programs that run on it or on a real GPU
 
@@ -47,12 +44,15 @@ device:
 	@flock $(DEVICE)/lock $(MAKE) -s -C tests/device all
 
 # NAME.c gives a program; libNAME.c and libNAME.cc give libraries to load.
-PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
+PROGRAM_SOURCES := $(wildcard tests/programs/*/*.c tests/programs/*/*.cc scripts/bench/*.c)
+vpath %.c $(sort $(dir $(PROGRAM_SOURCES)))
+vpath %.cc tests/programs/libraries
 PROGRAM_HEADERS := $(wildcard tests/programs/*.h) $(wildcard preload/hooks/*.def)
 PROGRAM_NAMES := $(basename $(notdir $(PROGRAM_SOURCES))) runtime_client_static
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) $(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
+PROGRAM_INCLUDE = -iquote tests/programs -iquote preload -iquote . $(CUDA_INCLUDE)
 # No run path: a program takes whichever libcuda.so.1 the machine offers.
-PROGRAM_FLAGS = -g -O0 $(CUDA_INCLUDE) -iquote preload -iquote . -L$(DEVICE) -Wl,--as-needed
+PROGRAM_FLAGS = -g -O0 $(PROGRAM_INCLUDE) -L$(DEVICE) -Wl,--as-needed
 PROGRAM_LIBS = -lcuda -pthread -ldl
 
 programs: $(PROGRAMS)
@@ -61,16 +61,16 @@ $(PROGRAMS): $(PROGRAM_HEADERS) | device $(BUILD)/programs
 $(BUILD)/programs $(BUILD)/unit:
 	@mkdir -p $@
 
-$(BUILD)/programs/%: tests/programs/%.c
+$(BUILD)/programs/%: %.c
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) $< -o $@ $(PROGRAM_LIBS)
 
-$(BUILD)/programs/%.so: tests/programs/%.c
+$(BUILD)/programs/%.so: %.c
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@ $(PROGRAM_LIBS)
 
-$(BUILD)/programs/%.so: tests/programs/%.cc
+$(BUILD)/programs/%.so: %.cc
 	$(CXX) -Wall -Wextra $(WERROR) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@ $(PROGRAM_LIBS)
 
-$(BUILD)/programs/runtime_client_static: tests/programs/runtime_client.c
+$(BUILD)/programs/runtime_client_static: runtime_client.c
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) -DSTATIC_RUNTIME $< -o $@ $(CUDA_LIBRARIES)/libcudart_static.a -pthread -ldl -lrt
 
 $(BUILD)/programs/libcollectives.so: private PROGRAM_LIBS += -l:libnccl.so.2
@@ -83,19 +83,27 @@ $(REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$OR
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-# A unit test includes the .c files that it tests by their paths from the root: #include "preload/base/redact.c".
+# A unit test links what it needs of the analyzer. To reach static functions, or the shim's code, it includes a file by
+# its path from the root: #include "preload/base/redact.c".
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 UNIT_FLAGS = $(ANALYZER_CFLAGS) -Ipreload -iquote . $(CUDA_INCLUDE)
 
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-$(BUILD)/unit/%: tests/unit/%.c | $(BUILD)/unit
-	$(CC) $(PROJECT_CFLAGS) $(UNIT_FLAGS) $(SANITIZE) -MMD -MP $< -o $@ -lcmocka -Wl,--as-needed $(ANALYZER_LIBS)
+$(BUILD)/libanalyzer.a: $(filter-out %/main.c.o,$(ANALYZER_OBJECTS))
+	rm -f $@ && $(AR) rcsT $@ $^
 
--include $(UNIT_TESTS:=.d)
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.c.o $(BUILD)/libanalyzer.a | $(BUILD)/unit
+	$(CC) $(CFLAGS) $^ -o $@ -lcmocka -Wl,--as-needed $(ANALYZER_LIBS)
 
-# tests/fuzz.mk builds it, from the same objects as the fuzzer.
+.PRECIOUS: $(BUILD)/obj/tests/unit/%.o
+$(BUILD)/obj/tests/unit/%.o: tests/unit/%
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) $(UNIT_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+-include $(UNIT_SOURCES:%=$(BUILD)/obj/%.d)
+
+# fuzz.mk builds it and the unit tests, from the same objects as the fuzzer.
 sanitized-analyzer: fuzzer
 
 # ---- What scripts/gpu-check needs on a machine that cannot build
@@ -112,37 +120,5 @@ gpu-bundle:
 	cp $(foreach name,libunwind.so.8 liblzma.so.5 libzstd.so.1,$(shell $(CC) -print-file-name=$(name))) $(BUNDLE)/lib
 	@du -sh $(BUNDLE)
 
-# ---- Lint
-
-C_FOLDERS := $(wildcard include preload analyzer tests)
-SHELL_SCRIPTS = .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/* 2>/dev/null)
-TIDY_SOURCES := $(filter %.c,$(SHIM_SOURCES) $(ANALYZER_SOURCES) $(PROGRAM_SOURCES) $(UNIT_SOURCES))
-LINTERS := lint-format lint-python lint-shell lint-device $(TIDY_SOURCES:%=tidy/%)
-
-.PHONY: $(LINTERS)
-lint-sources: $(LINTERS)
-
-lint-format:
-	clang-format --dry-run -Werror $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cc')
-
-lint-python:
-	$(TOOLS)/ruff check --quiet .
-	$(TOOLS)/ruff format --check --quiet .
-	$(TOOLS)/mypy --no-error-summary scripts/*.py
-
-lint-shell:
-	shellcheck $(SHELL_SCRIPTS)
-
-lint-device: device
-	$(MAKE) -C tests/device tidy
-
-tidy/analyzer/%: TIDY_FLAGS = $(ANALYZER_CFLAGS)
-tidy/preload/%: TIDY_FLAGS = -Ipreload
-tidy/tests/programs/%: TIDY_FLAGS = -iquote preload -iquote . $(CUDA_INCLUDE)
-tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
-tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include
-$(TIDY_SOURCES:%=tidy/%): tidy/%:
-	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(PROJECT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
-
 # Subjects that need rules of their own
--include $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
+-include $(filter-out %/tests.mk,$(wildcard tests/make/*.mk))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import ANALYZER, BUILD, ROOT
 from shim_harness import Trace, facts, run
-from test_shim_stacks import assert_stacks_equal_pythons_own
+from test_stacks import assert_stacks_equal_pythons_own
 
 SYSTEM = Path(os.environ["QEMU_LD_PREFIX"])
 NATIVE_ANALYZER = ROOT / "build" / "graphwatch"

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 from cases import FAIL, INCONCLUSIVE, Case, verify
 from harness import ON_GPU, WORKLOADS
-from shim_harness import Trace, run
-from test_shim_lookup import real_driver
+from shim_harness import Trace, real_driver, run
 
 LOOP = "unbounded-rerecord"
 FAULTS = {

@@ -5,11 +5,11 @@ import json
 import pytest
 import test_access_rules
 import test_memory_rules
+import test_pytorch
 import test_recording_rules
-import test_shim_pytorch
 from cases import PASS, verify
 from harness import SHIM, graphwatch, python, record
-from test_shim_neighbours import TOOL, assert_pytorchs_tools_agree, preloads
+from test_neighbours import TOOL, assert_pytorchs_tools_agree, preloads
 
 RELEASES = ["2.8", "2.16"]
 CASES = test_recording_rules.CASES | test_memory_rules.CASES | test_access_rules.CASES
@@ -55,7 +55,7 @@ def test_case(release, name, tmp_path):
 
 @pytest.mark.parametrize("allocator", ["expandable_segments:False", "expandable_segments:True"])
 def test_trace_agrees_with_pytorch(release, allocator, tmp_path):
-    test_shim_pytorch.test_trace_agrees_with_pytorch(tmp_path, allocator)
+    test_pytorch.test_trace_agrees_with_pytorch(tmp_path, allocator)
 
 
 def test_profiler_and_memory_history_give_the_same_results(release, tmp_path):

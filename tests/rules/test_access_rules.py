@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from cases import EXPANDABLE, FAIL, HINTS, PASS, Case, verify
+from cases import EXPANDABLE, FAIL, HINTS, PASS, Case, names_of, verify
 from harness import PROGRAMS, ROOT, graphwatch, python, record
 
 STALE, FAULT, BROKEN = "stale-address", "device-fault", "broken-capture"
@@ -112,24 +112,25 @@ NCCL_CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", names_of(CASES))
 def test_case(name, tmp_path):
     verify(CASES[name], tmp_path)
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("name", NCCL_CASES)
+@pytest.mark.parametrize("name", names_of(NCCL_CASES))
 def test_case_with_nccl(name, tmp_path):
     verify(NCCL_CASES[name], tmp_path)
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("name", ["c-kernel-argument", "c-fault-through-struct", "graphed-callables"])
+@pytest.mark.parametrize("name", names_of(CASES, ["c-kernel-argument", "c-fault-through-struct", "graphed-callables"]))
 def test_case_when_streams_finish_late(name, tmp_path):
     verify(CASES[name], tmp_path, {"SIM_LAG": "7"})
 
 
-def test_the_story_is_told_in_order(tmp_path):
+@pytest.mark.slow
+def test_the_places_come_in_the_order_of_events(tmp_path):
     (finding,) = record(tmp_path, python("rebound_input.py")).check().alarms
     roles = [location["role"] for location in finding["locations"]]
     assert roles == ["allocated", "captured", "freed", "owner", "replayed"]

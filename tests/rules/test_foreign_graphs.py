@@ -1,14 +1,14 @@
-"""Graphs that are built by hand, nested, cloned or updated, from tests/programs/foreign_graphs.c."""
+"""Graphs that are built by hand, nested, cloned or updated, from foreign_graphs.c."""
 
 import pytest
-from harness import tagged_line
-from shim_harness import KERNEL, MEMSET, SOURCES, Trace, run
+from harness import source_of, tagged_line
+from shim_harness import KERNEL, MEMSET, Trace, run
 
 CONDITIONAL = 13
 
 
 def line(tag):
-    return tagged_line(SOURCES / "foreign_graphs.c", tag)
+    return tagged_line(source_of("foreign_graphs.c"), tag)
 
 
 def play(traces, scenarios):

@@ -1,7 +1,7 @@
 """The memory rules' faulty programs, their fixed twins, and healthy programs that look faulty, end to end."""
 
 import pytest
-from cases import EXPANDABLE, FAIL, HINTS, INCONCLUSIVE, PASS, Case, verify
+from cases import EXPANDABLE, FAIL, HINTS, INCONCLUSIVE, PASS, Case, names_of, verify
 from harness import PROGRAMS, graphwatch, record
 
 GROWTH, POOLS, OOM = "memory-growth", "pool-growth", "out-of-memory"
@@ -74,13 +74,13 @@ FILLING_CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", names_of(CASES))
 def test_case(name, tmp_path):
     verify(CASES[name], tmp_path)
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("name", FILLING_CASES)
+@pytest.mark.parametrize("name", names_of(FILLING_CASES))
 def test_case_that_fills_the_card(name, tmp_path):
     verify(FILLING_CASES[name], tmp_path)
 

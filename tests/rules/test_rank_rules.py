@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 import pytest
-from cases import EXPANDABLE, FAIL, INCONCLUSIVE, LINES_PER_FINDING, PASS
-from harness import ON_GPU, ROOT, WORKLOADS, check, graphwatch, tagged_line
+from cases import EXPANDABLE, FAIL, INCONCLUSIVE, LINES_PER_FINDING, PASS, marked
+from harness import ON_GPU, WORKLOADS, check, graphwatch, source_of, tagged_line
 from ranks_harness import IMPATIENT, Ranks, run_to_end
 
 MISMATCH, STALL, OUTLIVES = "collective-mismatch", "collective-stall", "graph-outlives-communicator"
@@ -23,7 +23,7 @@ class Fault:
 
     def is_named_in(self, text, run):
         program = run.split()[0]
-        source = WORKLOADS / program if program.endswith(".py") else ROOT / "tests" / "programs" / "ranks.c"
+        source = WORKLOADS / program if program.endswith(".py") else source_of("ranks.c")
         spelled = (tagged_line(source, name[1:]) if name.startswith("@") else name for name in self.names)
         return f"[{self.rule}]" in text and all(re.search(re.escape(name) + r"(?!\d)", text) for name in spelled)
 
@@ -69,7 +69,7 @@ def assert_quiet(traces, *options):
     return result
 
 
-@pytest.mark.parametrize("run", HANGS)
+@pytest.mark.parametrize("run", [marked(run, run) for run in HANGS])
 def test_hang(run, tmp_path):
     fault = HANGS[run]
     with Ranks(tmp_path, run, fault.size) as ranks:
@@ -79,7 +79,7 @@ def test_hang(run, tmp_path):
     fault.verify(check(*IMPATIENT, tmp_path), run, FAIL)
 
 
-@pytest.mark.parametrize("run", [*HANGS, "crasher"])
+@pytest.mark.parametrize("run", [marked(run, run) for run in (*HANGS, "crasher")])
 def test_fixed_twin(run, tmp_path):
     assert_quiet(run_to_end(tmp_path, f"{run} fixed", HANGS[run].size if run in HANGS else 3))
 
@@ -111,6 +111,7 @@ def test_the_first_rank_to_die_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["ddp", "fsdp", "mesh", "pipeline"])
+@pytest.mark.slow
 def test_healthy_layouts_on_four_ranks(layout, tmp_path):
     result = assert_quiet(run_to_end(tmp_path, f"distributed.py {layout}", 4))
     assert all(process["collectives"] >= 20 for process in result.json["processes"])
@@ -148,6 +149,7 @@ def test_split_buffer_is_the_first_suspect_of_a_fault(tmp_path):
 
 
 @pytest.mark.standin
+@pytest.mark.slow
 def test_simple_fsdp_with_expandable_segments_on_old_nccl(tmp_path):
     run = "simple_fsdp.py"
     result = check(run_to_end(tmp_path, run, 2, **OLD_NCCL, **EXPANDABLE))
@@ -163,6 +165,7 @@ IMBALANCES = {
 
 @pytest.mark.standin  # ranks that share a GPU take turns on it, and all of them wait
 @pytest.mark.parametrize("run", IMBALANCES)
+@pytest.mark.slow
 def test_imbalance(run, tmp_path):
     IMBALANCES[run].verify(check(run_to_end(tmp_path / "faulty", run, 4)), run, PASS)
     first_row = graphwatch("ranks", tmp_path / "faulty").stdout.splitlines()[1].split()

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from cases import EXPANDABLE, FAIL, HINTS, INCONCLUSIVE, PASS, Case, verify
+from cases import EXPANDABLE, FAIL, HINTS, INCONCLUSIVE, PASS, Case, names_of, verify
 from harness import PROGRAMS, WORKLOADS, graphwatch, python, record, tagged_line
 
 LOOP, SLOW, COVERAGE = "unbounded-rerecord", "slow-settling", "low-graph-coverage"
@@ -25,7 +25,9 @@ FIRST_OF_TWO = {"ranks": 1, "env": {"FAKE_WORLD_SIZE": "2"}}  # for a third of t
 
 # Each `help:` line is followed by a case named after the faulty one.
 CASES = {
-    "fsdp-losses": fsdp_loop("train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, steps=40, hint=HINTS[0]),
+    "fsdp-losses": fsdp_loop(
+        "train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, fresh=True, steps=40, hint=HINTS[0]
+    ),
     "fsdp-losses-fixed": Case("train.py --fsdp --keep-losses --fixed", steps=40, **FIRST_OF_TWO),
     "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, hint=HINTS[0], **FIRST_OF_TWO),
     "fsdp-documents-fixed": Case("train.py --fsdp --documents --fixed", **FIRST_OF_TWO),
@@ -131,18 +133,19 @@ HEALTHY_WITH_LAG = [
 ]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", names_of(CASES))
 def test_case(name, tmp_path):
     verify(CASES[name], tmp_path)
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("name", HEALTHY_WITH_LAG)
+@pytest.mark.parametrize("name", names_of(CASES, HEALTHY_WITH_LAG))
 def test_healthy_programs_pass_when_streams_finish_late(name, tmp_path):
     verify(CASES[name], tmp_path, {"SIM_LAG": "7"})
 
 
 @pytest.mark.parametrize("habit", ["accuracy", "samples"])
+@pytest.mark.slow
 def test_the_snippet_that_explain_prints_ends_the_loop(habit, tmp_path):
     page = graphwatch("explain", LOOP).stdout
     snippet = tmp_path / "snippet.py"
@@ -152,6 +155,7 @@ def test_the_snippet_that_explain_prints_ends_the_loop(habit, tmp_path):
     assert f"PyTorch {report['processes'][0]['properties']['torch'].split('+')[0]}" in page
 
 
+@pytest.mark.slow
 def test_counts_equal_pytorchs_own(tmp_path):
     job = record(tmp_path, python(HABITS, "--habit", "accuracy", ranks=2))
     own = sorted(map(json.loads, job.stdout.splitlines()), key=lambda counts: counts["rank"])
@@ -163,6 +167,7 @@ def test_counts_equal_pytorchs_own(tmp_path):
 
 
 @pytest.mark.standin
+@pytest.mark.slow
 def test_one_rank_that_records_is_named(tmp_path):
     result = record(tmp_path, python(HABITS, "--habit", "accuracy", "--only-rank", "1", ranks=2)).check()
     (finding,) = result.alarms
@@ -176,6 +181,7 @@ def test_two_causes_are_two_findings(tmp_path):
     assert [(alarm["cause"], alarm["recordings"]) for alarm in result.alarms] == [("identical", 60), ("shape", 60)]
 
 
+@pytest.mark.slow
 def test_low_coverage_names_the_eager_line_and_compiling_it_helps(tmp_path):
     result = record(tmp_path / "faulty", python("compiled.py", "mostly_eager")).check()
     (note,) = result.json["findings"]

@@ -30,21 +30,16 @@ def test_a_page_has_symptom_cause_and_both_programs(rule):
         compile(program, rule, "exec")
 
 
-def test_the_faulty_programs_break_their_rules_and_the_fixed_ones_pass(tmp_path):
-    scripts = []
-    for rule in RUNNABLE:
-        for kind in ("Faulty", "Fixed"):
-            scripts.append(tmp_path / rule / kind / "example.py")
-            scripts[-1].parent.mkdir(parents=True)
-            scripts[-1].write_text(program_of(rule, kind))
-    record(tmp_path / "parent", python("run_examples.py", *scripts))
-    found, texts = {}, ""
-    for rule in RUNNABLE:
-        baseline = tmp_path / rule / "baseline.json"
-        baseline.write_text(graphwatch("check", "--json", tmp_path / rule / "Fixed").stdout)
-        words = COMMAND.match(program_of(rule, "Faulty"))[1].split()
-        options = [baseline if word == baseline.name else word for word in words]
-        faulty, fixed = (check(*options, tmp_path / rule / kind) for kind in ("Faulty", "Fixed"))
-        found[rule] = [finding["rule"] for finding in faulty.json["findings"]], fixed.json["findings"], fixed.status
-        texts += faulty.text + fixed.text
-    assert found == {rule: ([rule], [], 0) for rule in RUNNABLE}, texts
+@pytest.mark.parametrize("rule", RUNNABLE)
+@pytest.mark.slow
+def test_the_faulty_program_breaks_its_rule_and_the_fixed_one_passes(rule, tmp_path):
+    for kind in ("Faulty", "Fixed"):
+        (tmp_path / f"{kind}.py").write_text(program_of(rule, kind))
+        record(tmp_path / kind, python(tmp_path / f"{kind}.py"), status=None if kind == "Faulty" else 0)
+    baseline = tmp_path / "baseline.json"
+    baseline.write_text(graphwatch("check", "--json", tmp_path / "Fixed").stdout)
+    words = COMMAND.match(program_of(rule, "Faulty"))[1].split()
+    options = [baseline if word == baseline.name else word for word in words]
+    faulty, fixed = (check(*options, tmp_path / kind) for kind in ("Faulty", "Fixed"))
+    assert [finding["rule"] for finding in faulty.json["findings"]] == [rule], faulty.text
+    assert (fixed.json["findings"], fixed.status) == ([], 0), fixed.text

@@ -1,4 +1,4 @@
-"""The driver's allocations, from tests/programs/allocations.c and sharing.c."""
+"""The driver's allocations, from allocations.c and sharing.c."""
 
 import pytest
 from shim_harness import (

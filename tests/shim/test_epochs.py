@@ -42,6 +42,7 @@ def rows(records, name, *fields):
     return [tuple(record[field] for field in fields) for record in records if record["record"] == name]
 
 
+@pytest.mark.slow
 def test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_totals(epochs):
     past = []
     for index, epoch in enumerate(epochs):
@@ -60,6 +61,7 @@ def test_each_epoch_defines_what_it_uses_restates_what_is_alive_and_closes_with_
         assert rows(epoch, "epoch_end", "recordings", "launches") == [totals]
 
 
+@pytest.mark.slow
 def test_each_epoch_restates_the_last_sample(epochs):
     last = None
     for epoch in epochs:

@@ -1,4 +1,4 @@
-"""Broken captures, faults, waits and stray work, from tests/programs/captures.c and mishaps.c."""
+"""Broken captures, faults, waits and stray work, from captures.c and failed_calls.c."""
 
 import signal
 
@@ -25,9 +25,9 @@ BREAKS = {
 
 
 @pytest.fixture
-def mishaps(tmp_path):
+def scenario(tmp_path):
     def record(*names, **settings):
-        job = run(tmp_path, "mishaps", *names, **settings)
+        job = run(tmp_path, "failed_calls", *names, **settings)
         return facts(job), Trace(job)
 
     return record
@@ -61,7 +61,7 @@ def test_a_fork_is_recorded_and_a_join_is_not(tmp_path):
 
 
 def test_the_first_fault_is_told_once_and_survives_an_abort(tmp_path):
-    job = run(tmp_path, "mishaps", "stale_replay", "wait_for_stream", "crash", status=-signal.SIGABRT)
+    job = run(tmp_path, "failed_calls", "stale_replay", "wait_for_stream", "crash", status=-signal.SIGABRT)
     trace = Trace(job)
     (fault,) = trace.of("fault")
     assert (fault["call"], fault["result"]) == ("cuStreamSynchronize", ILLEGAL_ADDRESS)
@@ -79,59 +79,59 @@ def test_the_first_fault_is_told_once_and_survives_an_abort(tmp_path):
     [("wait_for_context", "cuCtxSynchronize"), ("poll_stream", "cuStreamQuery"), ("read_back", "cuMemcpyDtoHAsync_v2")],
 )
 @pytest.mark.standin
-def test_a_fault_is_caught_wherever_it_surfaces(mishaps, wait, call):
-    _, trace = mishaps("freed_store", wait, SIM_LAG=1)
+def test_a_fault_is_caught_wherever_it_surfaces(scenario, wait, call):
+    _, trace = scenario("freed_store", wait, SIM_LAG=1)
     assert trace.fields("fault", "call", "result") == [(call, ILLEGAL_ADDRESS)]
     assert trace.fields("call_failed", "call") == [call]
     assert trace.fields("recent_kernel", "name") == ["store"]
 
 
-def test_a_fault_lists_the_kernels_that_no_wait_covers(mishaps):
-    told, trace = mishaps("kernels_on_two_streams", "null_store", "wait_for_context")
+def test_a_fault_lists_the_kernels_that_no_wait_covers(scenario):
+    told, trace = scenario("kernels_on_two_streams", "null_store", "wait_for_context")
     streams = [told[name] for name in ["stream"] * 3 + ["side"] * 2 + ["stream"]]
     assert trace.fields("recent_kernel", "name", "stream") == [("store", stream) for stream in streams]
 
 
-def test_a_fault_lists_only_the_newest_kernels(mishaps):
-    told, trace = mishaps("many_kernels", "null_store", "wait_for_context")
+def test_a_fault_lists_only_the_newest_kernels(scenario):
+    told, trace = scenario("many_kernels", "null_store", "wait_for_context")
     assert trace.fields("recent_kernel", "stream") == [told["side"]] * 15 + [told["stream"]]
 
 
-def test_a_wait_is_recorded_only_if_it_covers_a_new_graph_launch(mishaps):
-    told, trace = mishaps("waits", SIM_LAG=1)
+def test_a_wait_is_recorded_only_if_it_covers_a_new_graph_launch(scenario):
+    told, trace = scenario("waits", SIM_LAG=1)
     assert trace.fields("synchronized", "whole_context", "stream") == [(0, told["stream"])] * 2 + [(1, 0)]
     assert trace.of("call_failed") == []
 
 
-def test_only_pageable_copies_in_graphs_are_recorded(mishaps):
-    told, trace = mishaps("host_copies")
+def test_only_pageable_copies_in_graphs_are_recorded(scenario):
+    told, trace = scenario("host_copies")
     (capture,) = trace.fields("capture_begin", "capture")
     expected = [(capture, 100, 1), (capture, 200, 0), (0, 50, 1)]
     assert trace.fields("pageable_copy", "capture", "bytes", "is_source") == expected
     assert set(trace.fields("pageable_copy", "address")) == {told["pageable"]}
 
 
-def test_work_beside_a_capture_is_recorded_unless_the_thread_is_relaxed(mishaps):
-    told, trace = mishaps("stray_work")
+def test_work_beside_a_capture_is_recorded_unless_the_thread_is_relaxed(scenario):
+    told, trace = scenario("stray_work")
     (capture,) = trace.fields("capture_begin", "capture")
     expected = [(capture, told["side"], what) for what in ("store", "copy", "memset")]
     assert trace.fields("uncaptured_work", "capture", "stream", "what") == expected
 
 
-def test_stray_work_is_bounded_in_each_capture(mishaps):
-    _, trace = mishaps("much_stray_work", "much_stray_work")
+def test_stray_work_is_bounded_in_each_capture(scenario):
+    _, trace = scenario("much_stray_work", "much_stray_work")
     first, second = trace.fields("capture_begin", "capture")
     assert trace.fields("uncaptured_work", "capture") == [first] * 32 + [second] * 32
 
 
-def test_each_node_tells_where_it_was_captured_or_updated(mishaps):
-    _, trace = mishaps("patched_nodes")
+def test_each_node_tells_where_it_was_captured_or_updated(scenario):
+    _, trace = scenario("patched_nodes")
     assert trace.fields("node_origin", "node") == [0, 2, 3] * 2
     assert len(set(trace.fields("node_origin", "stack")) - {0}) == 6
 
 
-def test_a_node_update_follows_its_new_addresses(mishaps):
-    told, trace = mishaps("patched_nodes")
+def test_a_node_update_follows_its_new_addresses(scenario):
+    told, trace = scenario("patched_nodes")
     assert trace.fields("node_update", "node", "kernel") == [(1, 0), (3, 0), (4, 1)]
     moved = [(node, address - told["buffer"]) for node, address in trace.fields("node_address", "node", "address")]
     assert moved[-4:] == [(0, 1024), (2, 2048), (2, 64), (3, 4096)]

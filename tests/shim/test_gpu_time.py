@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ANALYZER, ON_GPU, PROGRAMS, TIMEOUT, check, graphwatch, records, tagged_line
-from shim_harness import SOURCES, Trace, environment, facts, run
+from harness import ANALYZER, ON_GPU, PROGRAMS, TIMEOUT, check, graphwatch, records, source_of, tagged_line
+from shim_harness import Trace, environment, facts, run
 
 REPLAYS, LONG_NODES = 200, 50
-CULPRIT = tagged_line(SOURCES / "timed.c", "culprit")
+CULPRIT = tagged_line(source_of("timed.c"), "culprit")
 
 
 def real_cupti():
@@ -83,6 +83,7 @@ def test_a_fault_is_narrowed_to_the_launches_that_did_not_finish(tmp_path):
     assert "recording 1 " not in text and "recording 2 " not in text
 
 
+@pytest.mark.slow
 def test_a_hang_is_narrowed_before_the_job_is_killed(tmp_path):
     variables = environment(tmp_path, **settings(SIM_CUPTI_STUCK_AT=3))
     with subprocess.Popen([PROGRAMS / "timed", "record", "hang"], env=variables, stdout=subprocess.DEVNULL) as job:

@@ -1,4 +1,4 @@
-"""Captures, graph contents, executables and eager kernels, from tests/programs/graphs.c."""
+"""Captures, graph contents, executables and eager kernels, from graphs.c."""
 
 from collections import Counter
 

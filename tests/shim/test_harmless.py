@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import PROGRAMS, SHIM
-from shim_harness import SOURCES, Trace, facts, run
+from harness import PROGRAMS, SHIM, source_of
+from shim_harness import Trace, facts, run
 
 
 def assert_unchanged(tmp_path, *command):
@@ -30,7 +30,7 @@ def test_bash(tmp_path):
 
 @pytest.mark.toolchain
 def test_gcc(tmp_path):
-    assert assert_unchanged(tmp_path, shutil.which("gcc"), "-O2", SOURCES / "host.c", "-o", "host").status == 0
+    assert assert_unchanged(tmp_path, shutil.which("gcc"), "-O2", source_of("host.c"), "-o", "host").status == 0
 
 
 def test_python_that_never_touches_cuda(tmp_path):

@@ -1,12 +1,11 @@
 """Calls reach the shim through every door, on the stand-in and on NVIDIA's own libraries."""
 
-import importlib.util
 import re
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, SHIM
-from shim_harness import PLAIN, Trace, facts, run
+from shim_harness import PLAIN, Trace, facts, real_driver, run, runtime_of_pytorch
 
 DOORS = ["symbol", "handle", "default", "cuGetProcAddress", "cuGetProcAddress_v2", "looked_up_look_up"]
 
@@ -27,7 +26,7 @@ def test_calls_are_recorded_once_through_each_door(tmp_path, door, stream):
 
 
 def assert_every_answer_is_wrapped(traces, *arguments, **settings):
-    bare, traced = run(None, "survey", *arguments, **settings), run(traces, "survey", *arguments, **settings)
+    bare, traced = run(None, "lookups", *arguments, **settings), run(traces, "lookups", *arguments, **settings)
     assert traced.stdout == re.sub(r" libcuda\.so\S*$", f" {SHIM.name}", bare.stdout, flags=re.MULTILINE)
     answers = {line.split()[-2] for line in traced.stdout.splitlines() if line.startswith("v2")}
     assert {"cuMemAlloc", "cuMemAlloc_v2", "cuStreamBeginCapture_v2_ptsz", "cuGetProcAddress_v2"} <= answers
@@ -39,19 +38,10 @@ def test_every_version_and_flag_gets_its_own_wrapper(tmp_path, when):
     assert_every_answer_is_wrapped(tmp_path, *when)
 
 
-def real_driver(components, major):
-    return {"LD_LIBRARY_PATH": components / f"driver-{major}" / "cuda-compat", "CUDA_VISIBLE_DEVICES": ""}
-
-
 @pytest.mark.toolchain
 @pytest.mark.parametrize("major", [12, 13])
 def test_every_answer_of_nvidias_driver_is_wrapped(tmp_path, components, major):
     assert_every_answer_is_wrapped(tmp_path, "--init", **real_driver(components, major))
-
-
-def runtime_of_pytorch():
-    folders = importlib.util.find_spec("nvidia").submodule_search_locations
-    return next(library for folder in folders for library in Path(folder).glob("*/lib/libcudart.so.*"))
 
 
 def assert_runtime_holds_wrappers(traces, command, **settings):
@@ -60,7 +50,7 @@ def assert_runtime_holds_wrappers(traces, command, **settings):
 
     bare, traced = (run(folder, *command, status=None, **settings) for folder in (None, traces))
     assert (traced.status, traced.stdout) == (bare.status, bare.stdout)
-    hooked = set(re.findall(r"^dlsym (\w+):", run(None, "survey", **settings).stdout, re.MULTILINE))
+    hooked = set(re.findall(r"^dlsym (\w+):", run(None, "lookups", **settings).stdout, re.MULTILINE))
     expected = {(name, SHIM.name if name in hooked else owner) for name, owner in entry_points(bare)}
     assert entry_points(traced) == expected
     wrapped = {name for name, owner in expected if owner == SHIM.name}

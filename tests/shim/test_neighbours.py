@@ -5,9 +5,8 @@ import sys
 
 import pytest
 from cases import INCONCLUSIVE
-from harness import PROGRAMS, SHIM, record
-from shim_harness import SOURCES, STAND_IN, Trace, run
-from test_shim_lookup import real_driver, runtime_of_pytorch
+from harness import PROGRAMS, SHIM, record, source_of
+from shim_harness import STAND_IN, Trace, real_driver, run, runtime_of_pytorch
 
 TOOL = PROGRAMS / "libother_tool.so"
 RUNTIME = STAND_IN / "libcudart.so.13"
@@ -76,6 +75,7 @@ def test_nvidias_driver_tells_a_hidden_start_from_none(tmp_path, components, maj
     assert_inconclusive(run(tmp_path, "runtime_client", runtime, status=None, **settings), NOTHING_SEEN + AHEAD)
 
 
+@pytest.mark.slow
 def test_pytorch_whose_driver_calls_are_hidden_does_not_pass_on_its_tensors_alone(tmp_path):
     command = ["python", "-c", "import torch; torch.ones(4, device='cuda')"]
     job = record(tmp_path, command, env={"LD_PRELOAD": preloads(TOOL, SHIM)})
@@ -84,7 +84,7 @@ def test_pytorch_whose_driver_calls_are_hidden_does_not_pass_on_its_tensors_alon
 
 
 def assert_pytorchs_tools_agree(traces, **settings):
-    command = ["python", SOURCES / "torch_tools.py"]
+    command = ["python", source_of("torch_tools.py")]
     bare, traced = record(traces, command, env=settings | {"LD_PRELOAD": ""}), record(traces, command, env=settings)
     told, trace = json.loads(traced.stdout), Trace(traced)
     assert told == json.loads(bare.stdout)
@@ -95,5 +95,6 @@ def assert_pytorchs_tools_agree(traces, **settings):
     assert (told["profiled_failures"], trace.of("loss")) == (1, [])
 
 
+@pytest.mark.slow
 def test_pytorchs_profiler_and_memory_history_give_the_same_results(tmp_path):
     assert_pytorchs_tools_agree(tmp_path)

@@ -141,6 +141,7 @@ def test_a_step_range_that_matches_nothing_is_refused_with_the_names(training):
     assert result.returncode == 2 and "'main', 'warm-up', 'tick', 'step 1'" in result.stderr
 
 
+@pytest.mark.slow
 def test_pytorch_pypi_and_nccl_are_recorded_with_no_set_up(tmp_path):
     job = record(tmp_path, python("annotated.py"))
     assert {("range_begin", "NCCL", "ncclGroupStart"), ("mark", "app", "done")} <= set(events(job))

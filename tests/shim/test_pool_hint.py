@@ -1,4 +1,4 @@
-"""The hint that graph pools keep growing, from tests/programs/pool_habits.c."""
+"""The hint that graph pools keep growing, from pool_habits.c."""
 
 import pytest
 from shim_harness import run

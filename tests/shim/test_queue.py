@@ -25,7 +25,7 @@ def numbers_by_device(trace):
     return numbers
 
 
-def story(job):
+def events_of(job):
     """What happened, without the ids and addresses that differ from run to run."""
     trace, told = Trace(job), []
     for event in trace.of("launch", *TENSOR_EVENTS):
@@ -37,26 +37,26 @@ def story(job):
 
 
 @pytest.fixture(scope="module")
-def whole_story(tmp_path_factory):
-    told = story(run(tmp_path_factory.mktemp("whole"), "queueing", "start", "a_few_steps"))
+def all_events(tmp_path_factory):
+    told = events_of(run(tmp_path_factory.mktemp("whole"), "queueing", "start", "a_few_steps"))
     assert len(told) == 1 + 3 * FEW
     return told
 
 
-def test_a_kill_loses_nothing_that_was_queued(tmp_path, whole_story):
+def test_a_kill_loses_nothing_that_was_queued(tmp_path, all_events):
     job = run(tmp_path, "queueing", "start", "a_few_steps", "die", status=KILLED)
-    assert story(job) == whole_story
+    assert events_of(job) == all_events
     (process,) = job.check().json["processes"]
     assert (process["launches"], process["peak_allocated_bytes"]) == (1 + FEW, (FEW + 1) * BLOCK)
 
 
-def test_a_running_process_shows_what_is_queued(tmp_path, whole_story):
+def test_a_running_process_shows_what_is_queued(tmp_path, all_events):
     command = [PROGRAMS / "queueing", "start", "a_few_steps", "wait_for_input"]
     with subprocess.Popen(command, env=environment(tmp_path), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         assert job.stdout.readline() == b"waiting\n"
-        told = story(Job(0, "", "", tmp_path))
+        told = events_of(Job(0, "", "", tmp_path))
         job.communicate(timeout=TIMEOUT)
-    assert told == whole_story
+    assert told == all_events
 
 
 def test_threads_that_share_an_allocator_keep_its_order(tmp_path):

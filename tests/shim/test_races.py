@@ -9,9 +9,10 @@ from harness import ROOT, TIMEOUT
 
 
 @pytest.mark.toolchain
+@pytest.mark.slow
 def test_no_race_is_reported(tmp_path):
-    subjects = ("shim_faults", "shim_process", "shim_mishaps", "shim_queue", "nvtx")
-    files = [ROOT / "tests" / f"test_{name}.py" for name in subjects]
+    subjects = ("stress", "process", "failed_calls", "queue", "nvtx")
+    files = [ROOT / "tests" / "shim" / f"test_{name}.py" for name in subjects]
     options = ["-p", "thread_sanitizer", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-q", "--tb=short"]
     command = [sys.executable, "-m", "pytest", *options, "-k", "thread and not pytorch and not forks_and_exit", *files]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=TIMEOUT)

@@ -1,4 +1,4 @@
-"""The driver's own figures, from tests/programs/samples.c. Exact ones need a card that nobody else uses."""
+"""The driver's own figures, from samples.c. Exact ones need a card that nobody else uses."""
 
 import re
 from itertools import groupby

@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SHIM, graphwatch, tagged_line
-from shim_harness import SOURCES, STAND_IN, Trace, run
+from harness import PROGRAMS, SHIM, graphwatch, source_of, tagged_line
+from shim_harness import STAND_IN, Trace, run
 
 
 def record_python(traces, interpreter):
-    job = run(traces, interpreter, SOURCES / "python_stacks.py")
+    job = run(traces, interpreter, source_of("python_stacks.py"))
     return {int(size): stack for size, stack in json.loads(job.stdout).items()}, Trace(job)
 
 
@@ -66,7 +66,7 @@ def test_native_frames_lead_to_their_lines(tmp_path):
     frames = native_stack(tmp_path)[:2]
     command = ["addr2line", "--basenames", "-e", frames[0]["module"], *(hex(frame["offset"]) for frame in frames)]
     lines = [line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()]
-    assert lines == [tagged_line(SOURCES / "allocations.c", tag) for tag in ("inner", "outer")]
+    assert lines == [tagged_line(source_of("allocations.c"), tag) for tag in ("inner", "outer")]
     notes = subprocess.check_output(["readelf", "--notes", frames[0]["module"]], text=True)
     assert f"Build ID: {frames[0]['build_id']}\n" in notes
 

@@ -11,8 +11,8 @@ import sys
 
 import harness
 import pytest
-from harness import PROGRAMS, graphwatch
-from shim_harness import SOURCES, Trace, facts, run
+from harness import PROGRAMS, graphwatch, source_of
+from shim_harness import Trace, facts, run
 
 RESULT = 42
 FIRST_LAUNCHES = 10
@@ -24,7 +24,7 @@ def survive(folder, *scenarios, fault=None, **settings):
     if fault:
         preloads = f"{harness.SHIM}:{PROGRAMS / 'libfaults.so'}"
         settings |= {"LD_PRELOAD": preloads, "FAULT": fault, "FAULT_WITNESS": folder / "struck"}
-    job = run(folder / "traces", "ordeals", *scenarios, **settings)
+    job = run(folder / "traces", "stress", *scenarios, **settings)
     assert facts(job)["result"] == RESULT
     return job
 
@@ -78,6 +78,7 @@ def test_a_deleted_folder(tmp_path):
     assert not job.traces.exists()
 
 
+@pytest.mark.slow
 def test_a_file_system_that_loses_what_was_queued(tmp_path):
     job = survive(tmp_path, "work", "lose_queued_event", "work_long")
     assert_stopped(job, job.traces, errno.ETIMEDOUT)
@@ -107,6 +108,7 @@ def test_descriptors_that_the_program_closes_and_uses_again(tmp_path):
 
 @pytest.mark.standin
 @pytest.mark.parametrize("settings", [{}, {"FAULT_ONCE": 1}], ids=["for_good", "once"])
+@pytest.mark.slow
 def test_each_allocation_of_the_shim_fails_in_turn(tmp_path, settings):
     for allocation in itertools.count():
         folder = tmp_path / str(allocation)
@@ -124,13 +126,14 @@ def test_each_allocation_of_the_shim_fails_in_turn(tmp_path, settings):
 
 
 @pytest.mark.standin
+@pytest.mark.slow
 def test_sigkill_at_a_thousand_random_moments(tmp_path):
     moments, traces, progress = random.Random(0), tmp_path / "traces", tmp_path / "progress"
     sizes = []
     for _ in range(1000):
         nanoseconds = 1 + int(20e6 * moments.random() ** 3)  # start-up is short, and has the most to go wrong
         scenarios = ("be_killed_at_the_set_time", "work", "work_for_ever")
-        job = run(traces, "ordeals", *scenarios, status=-signal.SIGKILL, KILL_NS=nanoseconds, PROGRESS_FILE=progress)
+        job = run(traces, "stress", *scenarios, status=-signal.SIGKILL, KILL_NS=nanoseconds, PROGRESS_FILE=progress)
         recordings, launches, tensor_events = struct.unpack("3Q", progress.read_bytes())
         sizes.append(sum(file.stat().st_size for file in job.files))
         if recordings:
@@ -176,7 +179,7 @@ def test_short_lived_threads_leave_no_memory_behind(tmp_path):
 
 
 def test_python_shutting_down(tmp_path):
-    job = run(tmp_path, sys.executable, SOURCES / "python_shutdown.py", status=RESULT)
+    job = run(tmp_path, sys.executable, source_of("python_shutdown.py"), status=RESULT)
     trace = Trace(job)
     assert (job.stderr, trace.header["exit_status"]) == ("", RESULT)
     stacks = dict(trace.fields("allocate", "size", "stack"))

@@ -2,7 +2,7 @@
 
 #include "analyzer/model/code/demangle.c"
 #include "analyzer/model/graphs/kernels.c"
-#include "analyzer/support/base.c"
+#include "support/base.h"
 
 /* void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<float>, std::array<char*, 1ul>>(int, ...)
  */

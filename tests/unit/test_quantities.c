@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "analyzer/support/base.c"
-#include "analyzer/support/quantities.c"
+#include "support/base.h"
+#include "support/quantities.h"
 
 struct example {
     const char *text;

@@ -1,10 +1,10 @@
 /* Leaping over the repeats of a sequence must give what walking through them does. */
 #include "unit.h"
 
-#include "analyzer/model/nccl/nccl_names.c"
 #include "analyzer/model/nccl/outline.c"
-#include "analyzer/model/nccl/sequence.c"
-#include "analyzer/support/base.c"
+#include "model/nccl/nccl_names.h"
+#include "model/nccl/sequence.h"
+#include "support/base.h"
 
 enum { ROUNDS = 24, KINDS_OF_CALL = 3, PHRASES = 2, LOOPS = 4, LONGEST_TURN = 5, MOST_TURNS = 3000 };
 

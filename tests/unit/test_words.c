@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "analyzer/support/base.c"
-#include "analyzer/support/words.c"
+#include "support/base.h"
+#include "support/words.h"
 
 static const char *ranges(const uint64_t *numbers, size_t count, size_t most)
 {

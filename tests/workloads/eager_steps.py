@@ -1,4 +1,4 @@
-"""Times the steps of an eager transformer for scripts/bench_step.py, and prints their CPU times as JSON."""
+"""Times the steps of an eager transformer for scripts/bench/bench_step.py, and prints their CPU times as JSON."""
 
 import argparse
 import ctypes

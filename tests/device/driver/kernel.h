@@ -58,8 +58,8 @@ CUresult launch_unpack_extra(void **extra, const void **buffer, size_t *size);
 KernelCode *module_add_kernel(CUmodule module, const char *name, size_t length);
 CUfunction kernel_function(KernelCode *code);
 
-/* ---- image.c: a fat binary, a cubin or PTX */
+/* ---- images/image.c: a fat binary, a cubin or PTX */
 CUresult image_read(CUmodule module, const void *image);
 
-/* ---- ptx.c */
+/* ---- images/ptx.c */
 CUresult ptx_read(CUmodule module, const char *text);

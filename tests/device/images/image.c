@@ -1,5 +1,5 @@
 /* Finds the kernels in a cubin, and the cubin in a fat binary. */
-#include "kernel.h"
+#include "../driver/kernel.h"
 
 #include <dlfcn.h>
 #include <elf.h>

@@ -1,5 +1,5 @@
 /* Reads just enough of PTX to know each kernel's parameters, and which words of them it loads. */
-#include "kernel.h"
+#include "../driver/kernel.h"
 
 #define SPACE " \t\r\n"
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$%"

@@ -1,4 +1,4 @@
-/* usage: survey [--init]
+/* usage: lookups [--init]
  * Looks every hooked function up in a locally loaded driver, in every way, and prints "question: answer owner".
  * Of a run of versions that get the same answer, only the first is printed. */
 
@@ -26,7 +26,7 @@ static void print_function(void *function)
 }
 
 /* The first form takes no status, and the calling convention lets it ignore one. */
-static void survey_versions(const char *form, look_up_type look_up, const char *name, int flags, int newest)
+static void look_up_versions(const char *form, look_up_type look_up, const char *name, int flags, int newest)
 {
     void *previous = &previous;
     for (int version = 2000; version <= newest; version += version % 1000 == 90 ? 910 : 10) {
@@ -55,8 +55,8 @@ int main(int count, char **arguments)
         print_function(dlsym(driver, hooked[i]));
         for (int flags = 0; !strchr(hooked[i], '_') && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
              flags++) {
-            survey_versions("v1", (look_up_type)dlsym(driver, "cuGetProcAddress"), hooked[i], flags, newest);
-            survey_versions("v2", (look_up_type)dlsym(driver, "cuGetProcAddress_v2"), hooked[i], flags, newest);
+            look_up_versions("v1", (look_up_type)dlsym(driver, "cuGetProcAddress"), hooked[i], flags, newest);
+            look_up_versions("v2", (look_up_type)dlsym(driver, "cuGetProcAddress_v2"), hooked[i], flags, newest);
         }
     }
     /* Even where it fails, this opens the trace, in which a loss would be noted. */

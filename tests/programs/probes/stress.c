@@ -1,4 +1,4 @@
-/* usage: ordeals SCENARIO...
+/* usage: stress SCENARIO...
  * A healthy job in bad circumstances. It prints a result that it read back from the device. */
 #include "c10.h"
 #include "fixture.h"
@@ -223,7 +223,7 @@ static void fork_children(void)
 
 static void execute_again(void)
 {
-    execl("/proc/self/exe", "ordeals", "work", NULL);
+    execl("/proc/self/exe", "stress", "work", NULL);
     require(1, "exec");
 }
 
