@@ -91,8 +91,6 @@
 #define BURSTS_OF_REPEATS 3
 /* Buckets that fill at random slow down by more than this from the first half to the second. */
 #define KEPT_RATE_PERCENT 50
-/* Late recordings at this share of all ticks are a loop, however many more there were early. */
-#define BUSY_TICKS_PERCENT 25
 /* A program with this many updated launches for each recording lives by updates, some of which the driver refuses. */
 #define UPDATES_PER_RECORDING 10
 /* Recording at more ticks than this is well past a healthy warm-up. */

@@ -163,8 +163,7 @@ static enum trend trend_while_recording(const struct process *process, const str
     bool proven = repeats
                       ? rate->late >= LATE_REPEATS || (rate->bursts >= BURSTS_OF_REPEATS && rate->late && keeps_rate)
                       : rate->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_rate;
-    bool at_most_ticks = rate->late >= LATE_ADDITIONS && 100 * rate->late >= BUSY_TICKS_PERCENT * rate->length;
-    if ((proven || at_most_ticks) && rate_goes_on(rate))
+    if (proven && rate_goes_on(rate))
         return TREND_ONGOING;
     return repeats && rate->late && (proven || rate->bursts >= BURSTS_OF_REPEATS - 1) ? TREND_UNCLEAR : TREND_FINE;
 }

@@ -136,8 +136,9 @@ static void set_aside_alike(const struct sites sites[SIDES], enum measure measur
     }
 }
 
-static void add_site(struct difference *difference, const struct sites *sites, const struct site_figures *figures,
-                     enum measure measure, const struct amount amounts[SIDES])
+static void add_site_change(struct difference *difference, const struct sites *sites,
+                            const struct site_figures *figures, enum measure measure,
+                            const struct amount amounts[SIDES])
 {
     static const char *const verbs[] = {"grows at", "kept from", "allocated at"};
     const char *subject = format("%s %s", verbs[measure], place_name(figures->place));
@@ -166,7 +167,7 @@ static void compare_sites(struct difference *difference, const struct sites site
             }
             if (!are_alike(amounts[SIDE_A], amounts[SIDE_B], measure) &&
                 fabs(amounts[SIDE_A].usual - amounts[SIDE_B].usual) >= least)
-                add_site(difference, &sites[*side], figures, measure, amounts);
+                add_site_change(difference, &sites[*side], figures, measure, amounts);
         }
     }
 }

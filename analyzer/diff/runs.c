@@ -177,8 +177,10 @@ static int by_importance(const void *a, const void *b)
                ?: ORDER(left->processes.items[0]->rank, right->processes.items[0]->rank);
 }
 
-static bool step_time_differs(const struct compared_run runs[SIDES], double tolerance)
+static bool step_time_differs(const struct run_comparison *comparison)
 {
+    const struct compared_run *runs = comparison->runs;
+    double tolerance = comparison->differences.count ? TIME_TOLERANCE : TIME_TOLERANCE_ALONE;
     FOR_EACH_SIDE(side)
     {
         if (runs[side].window.last - runs[side].window.first + 1 < STEPS_TO_COMPARE_TIME)
@@ -193,8 +195,7 @@ struct run_comparison compare_runs(const struct compared_run runs[SIDES], const 
     compare_ranks(&comparison, rank);
     compare_findings(&comparison, policy, rank);
     SORT(&comparison.differences, by_importance);
-    comparison.step_time_differs =
-        step_time_differs(comparison.runs, comparison.differences.count ? TIME_TOLERANCE : TIME_TOLERANCE_ALONE);
+    comparison.step_time_differs = step_time_differs(&comparison);
     comparison.verdict = comparison.why_inconclusive.count ? SAMENESS_UNKNOWN : ALL_SAME;
     FOR_EACH(difference, &comparison.differences) {
         comparison.verdict = MIN(comparison.verdict, topic_is_setup(difference->topic) ? SETUP_DIFFERS : WORK_DIFFERS);

@@ -6,7 +6,7 @@
 struct planned {
     uint64_t member; /* its index */
     struct nccl_lane *lane;
-    struct issue issue; /* for a recording: the phrase's index, and no count */
+    struct issue issue; /* for a recording: the call list's index, and no count */
 };
 
 typedef VECTOR(struct planned) plan;

@@ -32,8 +32,8 @@ lint-layers: $(SHIM_OBJECTS) $(ANALYZER_OBJECTS)
 	$(TOOLS)/python scripts/check_layers.py $(BUILD)/obj
 
 lint-thresholds:
-	! for name in $$(grep -oP '^#define \K\w+' include/thresholds.h); do \
-	    grep -qrw $$name tests/unit || echo "no unit test names the threshold $$name"; done | grep .
+	! for name in $$(grep -oP '^#define \K\w+' include/thresholds.h | grep -vxE '[KM]IB|(MILLI)?SECONDS'); do \
+	    grep -qrE "EITHER_SIDE\([^,]*\b$$name\b" tests/unit || echo "no unit test is on either side of $$name"; done | grep .
 
 lint-device: device
 	$(MAKE) -C tests/device tidy

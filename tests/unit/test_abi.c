@@ -126,18 +126,3 @@ TEST(node_kinds)
     assert_int_equal(NODE_HOST, CU_GRAPH_NODE_TYPE_HOST);
     assert_int_equal(NODE_CHILD, CU_GRAPH_NODE_TYPE_GRAPH);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(structures_that_the_driver_fills_are_whole),
-        cmocka_unit_test(nodes_that_hold_graphs),
-        cmocka_unit_test(launches),
-        cmocka_unit_test(copies),
-        cmocka_unit_test(memsets_and_physical_memory),
-        cmocka_unit_test(allocation_nodes),
-        cmocka_unit_test(constants),
-        cmocka_unit_test(node_kinds),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

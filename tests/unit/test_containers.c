@@ -96,15 +96,3 @@ TEST(list_that_cannot_grow_says_so)
     assert_int_equal(list.capacity, capacity);
     free(list.items);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_a_model),
-        cmocka_unit_test(empty_map_has_nothing),
-        cmocka_unit_test(key_zero_is_refused_and_never_found),
-        cmocka_unit_test(list_keeps_its_items_as_it_grows),
-        cmocka_unit_test(list_that_cannot_grow_says_so),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -61,15 +61,3 @@ TEST(an_array_of_cupys_opens_with_its_address)
     assert_int_equal(kernel_trust_at(add, 32), TRUST_CERTAIN);
     assert_int_equal(kernel_trust_at(add, 40), TRUST_NONE);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(names_are_shortened_to_what_tells_them_apart),
-        cmocka_unit_test(only_pointers_are_trusted_in_atens_kernels),
-        cmocka_unit_test(a_number_is_no_address_and_a_foreign_struct_is_only_likely),
-        cmocka_unit_test(without_types_the_size_decides),
-        cmocka_unit_test(an_array_of_cupys_opens_with_its_address),
-    };
-    return cmocka_run_group_tests_name("kernels", tests, NULL, NULL);
-}

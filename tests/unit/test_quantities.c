@@ -54,9 +54,3 @@ TEST(durations)
     };
     expect(parse_duration, examples, COUNT_OF(examples));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(sizes), cmocka_unit_test(durations)};
-    return cmocka_run_group_tests_name("quantities", tests, NULL, NULL);
-}

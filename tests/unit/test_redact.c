@@ -72,17 +72,3 @@ TEST(long_commands_are_cut_to_the_buffer)
     expect_command("train", 1, "");
     expect_command("", 9, "");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(settings_of_cuda_nccl_and_pytorch_are_allowed),
-        cmocka_unit_test(other_variables_are_not),
-        cmocka_unit_test(secrets_are_not_allowed_even_under_an_allowed_prefix),
-        cmocka_unit_test(values_of_secret_options_are_blanked),
-        cmocka_unit_test(secrets_within_one_argument_are_blanked),
-        cmocka_unit_test(words_that_only_resemble_secrets_are_kept),
-        cmocka_unit_test(long_commands_are_cut_to_the_buffer),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

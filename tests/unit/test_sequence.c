@@ -110,11 +110,3 @@ TEST(an_outline_spells_the_sequence)
         release_sample(&sample);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_call_is_found),
-                                       cmocka_unit_test(the_first_difference_is_found),
-                                       cmocka_unit_test(an_outline_spells_the_sequence)};
-    return cmocka_run_group_tests_name("sequence", tests, NULL, NULL);
-}

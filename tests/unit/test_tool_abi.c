@@ -65,14 +65,3 @@ TEST(cupti)
     assert_int_equal(CUPTI_GRAPH_RUNS, CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     assert_int_equal(CUPTI_FORCED, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(nvtx_structures),
-        cmocka_unit_test(nvtx_constants),
-        cmocka_unit_test(nvtx_slots),
-        cmocka_unit_test(cupti),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

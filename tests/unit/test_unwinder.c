@@ -24,9 +24,3 @@ TEST(a_wrong_guess_at_a_frame_is_refused_and_does_not_crash)
         assert_int_equal(access_memory(NULL, refused[i], &value, false, NULL), -1);
     assert_int_equal(errno, EDOM);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_wrong_guess_at_a_frame_is_refused_and_does_not_crash)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -46,14 +46,3 @@ TEST(text_from_a_trace_cannot_steer_a_terminal)
     const char hostile[] = "a\033[2J\xc2\x9b\xff\xed\xa0\x80 na\xc3\xafve\n\xe2\x82";
     assert_string_equal(printable(hostile, sizeof hostile - 1), "a?[2J?????? na\xc3\xafve ??");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(figures_read_as_people_write_them),
-        cmocka_unit_test(a_share_is_never_rounded_to_none_or_all),
-        cmocka_unit_test(long_lists_of_ranges_keep_their_last),
-        cmocka_unit_test(text_from_a_trace_cannot_steer_a_terminal),
-    };
-    return cmocka_run_group_tests_name("words", tests, NULL, NULL);
-}
