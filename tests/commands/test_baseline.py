@@ -2,11 +2,11 @@
 
 import functools
 import json
-import lzma
 
 import pytest
 from gate_harness import recorded
-from harness import ROOT, check, graphwatch
+from harness import check, graphwatch
+from stored import stored_trace
 
 
 @pytest.fixture(scope="module")
@@ -115,9 +115,7 @@ def test_summaries_are_compared_as_their_traces_are(run, baseline_of, tmp_path):
 
 def test_a_cold_compiler_cache_is_no_regression(tmp_path):
     """Of these two runs on a real GPU, the first found Inductor's cache empty."""
-    cold, warm = tmp_path / "fsdp-losses.gwt", tmp_path / "fsdp-own-pool.gwt"
-    for trace in (cold, warm):
-        trace.write_bytes(lzma.decompress((ROOT / "tests" / "traces" / f"{trace.name}.xz").read_bytes()))
+    cold, warm = stored_trace("fsdp-losses", tmp_path), stored_trace("fsdp-own-pool", tmp_path)
     saved = check(warm).json
     assert [document["processes"][0]["autotuned"] for document in (check(cold).json, saved)] == [True, False]
     for autotuned, severity in [(False, "note"), (True, "error")]:

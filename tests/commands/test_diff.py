@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import PROGRAMS, SHIM, WORKLOADS, graphwatch, python, record, source_of, tagged_line
 from shim_harness import run
-from views_harness import stored_trace
+from stored import stored_trace
 
 SOURCE = source_of("steady.c")
 BF16, FP16 = 9, 6

@@ -7,7 +7,8 @@ import pytest
 from harness import BUILD, ROOT, graphwatch
 from ranks_harness import IMPATIENT, Ranks
 from shim_harness import run
-from views_harness import chromium_path, steady_ranks, stored_trace
+from stored import stored_trace
+from views_harness import chromium_path, steady_ranks
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.slow]
 

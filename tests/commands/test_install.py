@@ -1,7 +1,6 @@
 """pip install, from a git URL and from a wheel, and make install."""
 
 import json
-import lzma
 import os
 import shlex
 import shutil
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 from gate_harness import ADJUSTABLE, SOURCE, on_device, recorded
 from harness import ANALYZER, BUILD, ROOT, SHIM, TIMEOUT, WORKLOADS, graphwatch, python, tagged_line
+from stored import stored_trace
 
 sys.path.insert(0, str(ROOT / "packaging"))
 
@@ -85,8 +85,7 @@ def is_whole(program, folder):
 
 def reads_as_the_build_does(program, folder):
     """The stored traces have ATen's long kernel names, for the demangler, and a C program has DWARF."""
-    stored = folder / "stored.gwt"
-    stored.write_bytes(lzma.decompress((ROOT / "tests" / "traces" / "shapes.gwt.xz").read_bytes()))
+    stored = stored_trace("shapes", folder)
     for trace in (stored, recorded(folder / "native", "again=1")):
         for command in ("report", "graphs"):
             assert succeed(program, command, trace) == graphwatch(command, trace).stdout

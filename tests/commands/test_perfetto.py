@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import pytest
 from harness import PROGRAMS, graphwatch, records
 from shim_harness import run
-from views_harness import steady_ranks, stored_trace
+from stored import stored_trace
+from views_harness import steady_ranks
 
 pytestmark = pytest.mark.toolchain
 

@@ -1,13 +1,10 @@
 """Stored traces hold every release to each format version. Those of version 1 come from a real GPU, and so also hold
-the analyzer to hardware's behaviour. Those named version-2 come from the stand-in."""
-
-import lzma
+the analyzer to hardware's behaviour. Those named for a later version come from the stand-in."""
 
 import pytest
-from harness import ROOT, check
+from harness import check
 from ranks_harness import IMPATIENT
-
-STORED = ROOT / "tests" / "traces"
+from stored import NAMES, stored_trace, stored_traces
 
 # The rule and cause of the one alarm, the steps, recordings and launches, and something that the text must say.
 PROCESSES = {
@@ -21,6 +18,7 @@ PROCESSES = {
     "pinning-thread": (("broken-capture", "other-thread"), (0, 0, 0), "cuMemHostAlloc failed with error 900"),
     "fault-through-struct": (("device-fault", None), (39, 2, 41), "argument 1 of scatter is a struct"),
     "version-2-killed": (None, (6, 1, 6), "killed"),
+    "version-3-killed": (None, (6, 1, 6), "killed"),
     "version-2-out-of-memory": (("out-of-memory", "leak"), (48, 0, 0), "32.0 MiB a step"),
     "version-2-capped": (("stale-address", "unmapped"), (12000, 2, 12000), "GRAPHWATCH_MAX_SIZE"),
 }
@@ -32,13 +30,8 @@ JOBS = {
     "absent-rank": (("collective-stall", "absent"), "rank 2 never got to collective 81"),
     "kept-graph": (("graph-outlives-communicator", None), "ncclCommFinalize never returns"),
     "version-2-fsdp": (("unbounded-rerecord", "moved-input"), "512 B more stay alive after each step"),
+    "version-3-fsdp": (("unbounded-rerecord", "moved-input"), "512 B more stay alive after each step"),
 }
-
-
-def unpack(packed, folder):
-    trace = folder / packed.stem
-    trace.write_bytes(lzma.decompress(packed.read_bytes()))
-    return trace
 
 
 def assert_diagnosis(result, alarm, words):
@@ -47,13 +40,13 @@ def assert_diagnosis(result, alarm, words):
 
 
 def test_every_stored_trace_is_expected():
-    assert {path.name.removesuffix(".gwt.xz") for path in STORED.iterdir()} == {*PROCESSES, *JOBS}
+    assert set(NAMES) == {*PROCESSES, *JOBS}
 
 
 @pytest.mark.parametrize("name", PROCESSES)
 def test_stored_trace(name, tmp_path):
     alarm, counts, words = PROCESSES[name]
-    result = check(unpack(STORED / f"{name}.gwt.xz", tmp_path))
+    result = check(stored_trace(name, tmp_path))
     (process,) = result.json["processes"]
     assert (process["steps"], process["recordings"], process["launches"]) == counts
     assert_diagnosis(result, alarm, words)
@@ -61,7 +54,7 @@ def test_stored_trace(name, tmp_path):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_stored_job(name, tmp_path):
-    traces = [unpack(packed, tmp_path) for packed in (STORED / name).iterdir()]
+    traces = stored_traces(name, tmp_path)
     result = check(*IMPATIENT, tmp_path)
     assert len(result.json["processes"]) == len(traces) > 1
     assert_diagnosis(result, *JOBS[name])

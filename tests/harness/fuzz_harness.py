@@ -2,7 +2,6 @@
 
 Records the fuzzer's seeds, and runs it. What it learns stays in the build folder for the next run."""
 
-import lzma
 import os
 import re
 import subprocess
@@ -15,11 +14,13 @@ from crafted_traces import HEADER, QUEUE_BYTES, miniature, with_queue
 from harness import BUILD, PROGRAMS, ROOT, graphwatch
 from ranks_harness import Ranks
 from shim_harness import run
+from stored import stored_summaries, stored_trace
 
 FUZZER = BUILD / "sanitized" / "fuzz"
 FILE_MARK = b"\n=file=\n"
 LONGEST_INPUT = 96 << 10
 COMMAND_LINES = re.findall(r'^"(.*)",$', (ROOT / "tests" / "fuzz" / "commands.def").read_text(), re.MULTILINE)
+FOR_SUMMARIES = [line for line in COMMAND_LINES if re.match(r"(check|report|ranks) (?!.*base)", line)]
 TIMED = {"GRAPHWATCH_GPU_TIME": 1, "GRAPHWATCH_CUPTI": PROGRAMS / "libcupti.so"}
 
 # A job is the command line of each of its ranks.
@@ -74,9 +75,7 @@ def record_jobs(folder):
         (trace,) = run(folder / scenario, "longrun", "30000", scenario, GRAPHWATCH_MAX_SIZE="4MiB").files
         trace.write_bytes(miniature(trace.read_bytes()))
     for name in STORED:
-        (folder / name).mkdir()
-        packed = ROOT / "tests" / "traces" / f"{name}.gwt.xz"
-        (folder / name / "job.gwt").write_bytes(lzma.decompress(packed.read_bytes()))
+        stored_trace(name, folder / name)
 
 
 def without_unused_space(trace):
@@ -95,7 +94,7 @@ def seeds_of(job):
     (summary,) = (job / "summary").iterdir()
     yield traces, [line for line in COMMAND_LINES if "--baseline" not in line]
     yield [*traces, baseline], [line for line in COMMAND_LINES if "--baseline" in line]
-    yield [summary.read_bytes()], [line for line in COMMAND_LINES if re.match(r"(check|report|ranks) (?!.*base)", line)]
+    yield [summary.read_bytes()], FOR_SUMMARIES
 
 
 def write_seeds(seeds, share=1):
@@ -105,6 +104,8 @@ def write_seeds(seeds, share=1):
         record_jobs(Path(folder))
         jobs = sorted(Path(folder).iterdir())
         pairs = [(files, line) for job in jobs for files, lines in seeds_of(job) for line in lines]
+        old = [stored_summaries(name, Path(folder))[0].read_bytes() for name in STORED]
+        pairs += [([summary], line) for summary in old for line in FOR_SUMMARIES]
     for number, (files, line) in enumerate(pairs[::share]):
         (seeds / str(number)).write_bytes(FILE_MARK.join([bytes([COMMAND_LINES.index(line)]), *files]))
 

@@ -1,16 +1,8 @@
 """What the tests of diff, the HTML report and the Perfetto export share."""
 
-import lzma
 import shutil
 
-from harness import ROOT
 from shim_harness import run
-
-
-def stored_trace(name, folder):
-    trace = folder / f"{name}.gwt"
-    trace.write_bytes(lzma.decompress((ROOT / "tests" / "traces" / f"{name}.gwt.xz").read_bytes()))
-    return trace
 
 
 def steady_ranks(folder, settings):

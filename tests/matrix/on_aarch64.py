@@ -1,6 +1,5 @@
 """What the suite's own tests leave open on aarch64. These run under the plug-in emulation.py."""
 
-import lzma
 import os
 import subprocess
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import ANALYZER, BUILD, ROOT
 from shim_harness import Trace, facts, run
+from stored import unpack
 from test_stacks import assert_stacks_equal_pythons_own
 
 SYSTEM = Path(os.environ["QEMU_LD_PREFIX"])
@@ -37,8 +37,7 @@ def test_a_trace_is_whole_with_the_64_kib_pages_of_a_grace_machine(tmp_path, mon
 
 @pytest.mark.parametrize("stored", sorted(ROOT.glob("tests/traces/*.gwt.xz")), ids=lambda path: path.name)
 def test_both_architectures_say_the_same_of_a_trace_from_a_gpu(stored, tmp_path):
-    trace = tmp_path / stored.stem
-    trace.write_bytes(lzma.decompress(stored.read_bytes()))
+    trace = unpack(stored, tmp_path)
     for command in ("report", "graphs", "memory"):
         ours, native = (
             subprocess.run([analyzer, command, trace], capture_output=True, text=True).stdout
