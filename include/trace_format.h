@@ -1,4 +1,5 @@
-/* The layout of a .gwt file, shared by the shim and the analyzer. docs/trace-format.md is its description. */
+/* The layout of a .gwt file, shared by the shim and the analyzer. docs/contributing/trace-format.md is its description.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -218,7 +218,7 @@ static const char *size_range(const struct subject *subject)
     return as_byte_range(FIGURE(subject, SMALLEST), FIGURE(subject, LARGEST));
 }
 
-/* `next` is the subject that follows it, or NULL. */
+/* `next` is the subject that follows it, or else itself. */
 static void say_buffer(struct wording *wording, const struct subject *moved, const struct subject *next, bool is_first)
 {
     say(wording, is_first ? "moved" : "", "%s (%s), %s", moved->name, size_range(moved),
@@ -226,7 +226,7 @@ static void say_buffer(struct wording *wording, const struct subject *moved, con
         : is_kind(moved, "offset")    ? "used at a new offset each time"
                                       : "each used in place of the last");
     say_site(wording, moved);
-    if (next && is_subject(next, ALLOCATING_FRAME))
+    if (is_subject(next, ALLOCATING_FRAME))
         say(wording, "", "  allocated in %s %s", place_name(next->place), next->place.function);
     if (!FIGURE(moved, IS_CERTAIN))
         say(wording, "", "  likely, not proven: the address was read from a library kernel's opaque arguments");
@@ -263,7 +263,7 @@ void say_moved_inputs(struct wording *wording, const struct finding *finding)
         COUNTED(finding, DIFFERING, "address"), FIGURE(finding, DIFFERING) == 1 ? "s" : "");
     FOR_EACH(slot, &finding->subjects) {
         if (is_subject(*slot, MOVED))
-            say_buffer(wording, *slot, slot < &LAST(&finding->subjects) ? slot[1] : NULL,
+            say_buffer(wording, *slot, slot < &LAST(&finding->subjects) ? slot[1] : *slot,
                        *slot == subject_of(finding, MOVED));
         else if (is_subject(*slot, SUSPECT))
             say_suspect(wording, *slot, *slot == subject_of(finding, SUSPECT));

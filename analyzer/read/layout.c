@@ -7,11 +7,13 @@
 
 enum { FIRST_VERSION_WITH_LAYOUT = 3 };
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): a record's letters are joined on purpose */
 const struct trace_layout own_layout = {{
 #define FIELD(kind, name) ENCODING_##kind
 #define RECORD(tag, name, class, fields) [tag] = fields,
 #include "trace_records.def"
 }};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 /* Traces of versions 1 and 2 carry no table. This is theirs, and it never changes. */
 /* clang-format off */

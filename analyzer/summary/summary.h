@@ -1,5 +1,5 @@
 /* A node's traces, reduced to what check, report and ranks need: each process's totals and NCCL calls, and the
- * findings of the rules that look at one process at a time. docs/formats.md describes the file. */
+ * findings of the rules that look at one process at a time. docs/contributing/summary-format.md describes it. */
 #pragma once
 
 #include "findings/policy.h"

@@ -32,7 +32,7 @@ def measure(title: str, scenario: str, steps: int, rule: str, recordings: int) -
     if (found, process["launches"], process["recordings"]) != ([rule], steps, recordings):
         sys.exit(f"bench: {title}: check found {found} in {process}")
     print(
-        f"{title}: {steps * EVENTS_PER_STEP:,} events, {process['steps']:,} of {steps:,} steps reckoned\n"
+        f"{title}: {steps * EVENTS_PER_STEP:,} events, {process['steps']:,} of {steps:,} steps estimated\n"
         f"  trace {size:.1f} MiB, shim {shim:.1f} MiB   within {CAP_MIB} and {TARGET_SHIM_MIB} MiB:"
         f" {verdict(size <= CAP_MIB and shim < TARGET_SHIM_MIB)}",
         flush=True,

@@ -1,4 +1,4 @@
-# The stand-in device (docs/stand-in.md). Targets: all, libraries, preloads, conformance, tidy, print-cuda-include.
+# The stand-in device (docs/contributing/stand-in.md). Targets: all, libraries, preloads, conformance, tidy, print-cuda-include.
 OUT := ../../build/device
 CFLAGS ?= -O2 -g
 WERROR ?=
