@@ -137,6 +137,7 @@ def test_version_of_a_library_that_pip_installed(steady, tmp_path):
     assert topics(result) == ["versions"] and changes(result, "versions") == {"cuDNN": ("9.10.2.21", "9.19.0.56")}
 
 
+@pytest.mark.slow
 def test_step_time_is_told_apart_from_the_work(steady):
     text, result = diff(steady("steps=12"), steady("steps=12 pause_ms=100"))
     assert result["b"]["step_microseconds"] >= 100_000

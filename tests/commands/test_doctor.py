@@ -57,6 +57,7 @@ def test_doctor_warns_of_the_driver(tmp_path, folder, words):
 
 
 @pytest.mark.toolchain
+@pytest.mark.slow
 def test_doctor_agrees_with_the_shim_on_which_pythons_have_stacks(components, tmp_path):
     job = "import ctypes as c; d = c.CDLL('libcuda.so.1'); d.cuInit(0); "
     job += "d.cuDevicePrimaryCtxRetain(c.byref(c.c_long()), 0)"

@@ -146,6 +146,7 @@ def test_without_conda_forge_the_machines_own_tools_are_chosen(tmp_path, monkeyp
     assert "for this machine only" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_make_install_honours_prefix_and_destdir(tmp_path):
     stage = tmp_path / "a stage: é"
     make = ["make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", f"DESTDIR={stage}", "PREFIX=/opt/g w"]

@@ -191,6 +191,7 @@ def test_what_cannot_be_shown_is_explained(leaking, arguments, message, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_ranks_that_share_a_card_are_told(tmp_path):
     program = f"{PROGRAMS / 'loops'} long_run" if DEVICE else f"{PROGRAMS / 'leaks'} plain"
     record(tmp_path, ["sh", "-c", f"RANK=0 {program} & RANK=1 {program}; wait"])

@@ -145,6 +145,7 @@ def assert_same_output(traces, summaries, *options):
 
 
 @pytest.mark.parametrize("scenario", ["odd_replay", "sleeper", "extra_send", "keeps_executable", "never_joins"])
+@pytest.mark.slow
 def test_summaries_of_a_hang_give_the_same_output(scenario, tmp_path):
     traces = tmp_path / "traces"
     with Ranks(traces, scenario, 3) as job:
@@ -222,6 +223,7 @@ def leaves(node):
             yield from leaves(value)
 
 
+@pytest.mark.slow
 def test_garbled_summaries_never_crash_a_reader(hoarding, tmp_path):
     generator = random.Random(3)
     first, *others = sorted(hoarding[1].iterdir())

@@ -111,6 +111,7 @@ def updates_of_collectives(updates):
 
 
 @pytest.mark.parametrize("craft", [tables_of_nodes, updates_of_collectives])
+@pytest.mark.slow
 def test_short_records_that_use_a_large_graph_again_and_again_are_refused(craft, tmp_path):
     path = tmp_path / "job.gwt"
     assert capped("check", craft(100).write(path)).stderr == ""
@@ -162,6 +163,7 @@ def the_largest_job():
 
 
 @pytest.mark.parametrize("craft", [a_name_that_doubles, a_name_that_fills_the_stack, the_largest_ids, the_largest_job])
+@pytest.mark.slow
 def test_what_only_claims_to_be_large_is_simply_read(craft, tmp_path):
     (tmp_path / "job").mkdir()
     os.link(craft().write(tmp_path / "job" / "0.gwt"), tmp_path / "first")

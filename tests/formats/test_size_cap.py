@@ -74,6 +74,7 @@ def test_pytorch_past_the_cap(leaks, tmp_path):
     assert used == sorted(used)
 
 
+@pytest.mark.slow
 def test_what_was_allocated_once_in_the_dropped_part_has_its_line_and_is_no_leak(tmp_path):
     _, result = long_run(tmp_path, "grow_once")
     assert (result.status, result.alarms) == (0, [])
@@ -92,6 +93,7 @@ def test_a_stale_address_keeps_its_places(scenario, freed, tmp_path):
     assert all(words in result.text for words in (line("allocated"), freed, line("replayed"))), result.text
 
 
+@pytest.mark.slow
 def test_an_update_in_the_dropped_part_counts(tmp_path):
     _, result = long_run(tmp_path, "update_away")
     assert (result.status, result.alarms) == (0, []), result.text
@@ -114,6 +116,7 @@ def test_a_history_that_does_not_fit_is_said_to_lack_recordings(tmp_path):
     assert rules(result) == [("unbounded-rerecord", "identical")] and "also lacks some recordings" in result.text
 
 
+@pytest.mark.slow
 def test_ever_new_sizes_do_not_grow_the_shim(tmp_path):
     job, result = long_run(tmp_path, "ever_new_sizes")
     bare = facts(run(None, "longrun", str(STEPS), "ever_new_sizes"))
@@ -122,6 +125,7 @@ def test_ever_new_sizes_do_not_grow_the_shim(tmp_path):
     assert (result.status, result.alarms) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_job_is_read_while_it_runs_and_after_it_is_killed(tmp_path):
     generator = random.Random(8)
     for attempt in range(3):

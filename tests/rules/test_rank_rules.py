@@ -84,6 +84,7 @@ def test_fixed_twin(run, tmp_path):
     assert_quiet(run_to_end(tmp_path, f"{run} fixed", HANGS[run].size if run in HANGS else 3))
 
 
+@pytest.mark.slow
 def test_a_short_wait_is_no_stall(tmp_path):
     with Ranks(tmp_path, "sleeper", 3) as ranks:
         ranks.wait_until(lambda text: "collective 81" in text, *IMPATIENT)

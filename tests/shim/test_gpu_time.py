@@ -76,6 +76,7 @@ def test_it_is_off_unless_asked_for(tmp_path):
     assert job.check().json["processes"][0]["gpu"] is None
 
 
+@pytest.mark.slow
 def test_a_fault_is_narrowed_to_the_launches_that_did_not_finish(tmp_path):
     assert "4 graphs" in run(tmp_path / "plain", "timed", "record", "fault").check().text
     text = run(tmp_path / "timed", "timed", "record", "fault", **settings()).check().text

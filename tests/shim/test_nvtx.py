@@ -107,6 +107,7 @@ def test_a_child_forked_before_cuda_keeps_its_ranges(tmp_path):
     assert labels(tmp_path)[0] == "main > warm-up"
 
 
+@pytest.mark.slow
 def test_ranges_outlast_epochs_and_any_number_of_names(tmp_path):
     run(tmp_path, "ranges", "open_main", "set_up", "many_names", "train")
     assert labels(tmp_path) == ["main > warm-up", "main > step 7 > step logging"]

@@ -72,6 +72,7 @@ def test_exit_handlers_are_recorded(tmp_path):
     assert len(Trace(job).of("launch")) == facts(job)["launches"] + 1
 
 
+@pytest.mark.slow
 def test_sigkill_loses_no_finished_record(tmp_path):
     job = run(tmp_path, "life", "work", "churn", "launch", "be_killed", status=-signal.SIGKILL)
     told, trace = facts(job), Trace(job)

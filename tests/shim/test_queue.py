@@ -78,6 +78,7 @@ def test_each_of_many_threads_keeps_its_events(tmp_path, before):
     assert len(owners) == len(dict(owners)) == THREADS
 
 
+@pytest.mark.slow
 def test_a_kill_among_threads_neither_loses_nor_repeats_an_event(tmp_path):
     moments = random.Random(0)
     for attempt in range(12):
@@ -89,6 +90,7 @@ def test_a_kill_among_threads_neither_loses_nor_repeats_an_event(tmp_path):
             assert numbers.get(device, []) in (list(range(returned)), list(range(returned + 1)))
 
 
+@pytest.mark.slow
 def test_exit_while_threads_queue_events(tmp_path):
     for attempt in range(10):
         job = run(tmp_path / str(attempt), "queueing", "start", "crowd_in_background", EVENTS=1)

@@ -167,6 +167,7 @@ def test_exec_gives_each_program_its_own_trace(tmp_path, before):
     assert second == facts(job)["launches"] and first >= FIRST_LAUNCHES + 1000
 
 
+@pytest.mark.slow
 def test_thousands_of_short_lived_threads(tmp_path):
     job = survive(tmp_path, "work", "come_and_go")
     assert_whole(job)
