@@ -18,6 +18,8 @@ BUDGETS = ["--max-recordings", 100, "--no-recordings-after", 10, "--max-memory",
 
 
 def reworded(text):
+    """Also drops quoted source lines, which appear only if this machine has a file at the recorded path."""
+    text = re.sub(r'(\.py:\d+)  .*"', r'\1"', text)
     return re.sub("|".join(REWORDED), lambda old: REWORDED[old[0]], text)
 
 
