@@ -8,7 +8,7 @@ NVIDIA := $(firstword $(wildcard $(ENVIRONMENT)/lib/python3*/site-packages/nvidi
 ifeq ($(NVIDIA),)
 $(error scripts/setup-torch did not install NVIDIA's headers)
 endif
-CUDA_INCLUDE := -isystem $(NVIDIA)/cu13/include -isystem $(NVIDIA)/nccl/include
+CUDA_INCLUDE := -isystem $(NVIDIA)/cu13/include -isystem $(NVIDIA)/nccl/include -isystem $(NVIDIA)/cudnn/include
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icommon -I$(OUT)/generated $(CUDA_INCLUDE)
 
 # The libraries above the driver take their versions, exports and runtime headers from the environment that they serve.
@@ -22,8 +22,8 @@ MAJOR := $(subst .,,$(suffix $(THEIR_RUNTIME)))
 THEIR_INCLUDE := $(dir $(THEIR_RUNTIME))../include
 
 PRELOADS := libcudart.so.$(MAJOR) libcublas.so.$(MAJOR) libcublasLt.so.$(MAJOR) libnccl.so.2
-PRELOADS += $(if $(filter $(ENVIRONMENT),$(SERVED)),,libnvidia-ml.so.1)
-LIBRARIES := libcuda.so.1 libcuda.so old/libcuda.so.1 $(PRELOADS)
+PRELOADS += $(if $(wildcard $(THEIRS)/cudnn/lib/libcudnn.so.9),libcudnn.so.9)
+LIBRARIES := libnvidia-ml.so.1 libcuda.so.1 libcuda.so old/libcuda.so.1 $(PRELOADS)
 SOURCES := $(wildcard */*.c)
 ERROR_NAMES := $(OUT)/generated/driver_errors.def $(OUT)/generated/runtime_errors.def
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard $1))
@@ -69,7 +69,7 @@ $(OUT)/generated/libcuda.def: common/driver_api.h $(INPUTS) | $(OUT)/generated
 
 $(OUT)/generated/lib%.def: $(INPUTS) | $(OUT)/generated
 	nm -D --defined-only $(THEIRS)/*/lib/lib$*.so.* | \
-	    sed -nE 's/.* [TW] ((__cuda|cuda|cublas|nccl)\w+).*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
+	    sed -nE 's/.* [TW] ((__cuda|cuda|cublas|cudnn|nccl)\w+).*/EXPORT(\1)/p' | sort -u >$@.new && $(publish)
 
 # ---- Objects and libraries
 
@@ -83,16 +83,18 @@ $(OUT)/objects/runtime/%.o: LANGUAGE := -isystem $(THEIR_INCLUDE) -DDRIVER_HEADE
 $(OUT)/objects/%.unmodelled.o: common/unmodelled.c $(OUT)/generated/%.def | $(OUT)/objects
 	$(CC) $(LANGUAGE) $(CFLAGS) -g0 -O0 -fPIC -DEXPORTS='"$*.def"' -c $< -o $@
 
+$(OUT)/objects/cudnn/%.o: LANGUAGE := -isystem $(THEIRS)/cudnn/include $(LANGUAGE)
+
 # NCCL alone calls itself through symbols that a preload can take over.
 $(OUT)/objects/nccl/%.o: LANGUAGE += -fsemantic-interposition
 SYMBOLIC := -Wl,-Bsymbolic
-# The runtime and cuBLAS version their symbols with their sonames, and PyTorch asks for those versions.
+# The runtime, cuBLAS and cuDNN version their symbols with their sonames, and PyTorch asks for those versions.
 VERSIONED := -Wl,--default-symver
 link = $(CC) -shared $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) -o $@.new -Wl,-soname,$(@F) -Wl,-z,defs \
     -Wl,--version-script,$(filter %.map,$^) -pthread -ldl $1 && $(publish)
 CLIENT := $(call objects,common/client.c) common/exports.map
 
-DRIVER := $(call objects,driver/*.c images/*.c) $(OUT)/objects/libcuda.unmodelled.o
+DRIVER := $(call objects,driver/*.c images/*.c data/*.c) $(OUT)/objects/libcuda.unmodelled.o
 $(OUT)/libcuda.so.1: $(DRIVER) common/exports.map
 	$(call link,$(SYMBOLIC) -lzstd)
 
@@ -111,6 +113,9 @@ $(OUT)/libcublas.so.$(MAJOR): $(call objects,cublas/cublas.c cublas/product.c) $
 
 $(OUT)/libcublasLt.so.$(MAJOR): $(call objects,cublas/cublas_lt.c cublas/product.c) $(CLIENT) \
     $(OUT)/objects/libcublasLt.unmodelled.o
+	$(call link,$(SYMBOLIC) $(VERSIONED))
+
+$(OUT)/libcudnn.so.9: $(call objects,cudnn/*.c) $(CLIENT) $(OUT)/objects/libcudnn.unmodelled.o
 	$(call link,$(SYMBOLIC) $(VERSIONED))
 
 $(OUT)/libnccl.so.2: $(call objects,nccl/*.c) $(CLIENT) $(OUT)/objects/libnccl.unmodelled.o

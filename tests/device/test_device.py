@@ -121,6 +121,36 @@ print(count.value, size.value >> 20, version.value)"""
     assert output_of(*with_ctypes(code), **settings).split() == list(settings.values())
 
 
+def test_nvml_agrees_with_the_driver() -> None:
+    code = """
+nvml, count, card, memory = CDLL('libnvidia-ml.so.1'), c_uint(), c_void_p(), (c_ulonglong * 3)()
+text, uuid = create_string_buffer(96), create_string_buffer(16)
+nvml.nvmlInit(), nvml.nvmlDeviceGetCount_v2(byref(count)), nvml.nvmlDeviceGetHandleByIndex_v2(2, byref(card))
+nvml.nvmlDeviceGetMemoryInfo(card, memory), nvml.nvmlDeviceGetUUID(card, text, 96)
+cuda.cuInit(0), cuda.cuDeviceGetUuid_v2(uuid, 2)
+print(count.value, *(size >> 20 for size in memory), text.value[4:].replace(b'-', b'').decode() == uuid.raw.hex())"""
+    settings = {"SIM_DEVICES": "3", "SIM_MEMORY_MIB": "512", "SIM_OTHER_MIB": "12"}
+    assert output_of(*with_ctypes(code), **settings).split() == ["3", "512", "500", "12", "True"]
+
+
+@pytest.mark.parametrize(("linked", "results"), [("1", "0 704 0 705"), ("0", "217 217 705 705")])
+def test_peer_access_is_switched_on_and_off_once(linked: str, results: str) -> None:
+    code = """
+runtime = CDLL('libcudart.so.13')
+print(*(runtime.cudaDeviceEnablePeerAccess(1, 0) for _ in 'ab'), *(runtime.cudaDeviceDisablePeerAccess(1) for _ in 'ab'))"""
+    assert output_of(*with_ctypes(code), SIM_PEER_ACCESS=linked).strip() == results
+
+
+def test_a_user_object_lives_as_long_as_its_graph() -> None:
+    code = """
+runtime, graph, owned = CDLL('libcudart.so.13'), c_void_p(), c_void_p()
+destroy = CFUNCTYPE(None, c_void_p)(lambda pointer: print('destroyed'))
+runtime.cudaGraphCreate(byref(graph), 0), runtime.cudaUserObjectCreate(byref(owned), None, destroy, 1, 1)
+runtime.cudaGraphRetainUserObject(graph, owned, 1, 0), runtime.cudaUserObjectRelease(owned, 1)
+print('released'), runtime.cudaGraphDestroy(graph)"""
+    assert output_of(*with_ctypes(code)).split() == ["released", "destroyed"]
+
+
 def test_a_context_needs_room_beside_other_processes() -> None:
     code = "cuda.cuInit(0); print(cuda.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0))"
     results = [output_of(*with_ctypes(code), SIM_MEMORY_MIB="1000", SIM_OTHER_MIB=held) for held in ("700", "701")]
@@ -139,6 +169,7 @@ def test_a_bad_setting_is_refused() -> None:
         ("libcuda.so.1", "cuArrayCreate_v2"),
         ("libcudart.so.13", "cudaMallocArray"),
         ("libcublas.so.13", "cublasZgemm_v2"),
+        ("libcudnn.so.9", "cudnnRNNForward"),
         ("libnccl.so.2", "ncclDevCommCreate"),
     ],
 )

@@ -3,16 +3,12 @@
 import sys
 
 import torch
-import torch._inductor.config
 from torch import nn
 
 
 def vit():
     import timm
 
-    # The stand-in has no cuDNN, and the convolution that takes its place does not keep channels last.
-    has_cudnn = not torch.cuda.get_device_name().startswith("Simulated")
-    torch.backends.cudnn.enabled = torch._inductor.config.layout_optimization = has_cudnn
     model = timm.create_model("vit_tiny_patch16_224", img_size=32, depth=1, num_classes=10).cuda()
     fast, optimizer = torch.compile(model, mode="reduce-overhead"), torch.optim.AdamW(model.parameters())
     for _ in range(15):

@@ -2,6 +2,7 @@
  * host function that tells the driver, through a private table, what its stream is to wait for. */
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Once a turn is over, so are all the earlier turns of the same subject. */
@@ -15,4 +16,6 @@ typedef struct {
 
 typedef struct {
     void (*stream_await)(Awaited awaited); /* only from within a host function */
+    /* Copies the bytes once that is over, and holds back the copies that read them. */
+    void (*receive)(Awaited awaited, void *to, const void *from, size_t size);
 } PrivateTable;

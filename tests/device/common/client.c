@@ -1,8 +1,8 @@
 #include "client.h"
 
-#include <dlfcn.h>
+#include "devices.h"
 
-enum { MOST_DEVICES = 64 };
+#include <dlfcn.h>
 
 static Driver functions;
 static CUresult initialisation;

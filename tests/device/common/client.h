@@ -1,4 +1,4 @@
-/* How the stand-in runtime, cuBLAS and NCCL reach the driver. Like NVIDIA's, each has its own copy of this code and
+/* How the stand-in runtime, cuBLAS, cuDNN and NCCL reach the driver. Like NVIDIA's, each has its own copy of this code and
  * imports no driver symbol. */
 #pragma once
 #include "driver_api.h"

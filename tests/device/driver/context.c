@@ -235,3 +235,29 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
         *greatest = GREATEST_PRIORITY;
     return CUDA_SUCCESS;
 }
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
+{
+    CUcontext context;
+    int can;
+    LOCKED();
+    TRY(context_current(&context));
+    EXPECT(handle_is(peer, HANDLE_CONTEXT), INVALID_CONTEXT);
+    EXPECT(flags == 0, INVALID_VALUE);
+    TRY(cuDeviceCanAccessPeer(&can, context->device->ordinal, peer->device->ordinal));
+    EXPECT(can, PEER_ACCESS_UNSUPPORTED);
+    EXPECT(!(context->peers >> peer->device->ordinal & 1), PEER_ACCESS_ALREADY_ENABLED);
+    context->peers |= 1ull << peer->device->ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer)
+{
+    CUcontext context;
+    LOCKED();
+    TRY(context_current(&context));
+    EXPECT(handle_is(peer, HANDLE_CONTEXT), INVALID_CONTEXT);
+    EXPECT(context->peers >> peer->device->ordinal & 1, PEER_ACCESS_NOT_ENABLED);
+    context->peers &= ~(1ull << peer->device->ordinal);
+    return CUDA_SUCCESS;
+}

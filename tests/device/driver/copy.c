@@ -1,4 +1,5 @@
 /* Copies and fills. Those that stay on the device move bytes only when they are small, which keeps big tensors free. */
+#include "../data/data.h"
 #include "memory.h"
 #include "stream.h"
 
@@ -13,7 +14,7 @@ static CUresult check_range(CUdeviceptr address, size_t size)
 }
 
 /* A captured copy keeps the memory types that the call implied: cuMemcpyAsync's are UNIFIED, whatever the memory is. */
-static CUresult copy_rows(const CUDA_MEMCPY3D *copy, CUstream stream)
+static CUresult start_copy(const CUDA_MEMCPY3D *copy, CUstream stream, bool *may_return)
 {
     CUdeviceptr to = COPY_ADDRESS(copy, dst), from = COPY_ADDRESS(copy, src);
     size_t width = copy->WidthInBytes, height = copy->Height;
@@ -27,10 +28,18 @@ static CUresult copy_rows(const CUDA_MEMCPY3D *copy, CUstream stream)
         return capture_add(stream, copy_node_new(copy));
     if (!space_is_device_address(to) || !space_is_device_address(from) || width * height <= LARGEST_REAL_DEVICE_WRITE)
         for (size_t row = 0; row < height; row++)
-            memmove((void *)(to + row * copy->dstPitch), (void *)(from + row * copy->srcPitch), width);
+            *may_return &= data_copy((void *)(to + row * copy->dstPitch), (void *)(from + row * copy->srcPitch), width);
     timeline_submit(stream);
     /* A copy to pageable memory returns only when it is done. */
+    *may_return |= space_find(to) != NULL;
     return space_find(to) ? CUDA_SUCCESS : timeline_wait(stream->context, stream->busy_until);
+}
+
+static CUresult copy_rows(const CUDA_MEMCPY3D *copy, CUstream stream)
+{
+    bool may_return = true;
+    TRY(start_copy(copy, stream, &may_return));
+    return may_return ? CUDA_SUCCESS : stream_finish(stream);
 }
 
 #define ON_HOST(side, pointer) .side##MemoryType = CU_MEMORYTYPE_HOST, .side##Host = pointer

@@ -1,7 +1,7 @@
 /* Initialisation, and the devices: A100s, whose compute capability keeps PyTorch's attention off cuDNN. */
 #include "driver.h"
 
-enum { MOST_DEVICES = 64 };
+#include "devices.h"
 
 pthread_mutex_t driver_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -35,12 +35,10 @@ CUresult cuInit(unsigned flags)
     EXPECT(!forked, NOT_INITIALIZED);
     if (initialised)
         return CUDA_SUCCESS;
-    unsigned long long wanted = setting("SIM_DEVICES", 8);
-    EXPECT(wanted > 0, NO_DEVICE);
-    device_count = wanted < MOST_DEVICES ? wanted : MOST_DEVICES;
-    size_t capacity = setting("SIM_MEMORY_MIB", 80 * GIB / MIB) * MIB, others = setting("SIM_OTHER_MIB", 0) * MIB;
+    device_count = (int)devices_present();
+    EXPECT(device_count > 0, NO_DEVICE);
     for (int i = 0; i < device_count; i++)
-        devices[i] = (Device){.ordinal = i, .capacity = capacity, .used = others < capacity ? others : capacity};
+        devices[i] = (Device){.ordinal = i, .capacity = device_capacity(), .used = memory_of_others()};
     timeline_start();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     initialised = true;
@@ -92,7 +90,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice ordinal)
 {
     Device *device;
     TRY(device_find(&device, ordinal));
-    snprintf(name, size, "Simulated A100");
+    snprintf(name, size, DEVICE_NAME);
     return CUDA_SUCCESS;
 }
 
@@ -100,8 +98,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal)
 {
     Device *device;
     TRY(device_find(&device, ordinal));
-    *uuid = (CUuuid){"stand-in device"};
-    uuid->bytes[sizeof uuid->bytes - 1] = (char)ordinal;
+    device_uuid(uuid->bytes, ordinal);
     return CUDA_SUCCESS;
 }
 
@@ -131,7 +128,7 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice ordinal, CUdevice peer)
     Device *device;
     TRY(device_find(&device, ordinal));
     TRY(device_find(&device, peer));
-    *can = 0;
+    *can = ordinal != peer && has_peer_access();
     return CUDA_SUCCESS;
 }
 

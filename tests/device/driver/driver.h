@@ -95,6 +95,7 @@ struct CUctx_st {
     _Atomic Tick fault_at; /* when queued work will touch unmapped memory; 0 if none will */
     _Atomic CUresult sticky_error;
     size_t limits[CU_LIMIT_MAX];
+    uint64_t peers; /* a bit for each device whose memory it may use */
 };
 
 /* The thread's context, or the reason why it cannot be used. */

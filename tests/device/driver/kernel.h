@@ -6,7 +6,7 @@ typedef struct {
     size_t offset, size;
 } Parameter;
 
-typedef struct {
+typedef struct KernelCode {
     char *name;
     Parameter *parameters;
     size_t parameter_count;
@@ -16,6 +16,7 @@ typedef struct {
     size_t certain_count;
     CUfunction function;
     CUkernel kernel;
+    void (*compute)(const struct KernelCode *code, void **arguments); /* NULL for nearly all */
 } KernelCode;
 
 /* A CUlibrary is one of these too. */

@@ -55,6 +55,8 @@ static void dereference(CUdeviceptr address, CUstream stream)
 static void run_kernel(const KernelCode *code, void **arguments, void **extra, CUstream stream)
 {
     timeline_submit(stream);
+    if (code->compute && arguments)
+        code->compute(code, arguments);
     for (size_t i = 0; i < code->certain_count; i++) {
         const void *word = argument_word(code, code->certain_offsets[i], arguments, extra);
         CUdeviceptr address;

@@ -1,4 +1,5 @@
 /* cuGetProcAddress, and the exports that differ from another only in which stream is the default. */
+#include "../data/data.h"
 #include "stream.h"
 
 enum { FIRST_PER_THREAD_VERSION = 7000 };
@@ -99,7 +100,7 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
 /* The private interfaces behind this are why NVIDIA's own runtime cannot run on the stand-in. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {
-    static const PrivateTable own = {stream_await};
+    static const PrivateTable own = {stream_await, data_receive};
     if (!id || memcmp(id->bytes, PRIVATE_TABLE_ID, sizeof id->bytes) != 0)
         return CUDA_ERROR_NOT_SUPPORTED;
     *table = &own;

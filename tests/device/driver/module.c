@@ -1,5 +1,5 @@
 /* Modules and libraries, and what can be asked about their kernels. */
-#include "kernel.h"
+#include "../data/data.h"
 
 KernelCode *module_add_kernel(CUmodule module, const char *name, size_t length)
 {
@@ -9,6 +9,7 @@ KernelCode *module_add_kernel(CUmodule module, const char *name, size_t length)
 
 static void *handle_for(KernelCode *code, HandleKind kind)
 {
+    choose_arithmetic(code);
     CUfunction handle = handle_new(kind, sizeof *handle);
     handle->code = code;
     return handle;

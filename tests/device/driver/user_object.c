@@ -14,6 +14,25 @@ CUresult cuUserObjectCreate(CUuserObject *object, void *pointer, CUhostFn destro
     return CUDA_SUCCESS;
 }
 
+CUresult cuUserObjectRetain(CUuserObject object, unsigned count)
+{
+    LOCKED();
+    EXPECT(object && count, INVALID_VALUE);
+    object->references += count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectRelease(CUuserObject object, unsigned count)
+{
+    LOCKED();
+    EXPECT(object && count && count <= object->references, INVALID_VALUE);
+    if (!(object->references -= count)) {
+        object->destroy(object->pointer);
+        free(object);
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
 {
     LOCKED();
@@ -26,13 +45,8 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned co
 
 void graph_share_objects(CUgraph graph, CUgraph source)
 {
-    while (graph->object_count) {
-        CUuserObject object = graph->objects[--graph->object_count];
-        if (--object->references)
-            continue;
-        object->destroy(object->pointer);
-        free(object);
-    }
+    while (graph->object_count)
+        cuUserObjectRelease(graph->objects[--graph->object_count], 1);
     free(graph->objects);
     graph->objects = NULL;
     for (size_t i = 0; source && i < source->object_count; i++)

@@ -1,4 +1,5 @@
 /* Work that cannot finish until something happens outside the process. */
+#include "../data/data.h"
 #include "stream.h"
 
 #include <unistd.h>
@@ -37,6 +38,7 @@ bool waits_are_over(Waits *waits)
         if (!waits->items[i].is_over(waits->items[i].subject, waits->items[i].turn))
             return false;
     waits_clear(waits);
+    data_catch_up();
     return true;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     ncclComm_t communicator;
     CUstream stream;
     int peer; /* or the root */
+    bool is_captured;
 } Operation;
 
 /* The part of the kernel's 4 KB parameter that is passed. */
@@ -82,9 +83,15 @@ static void meet(void *argument)
     memcpy(id.bytes, PRIVATE_TABLE_ID, sizeof id.bytes);
     driver()->cuGetExportTable((const void **)&table, &id);
     if (operation->kind == SEND || operation->kind == RECEIVE)
-        table->stream_await(hall_meet_peer(hall, operation->peer, operation->kind == SEND, operation->size));
-    else
-        table->stream_await(hall_meet_all(hall, operation->size << 16 | operation->peer << 8 | operation->kind));
+        return table->stream_await(hall_meet_peer(hall, operation->peer, operation->kind == SEND, operation->size));
+    bool delivers = operation->kind == BROADCAST && operation->size <= LARGEST_PARCEL && !operation->is_captured;
+    void *parcel = delivers ? hall_next_parcel(hall) : NULL;
+    if (parcel && operation->from)
+        memcpy(parcel, operation->from, operation->size);
+    Awaited meeting = hall_meet_all(hall, operation->size << 16 | operation->peer << 8 | operation->kind);
+    table->stream_await(meeting);
+    if (parcel && operation->from != operation->to)
+        table->receive(meeting, operation->to, parcel, operation->size);
 }
 
 static void let_go(void *argument)
@@ -100,6 +107,7 @@ static ncclResult_t meet_on_stream(const Operation *operation, CUgraph graph)
     CUuserObject object;
     if (graph) {
         met = duplicate(operation, sizeof *operation);
+        met->is_captured = true;
         met->communicator->captured++;
         CUDA_TRY(cuUserObjectCreate, &object, met, let_go, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
         CUDA_TRY(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
@@ -147,7 +155,7 @@ static ncclResult_t enqueue(Kind kind, const void *from, void *to, size_t count,
     };
     if (!communicator || type >= ncclNumTypes || peer < 0 || peer >= communicator->size)
         return ncclInvalidArgument;
-    Operation operation = {kind, from, to, count * widths[type], communicator, stream, peer};
+    Operation operation = {kind, from, to, count * widths[type], communicator, stream, peer, false};
     if (!count && kind != SEND && kind != RECEIVE)
         return ncclSuccess;
     if (!group_depth)

@@ -10,6 +10,8 @@
 
 /* Signatures are compared only while ranks are fewer turns apart than this. */
 enum { TURNS_REMEMBERED = 4096, TURN_BITS = 24 };
+/* A root that gets further ahead than this writes over what it sent. */
+enum { PARCELS = 256 };
 
 /* The file is sparse, and all zeros is its first state. */
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
 typedef struct {
     atomic_int processes[MOST_RANKS];
     _Atomic uint64_t bringing_turns[MOST_RANKS], brought[2][MOST_RANKS];
+    char parcels[PARCELS][LARGEST_PARCEL];
     Table all, pairs[]; /* by sender, then by receiver */
 } Shared;
 
@@ -33,6 +36,7 @@ struct Hall {
     Shared *shared;
     char name[64];
     int size, rank;
+    uint64_t parcels;
     const atomic_bool *aborted;
     Seat seats[1 + 2 * MOST_RANKS];
 };
@@ -100,6 +104,11 @@ Awaited hall_meet_all(Hall *hall, uint64_t signature)
 Awaited hall_meet_peer(Hall *hall, int peer, bool sends, uint64_t signature)
 {
     return take_turn(&hall->seats[1 + 2 * peer + sends], signature);
+}
+
+void *hall_next_parcel(Hall *hall)
+{
+    return hall->shared->parcels[hall->parcels++ % PARCELS];
 }
 
 bool hall_is_quiet(Hall *hall)

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-enum { MOST_RANKS = 64 };
+enum { MOST_RANKS = 64, LARGEST_PARCEL = 64 << 10 };
 
 typedef struct Hall Hall;
 
@@ -19,6 +19,9 @@ bool hall_is_deserted(Hall *hall);
 /* Each takes this rank's next turn. It is over when the others have taken theirs with the same signature. */
 Awaited hall_meet_all(Hall *hall, uint64_t signature);
 Awaited hall_meet_peer(Hall *hall, int peer, bool sends, uint64_t signature);
+
+/* Where the root of this rank's next broadcast leaves its bytes for the others. */
+void *hall_next_parcel(Hall *hall);
 
 /* Calls that wait on the host take turns apart from the collectives, and each rank brings a number for all to read. */
 uint64_t hall_bring(Hall *hall, uint64_t number);

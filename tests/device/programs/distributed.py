@@ -1,4 +1,4 @@
-"""DDP for a few steps, then a captured collective. Prints the captured kernel as the driver describes it."""
+"""DDP for a few steps, broadcasts, then a captured collective. Prints its kernel as the driver describes it."""
 
 import json
 import os
@@ -13,6 +13,10 @@ model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64).cuda()
 for _ in range(3):
     model(torch.ones(8, 64, device="cuda")).sum().backward()
 dist.barrier()
+for root in range(dist.get_world_size()):
+    message = [{"from": dist.get_rank(), "text": "x" * 5000}]
+    dist.broadcast_object_list(message, src=root)
+    assert message == [{"from": root, "text": "x" * 5000}]
 
 total = torch.ones(1024, device="cuda")
 graph = torch.cuda.CUDAGraph(keep_graph=True)

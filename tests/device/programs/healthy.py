@@ -4,6 +4,7 @@ import torch
 from torch import nn
 from torch.amp.grad_scaler import GradScaler
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader, TensorDataset
 
 
@@ -29,12 +30,24 @@ def attention() -> None:
     for dtype in (torch.float32, torch.bfloat16):
         x = torch.randn(2, 4, 128, 64, device="cuda", dtype=dtype, requires_grad=True)
         torch.autograd.backward(functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum())
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        torch.autograd.backward(functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum())
 
 
-def convolution_without_cudnn() -> None:
-    with torch.backends.cudnn.flags(enabled=False):
-        model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.MaxPool2d(2)).cuda()
-        model(torch.ones(2, 3, 16, 16, device="cuda")).sum().backward()
+def convolution() -> None:
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 3), nn.MaxPool2d(2)).cuda()
+    images = torch.ones(2, 3, 16, 16, device="cuda")
+    for enabled, benchmark in ((False, False), (True, True), (True, False)):
+        with torch.backends.cudnn.flags(enabled=enabled, benchmark=benchmark):
+            model.train()(images).sum().backward()
+            model.eval()(images)
+
+
+def printing() -> None:
+    for dtype in (torch.float32, torch.bfloat16, torch.int64, torch.bool):
+        # Kernels count nothing, so what a block held before is taken for the count.
+        torch.full((1 << 16,), 1 << 30, dtype=torch.int32).cuda()
+        assert "cuda:0" in str(torch.ones(50, 50, device="cuda", dtype=dtype))
 
 
 def forked_loader_with_pinning() -> None:
@@ -65,12 +78,15 @@ def second_device() -> None:
     ballast = torch.empty(1 << 30, dtype=torch.uint8, device="cuda:1")
     assert torch.cuda.mem_get_info(0)[0] == before[0]
     assert torch.cuda.mem_get_info(1)[0] <= before[1] - ballast.nbytes
+    assert torch.cuda.can_device_access_peer(0, 1)
+    assert torch.arange(4).cuda(0).cuda(1).tolist() == [0, 1, 2, 3]
 
 
 for program in (
     language_model_with_loss_scaling,
     attention,
-    convolution_without_cudnn,
+    convolution,
+    printing,
     forked_loader_with_pinning,
     graphed_callables,
     private_pool,

@@ -42,6 +42,20 @@ cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
     return ASK(cuDeviceCanAccessPeer, can, device, peer);
 }
 
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    CUcontext context;
+    TRY(CALL(cuDevicePrimaryCtxRetain, &context, peer));
+    return CALL(cuCtxEnablePeerAccess, context, flags);
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer)
+{
+    CUcontext context;
+    TRY(CALL(cuDevicePrimaryCtxRetain, &context, peer));
+    return CALL(cuCtxDisablePeerAccess, context);
+}
+
 cudaError_t cudaDeviceGetPCIBusId(char *id, int size, int device)
 {
     return ASK(cuDeviceGetPCIBusId, id, size, device);
