@@ -47,6 +47,8 @@
 #define AFTER_LOOP_PERCENT 25
 /* Libraries take their workspaces in a line's first allocations, so those may have other sizes. */
 #define WARM_UP_ALLOCATIONS 5
+/* A line that replays each new graph at most this often, before the main loop, only warms it up. */
+#define WARM_UP_REPLAYS 5
 /* One run of an optimizer marks no interval. */
 #define LEAST_OPTIMIZER_RUNS 2
 /* A call that comes over this many times as often after the last step as in one belongs to an evaluation. */

@@ -38,10 +38,10 @@ const char *describe_stuck_launch(const struct process *process)
     uint64_t waited = first ? first->unfinished_at - MIN(first->unfinished_at, first->time) : 0;
     if (process->failures.fault.call.call || ended_well || waited < STUCK_LAUNCH)
         return NULL;
-    return format(
-        "the GPU may be stuck: %s, had not finished %s later%s",
-        name_launch(first->recording->id, own_place(process, first->stack, first->recording->context), first->step),
-        as_duration(waited), mention_later_launches(process->history.gpu.unfinished.count - 1));
+    return format("the GPU may be stuck: %s, had not finished %s later%s",
+                  name_launch(first->recording->id, place_of_stack(process, first->stack, first->recording->context),
+                              first->step),
+                  as_duration(waited), mention_later_launches(process->history.gpu.unfinished.count - 1));
 }
 
 const char *describe_missing_gpu_time(const struct process *process)

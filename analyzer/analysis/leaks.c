@@ -50,7 +50,7 @@ static bool keeps_growing(const struct growth *growth, const struct holder *hold
 
 static void add_holder(struct leak *leak, const struct holder *holder, double bytes_per_step)
 {
-    struct place place = own_place(leak->process, holder->stack, holder->context);
+    struct place place = place_of_stack(leak->process, holder->stack, holder->context);
     size_t at = 0;
     while (at < leak->sites.count && !same_place(leak->sites.items[at].place, place))
         at++;

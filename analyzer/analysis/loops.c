@@ -2,7 +2,7 @@
 
 struct place place_of_recording(const struct process *process, const struct recording *recording)
 {
-    return own_place(process, recording->stack, recording->context);
+    return place_of_stack(process, recording->stack, recording->context);
 }
 
 static int by_id(const void *a, const void *b)

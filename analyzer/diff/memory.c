@@ -70,7 +70,7 @@ static void gather_kept(struct sites *sites, bool by_steps)
             kept.high = (double)holder->highest;
         }
         if (kept.high > 0 && holder != growth->sums.items[holder->device])
-            add_amount(sites, figures_at(sites, own_place(sites->process, holder->stack, holder->context)), KEEPS,
+            add_amount(sites, figures_at(sites, place_of_stack(sites->process, holder->stack, holder->context)), KEEPS,
                        kept);
     }
 }

@@ -36,7 +36,7 @@ static const char *name_input(const struct compared_recording *side, const struc
     const struct body *body = side->recording->body;
     int parameter = kernel_parameter_at(body->nodes.items[input->node].kernel, input->offset);
     return format("%s from %s%s, in %s%s", as_bytes(input->block_size),
-                  place_name(own_place(side->process, input->stack, input->context)),
+                  place_name(place_of_stack(side->process, input->stack, input->context)),
                   input->trust == TRUST_CERTAIN ? "" : " (likely)",
                   parameter < 0 ? "" : format("argument %d of ", parameter + 1), name_node(body, input->node));
 }

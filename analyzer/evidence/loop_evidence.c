@@ -176,8 +176,9 @@ static void say_places(struct wording *wording, const struct finding *finding)
             continue;
         bool is_first = place == subject_of(finding, RECORDED);
         say(wording, is_first ? "where" : "", "%s", cite(place));
-        if (is_first && *place->callers)
-            say(wording, "", "  called from %s", place->callers);
+        say_deeper_lines(wording, place);
+        if (is_first && *place->route.callers)
+            say(wording, "", "  called from %s", place->route.callers);
         if (*place->range)
             say(wording, "", "  first in the range %s", place->range);
     }

@@ -51,7 +51,7 @@ static bool is_fsdp_parameter(const struct symbols *symbols, uint32_t stack)
 static struct place allocation_place(const struct process *process, uint32_t stack)
 {
     uint32_t python_frame = frame_of(&process->symbols, stack)->python_frame;
-    return python_frame ? place_of_frame(process, python_frame) : own_place(process, stack, 0);
+    return python_frame ? place_of_frame(process, python_frame) : place_of_stack(process, stack, 0);
 }
 
 static void count_move(buffer_list *buffers, const struct process *process, const struct moved_input *moved)
@@ -127,7 +127,7 @@ static suspect_list find_suspects(const struct process *process)
     FOR_EACH(suspect, &all) {
         if (best.count == MOST_SUSPECTS || SECOND_SUSPECT_FACTOR * suspect->score < all.items[0].score)
             break;
-        suspect->place = own_place(process, suspect->origin->stack, suspect->origin->context);
+        suspect->place = place_of_stack(process, suspect->origin->stack, suspect->origin->context);
         bool listed = false;
         FOR_EACH(known, &best) {
             listed |= same_place(known->place, suspect->place);

@@ -3,16 +3,23 @@
 /* What set a fault off comes before where it showed. Other roles follow these, in the finding's own order. */
 static const char *const roles[] = {"cause", "freed", "missed", "forked", "allocated", "moved", "replayed", "failed"};
 
+static void add_once(location_list *locations, struct location location)
+{
+    bool is_new = *location.role && *location.place.file;
+    FOR_EACH(known, locations) {
+        is_new &= !same_place(known->place, location.place) || strcmp(known->role, location.role) != 0;
+    }
+    if (is_new)
+        PUSH(locations, location);
+}
+
+/* An unknown package may be the user's own, so its line is a location too. */
 location_list locations_of(const struct finding *finding)
 {
     location_list locations = {0};
     FOR_EACH_SUBJECT(subject, finding) {
-        bool is_new = *subject->type.role && *subject->place.file;
-        FOR_EACH(known, &locations) {
-            is_new &= !same_place(known->place, subject->place) || strcmp(known->role, subject->type.role) != 0;
-        }
-        if (is_new)
-            PUSH(&locations, (struct location){subject->type.role, subject->place});
+        add_once(&locations, (struct location){subject->type.role, subject->place, &subject->route});
+        add_once(&locations, (struct location){subject->type.role, subject->route.package.place, &subject->route});
     }
     return locations;
 }

@@ -6,6 +6,7 @@
 struct location {
     const char *role;
     struct place place;
+    const struct route *route; /* NULL if it was not kept */
 };
 
 typedef VECTOR(struct location) location_list;

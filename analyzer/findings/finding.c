@@ -5,7 +5,7 @@ const struct rule rules[RULE_COUNT] = {
 #include "rules.def"
 };
 
-static const struct subject no_subject = {{"", ""}, "", "", "", {"", 0, ""}, "", "", "", {0}};
+static const struct subject no_subject = {{"", ""}, "", "", "", {"", 0, ""}, "", "", NO_ROUTE, {0}};
 
 enum rule_id rule_with_name(const char *name)
 {
@@ -67,20 +67,14 @@ struct subject *add_subject(struct finding *finding, struct subject_type type, c
     return subject;
 }
 
-struct subject *add_place(struct finding *finding, struct subject_type type, const struct process *process,
-                          struct place place)
-{
-    struct subject *subject = add_subject(finding, type, "");
-    subject->place = place;
-    subject->source = source_line(process, place) ?: "";
-    return subject;
-}
-
 struct subject *add_site(struct finding *finding, struct subject_type type, const struct process *process,
                          struct site site)
 {
-    struct subject *subject = add_place(finding, type, process, place_of_site(process, site));
-    subject->callers = own_callers(process, site.stack, site.context) ?: "";
+    struct subject *subject = add_subject(finding, type, "");
+    struct summarized_site described = describe_site(process, site);
+    subject->place = described.place;
+    subject->route = described.route;
+    subject->source = source_line(process, described.place) ?: "";
     return subject;
 }
 

@@ -66,7 +66,8 @@ struct subject {
     struct subject_type type;
     const char *name, *kind, *ranks;
     struct place place;
-    const char *source, *callers, *range; /* the line's text, the user's frames above it, and its NVTX label */
+    const char *source, *range; /* the line's text, and its NVTX label */
+    struct route route;
     figure_list figures;
 };
 
@@ -132,9 +133,6 @@ bool concerns(const struct finding *finding, const struct process *process);
 
 struct subject *add_subject(struct finding *finding, struct subject_type type, const char *name);
 /* With the text of the line, if the file is at hand. */
-struct subject *add_place(struct finding *finding, struct subject_type type, const struct process *process,
-                          struct place place);
-/* Likewise for the user's own frame, and with its callers. */
 struct subject *add_site(struct finding *finding, struct subject_type type, const struct process *process,
                          struct site site);
 void advise(struct finding *finding, enum advice_id id);

@@ -20,19 +20,59 @@ void say(struct wording *wording, const char *label, const char *text_format, ..
     PUSH(&wording->lines, (struct finding_line){label, printable(text, strlen(text))});
 }
 
+static const char *name_library_line(const struct library_line *line)
+{
+    return format("%s %s (%s)", place_name(line->place), line->function, line->package);
+}
+
+static bool is_in_library(const struct subject *subject)
+{
+    return *subject->place.file && same_place(subject->place, subject->route.library.place);
+}
+
+static const char *name_library_work(const struct route *route)
+{
+    return format("%s%s%s", name_library_line(&route->library), *route->routine ? ", under " : "", route->routine);
+}
+
 const char *cite(const struct subject *subject)
 {
+    if (is_in_library(subject))
+        return name_library_work(&subject->route);
     return *subject->source ? format("%s  %s", place_name(subject->place), subject->source)
                             : place_name(subject->place);
+}
+
+void say_deeper_lines(struct wording *wording, const struct subject *subject)
+{
+    const struct route *route = &subject->route;
+    if (*route->package.place.file)
+        say(wording, "", "  in %s%s%s", name_library_line(&route->package), *route->package.source ? "  " : "",
+            route->package.source);
+    if (*route->library.place.file && !is_in_library(subject))
+        say(wording, "", "  in %s", name_library_work(route));
 }
 
 void say_site(struct wording *wording, const struct subject *subject)
 {
     say(wording, "", "  %s", cite(subject));
-    if (*subject->callers)
-        say(wording, "", "  called from %s", subject->callers);
+    say_deeper_lines(wording, subject);
+    if (*subject->route.callers)
+        say(wording, "", "  called from %s", subject->route.callers);
     if (*subject->range)
         say(wording, "", "  in the range %s", subject->range);
+}
+
+void say_stacks(struct wording *wording, const struct finding *finding)
+{
+    FOR_EACH_SUBJECT(subject, finding) {
+        if (subject->route.stack.count)
+            say(wording, "stack", "%s%s%s, innermost first", subject->type.role, *subject->type.role ? " at " : "",
+                place_name(subject->place));
+        FOR_EACH(frame, &subject->route.stack) {
+            say(wording, "", "  %s", *frame);
+        }
+    }
 }
 
 static void say_one_advice(struct wording *wording, struct advice advice)

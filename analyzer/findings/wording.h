@@ -18,8 +18,12 @@ struct wording {
 PRINTF(3) void say(struct wording *wording, const char *label, const char *format, ...);
 /* "train.py:60  loss = ...", or the name alone if the source was not at hand. */
 const char *cite(const struct subject *subject);
-/* An indented line for the subject's place, one for its callers, and one for its NVTX range. */
+/* Indented lines for where the work happened, if that is in a package. */
+void say_deeper_lines(struct wording *wording, const struct subject *subject);
+/* Those, after one for the subject's place, and before its callers and its NVTX range. */
 void say_site(struct wording *wording, const struct subject *subject);
+/* Nothing, without --stacks. */
+void say_stacks(struct wording *wording, const struct finding *finding);
 /* The advice ends a finding, unless the rule says it earlier. */
 void say_advice(struct wording *wording, const struct finding *finding);
 

@@ -30,7 +30,7 @@ static struct place read_guilty_place(const json_t *array)
     const json_t *entry;
     json_array_foreach(array, index, entry) {
         struct place place = {text_in(entry, "file"), number_in(entry, "line"), text_in(entry, "function")};
-        PUSH(&locations, (struct location){text_in(entry, "role"), place});
+        PUSH(&locations, (struct location){text_in(entry, "role"), place, NULL});
     }
     struct place guilty = guiltiest(&locations);
     RELEASE(&locations);

@@ -6,6 +6,7 @@
 #include "analysis/loops.h"
 #include "analysis/size_cap_text.h"
 #include "evidence/deaths.h"
+#include "model/job/family.h"
 #include "support/words.h"
 
 /* Says something of a process, or returns NULL. */
@@ -15,10 +16,18 @@ static const char *on_ending(const struct process *process, const struct policy 
 {
     (void)policy;
     const struct trace_header *header = &process->trace.header;
-    if (header->ending == ENDING_EXIT)
-        return header->exit_status ? format("the job died: it exited with status %u", header->exit_status) : NULL;
-    return process->trace.running ? "the job is still running"
-                                  : "the job died: it never exited, so a signal killed it or exec replaced it";
+    if (process->trace.running && header->ending != ENDING_EXIT)
+        return "the job is still running";
+    if (!process_died(process))
+        return describe_failed_parent(process) ? format("the job died: %s", describe_failed_parent(process)) : NULL;
+    return header->ending == ENDING_EXIT ? format("the job died: it exited with status %u", header->exit_status)
+                                         : "the job died: it never exited, so a signal killed it or exec replaced it";
+}
+
+static const char *on_shutdown(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return process_was_cut_short(process) ? "it was killed or aborted as it shut down, after its work was done" : NULL;
 }
 
 static const char *on_evidence(const struct process *process, const struct policy *policy)
@@ -271,6 +280,7 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
     if (on_missing_ranks(job))
         PUSH(lines, on_missing_ranks(job));
     add_notices_on_ranks(&outcome->notices, job);
+    collect(&outcome->notices, job, policy, on_shutdown);
     collect(&outcome->notices, job, policy, on_size_cap);
     collect(&outcome->notices, job, policy, on_size_cap_losses);
     collect(&outcome->notices, job, policy, on_blind_spots);

@@ -1,6 +1,7 @@
 #include "run_rules.h"
 
 #include "findings/blame.h"
+#include "findings/cures.h"
 #include "findings/rule.h"
 #include "summary/merge.h"
 
@@ -31,7 +32,9 @@ static bool is_ignored(const struct finding *finding, const struct policy *polic
             continue;
         ignored |= !ignore->file;
         for (size_t i = 0; !ignored && i < locations.count; i++)
-            ignored = place_matches(locations.items[i].place, ignore->file);
+            ignored =
+                place_matches(locations.items[i].place, ignore->file) ||
+                (locations.items[i].route && place_matches(locations.items[i].route->library.place, ignore->file));
     }
     RELEASE(&locations);
     return ignored;
@@ -50,8 +53,11 @@ static void find_in_traces(struct search search)
 static void explain(struct search search, struct finding *finding)
 {
     search.rule = finding->rule;
-    if (finding->needs_explaining && code_of[finding->rule]->explain)
+    if (!finding->needs_explaining)
+        return;
+    if (code_of[finding->rule]->explain)
         code_of[finding->rule]->explain(&search, finding);
+    fit_advice_to_libraries(finding);
     finding->needs_explaining = false;
 }
 
@@ -134,5 +140,6 @@ const struct wording *wording_of(const struct finding *finding)
     say_advice(wording, finding);
     if (finding->standing == STANDING_WORSE)
         say_worsening(wording, &finding->worsening);
+    say_stacks(wording, finding);
     return wording;
 }

@@ -20,6 +20,10 @@ static void note_activity(struct process *process, const struct frame *stack, en
     /* What Python frees as it shuts down has no Python frames. */
     if (activity != ACTIVITY_FREE || stack->python_frame || (stack->defined && !process->has_python_stacks))
         process->last_event = position;
+    if (UNLIKELY(stack->routines & routines_that(ROLE_SHUTS_DOWN)))
+        process->is_shutting_down = true;
+    else if (activity != ACTIVITY_FREE)
+        process->is_shutting_down = false;
     steps_learn(&process->steps, stack, activity, detail);
 }
 
@@ -102,6 +106,9 @@ static void note_record(struct process *process, const struct record *record)
         process->address_checks.by_node = true;
         break;
     case TAG_wait_begin:
+        process->is_shutting_down |=
+            (frame_of(symbols, record->wait_begin.stack)->routines & routines_that(ROLE_SHUTS_DOWN)) != 0;
+        break;
     case TAG_wait_end:
     case TAG_group:
     case TAG_capture_end:
@@ -151,5 +158,7 @@ void load_first_pass(struct process *process)
     process->duration = MAX(process->duration, process->trace.header.end_us);
     process->rank = number_property(process, "rank", process->rank);
     process->world_size = number_property(process, "world_size", -1);
+    process->is_worker = process->symbols.routines & routines_that(ROLE_BEGINS_PROCESS);
+    process->steps.routines = process->symbols.routines;
     steps_finish_learning(&process->steps);
 }

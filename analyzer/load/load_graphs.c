@@ -14,6 +14,14 @@ static void on_capture_begin(struct loader *loader, const struct record_capture_
                                                        .context = loader_context(loader, record->stack)});
 }
 
+static void on_capture_size(struct loader *loader, const struct record_capture_size *record)
+{
+    struct capture *capture = TABLE_FIND(loader->captures.by_id, record->capture);
+    if (capture)
+        capture->size =
+            history_size(&loader->process->history, string_of(loader->symbols, record->name), record->value);
+}
+
 static void count_graph_used(struct loader *loader, uint64_t body_id, uint64_t capture_id)
 {
     const struct body *body = body_of(&loader->process->bodies, body_id);
@@ -41,8 +49,10 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
                                     .launches_before_destroy = NEVER_DESTROYED,
                                     .newest_block = loader->blocks.serial};
     struct capture *capture = TABLE_FIND(loader->captures.by_id, record->capture);
-    if (capture)
+    if (capture) {
         recording->allocated = capture->allocated;
+        recording->size = capture->size;
+    }
     /* When one graph is instantiated again, the line to look at is the one that does so. */
     if (capture && !capture->instantiated) {
         capture->instantiated = true;
@@ -176,6 +186,8 @@ void load_graph_record(struct loader *loader, const struct record *record)
     switch (record->tag) {
     case TAG_capture_begin:
         return on_capture_begin(loader, &record->capture_begin);
+    case TAG_capture_size:
+        return on_capture_size(loader, &record->capture_size);
     case TAG_capture_end:
         load_note_capture_end(loader, &record->capture_end);
         return captures_end(&loader->captures, record->capture_end.capture, loader->time, !record->capture_end.result);

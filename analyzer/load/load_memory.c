@@ -166,6 +166,43 @@ static void release_segment(struct loader *loader, struct segment *segment, uint
     let_go(loader, holding, frame_of(loader->symbols, stack));
 }
 
+static void put_to_sleep(struct loader *loader, const struct segment *segment)
+{
+    struct sleeper *sleeper = TABLE_ENSURE(loader->sleepers, segment->block.key);
+    sleeper_set(sleeper, false, &loader->process->ledger);
+    sleeper->size = segment->block.size;
+    sleeper->device = segment->block.device;
+    sleeper->pool = segment->holding->pool;
+    sleeper_set(sleeper, true, &loader->process->ledger);
+}
+
+/* The new pages were taken for a buffer of whatever library made them, until they were mapped here. */
+static void wake_if_asleep(struct loader *loader, struct holding *holding, const struct block *mapping)
+{
+    struct sleeper *sleeper = TABLE_FIND(loader->sleepers, mapping->key);
+    if (!sleeper || sleeper->size != mapping->size)
+        return;
+    if (holding->account >= ACCOUNT_LIBRARY && is_buffer(holding)) {
+        buffer_freed(loader, &holding->block, frame_of(loader->symbols, 0));
+        charge(loader, holding, -1);
+        holding->account = ACCOUNT_TORCH_SEGMENTS;
+        if ((holding->pool = sleeper->pool))
+            pool_root(holding->pool)->bytes += holding->block.size;
+        charge(loader, holding, 1);
+    }
+    sleeper_set(sleeper, false, &loader->process->ledger);
+    ledger_commit(&loader->process->ledger, ledger_device(&loader->process->ledger, sleeper->device));
+}
+
+static void forget_sleeper(struct loader *loader, uint64_t address)
+{
+    struct sleeper *sleeper = TABLE_FIND(loader->sleepers, address);
+    if (!sleeper)
+        return;
+    sleeper_set(sleeper, false, &loader->process->ledger);
+    sleeper->size = 0;
+}
+
 static void add_allocation(struct loader *loader, const struct record_live_allocation *record)
 {
     if (record->kind == MEMORY_RESERVATION || record->kind >= MEMORY_KINDS)
@@ -180,6 +217,8 @@ static void add_allocation(struct loader *loader, const struct record_live_alloc
         release_segment(loader, stale, 0);
     struct holding *holding = record->kind == MEMORY_MAPPING ? TABLE_FIND(loader->physical, record->physical) : NULL;
     holding = holding ? holding : add_holding(loader, record);
+    if (record->kind == MEMORY_MAPPING)
+        wake_if_asleep(loader, holding, &block);
     struct segment *segment = blocks_add_segment(&loader->blocks, block, holding);
     segment->is_mapping = record->kind == MEMORY_MAPPING;
     holding->references++;
@@ -205,8 +244,14 @@ static void on_release(struct loader *loader, const struct record_release *recor
     struct segment *segment;
     if (record->kind == MEMORY_PHYSICAL || record->kind == MEMORY_PHYSICAL_HOST)
         release_handle(loader, record->address, stack);
-    else if (record->kind != MEMORY_RESERVATION && (segment = blocks_segment_at(&loader->blocks, record->address)))
+    else if (record->kind == MEMORY_RESERVATION)
+        forget_sleeper(loader, record->address);
+    else if ((segment = blocks_segment_at(&loader->blocks, record->address))) {
+        if (segment->is_mapping && segment->holding->account == ACCOUNT_TORCH_SEGMENTS && stack->native &&
+            !stack->in_torch_allocator)
+            put_to_sleep(loader, segment);
         release_segment(loader, segment, record->stack);
+    }
 }
 
 /* ---- totals and shortages ---- */
@@ -414,6 +459,7 @@ static void drop_segment(void *segment)
 void load_release_memory(struct loader *loader)
 {
     HASH_CLEAR(hh, loader->blocks.tensors);
+    HASH_CLEAR(hh, loader->sleepers);
     struct holding *holding = loader->physical;
     HASH_CLEAR(hh, loader->physical);
     for (struct holding *next; holding; holding = next) {

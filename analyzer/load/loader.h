@@ -3,6 +3,7 @@
 
 #include "model/job/process.h"
 #include "model/memory/inventory.h"
+#include "model/memory/sleep.h"
 
 struct milestone {
     uint64_t events, kernels, step, pass;
@@ -27,6 +28,7 @@ struct loader {
     struct captures captures;
     struct ranges ranges;
     struct holding *physical; /* by handle */
+    struct sleeper *sleepers;
     uint64_t thread, time;
     uint64_t last_other_work; /* the time of the last event that was not part of making a recording */
     uint32_t context;         /* the latest stack that holds a line of the program's */

@@ -8,7 +8,8 @@ static void on_eager_sample(struct loader *loader, const struct record_eager_sam
 {
     struct steady_state *steady = &loader->process->steady;
     uint32_t context = loader_context(loader, record->stack);
-    uint32_t frame = frame_of(loader->symbols, context ? context : record->stack)->own_frame;
+    const struct frame *stack = frame_of(loader->symbols, context ?: record->stack);
+    uint32_t frame = stack->own_frame ? stack->id : 0;
     if (!steady->begun)
         return;
     EXTEND(&steady->eager_by_frame, frame + 1);

@@ -67,7 +67,7 @@ static void add_unfinished(struct finding *finding, struct fault *fault)
     for (size_t i = 0; i < MIN(fault->unfinished.count, MOST_LAUNCHES); i++) {
         const struct recording *recording = fault->unfinished.items[i];
         struct subject *graph =
-            add_place(finding, GRAPH, process, own_place(process, recording->last_launch.stack, recording->context));
+            add_site(finding, GRAPH, process, (struct site){recording->last_launch.stack, recording->context});
         SET_FIGURE(graph, RECORDING, recording->id);
         SET_FIGURE(graph, KERNELS, recording->body ? recording->body->kernel_count : 0);
     }
@@ -77,7 +77,7 @@ static void add_unfinished(struct finding *finding, struct fault *fault)
     if (!launch)
         return;
     struct subject *oldest =
-        add_place(finding, OLDEST_LAUNCH, process, own_place(process, launch->stack, launch->recording->context));
+        add_site(finding, OLDEST_LAUNCH, process, (struct site){launch->stack, launch->recording->context});
     SET_FIGURE(oldest, RECORDING, launch->recording->id);
     SET_FIGURE(oldest, STEP, launch->step);
     SET_FIGURE(oldest, LATER_LAUNCHES, process->history.gpu.unfinished.count - 1);

@@ -1,6 +1,7 @@
 #include "findings/rule.h"
 
 #include "analysis/trend.h"
+#include "support/saturate.h"
 
 enum { MOST_PLACES = 3 };
 
@@ -13,16 +14,32 @@ SUBJECT(EAGER_LINE, "eager", "eager");
 
 struct share {
     struct place place;
+    uint32_t stack;
     uint64_t weight;
 };
 
+/* A library's loop has work of its own around the model, and a server leaves attention and sampling out on purpose. */
+static bool is_eager_by_design(const struct frame *stack)
+{
+    return (stack->deeper.is_driven && !stack->model_call) || stack->routines & routines_that(ROLE_EAGER_BY_DESIGN);
+}
+
+/* Of the kernels outside graphs, only those count that could be inside. */
 static struct kernel_counts steady_counts(const struct process *process)
 {
     const struct kernel_counts *first = &process->steady.first, *last = &process->steady.last;
     if (!process->steady.begun)
         return (struct kernel_counts){0};
+    double sampled = 0, by_design = 0;
+    FOR_EACH(weight, &process->steady.eager_by_frame) {
+        sampled += *weight;
+        by_design += is_eager_by_design(frame_of(&process->symbols, weight - process->steady.eager_by_frame.items))
+                         ? *weight
+                         : 0;
+    }
+    uint64_t eager = last->eager - first->eager;
     return (struct kernel_counts){last->step - first->step, last->in_graphs - first->in_graphs,
-                                  last->eager - first->eager};
+                                  by_design ? saturated(eager * (1 - by_design / sampled)) : eager};
 }
 
 static bool has_low_coverage(const struct process *process)
@@ -49,14 +66,15 @@ static void add_eager_lines(struct finding *finding, const struct process *proce
     VECTOR(struct share) shares = {0};
     uint64_t total = 0;
     FOR_EACH(weight, &process->steady.eager_by_frame) {
-        if (!*weight)
+        uint32_t stack = weight - process->steady.eager_by_frame.items;
+        if (!*weight || is_eager_by_design(frame_of(&process->symbols, stack)))
             continue;
-        struct place place = own_place(process, weight - process->steady.eager_by_frame.items, 0);
+        struct place place = place_of_stack(process, stack, 0);
         size_t at = 0;
         while (at < shares.count && !same_place(shares.items[at].place, place))
             at++;
         EXTEND(&shares, at + 1);
-        shares.items[at] = (struct share){place, shares.items[at].weight + *weight};
+        shares.items[at] = (struct share){place, stack, shares.items[at].weight + *weight};
         total += *weight;
     }
     SORT(&shares, by_weight);
@@ -64,7 +82,7 @@ static void add_eager_lines(struct finding *finding, const struct process *proce
     for (size_t i = 0; i < MIN(shares.count, MOST_PLACES); i++) {
         if (100 * shares.items[i].weight < LISTED_EAGER_PERCENT * total)
             break;
-        struct subject *line = add_place(finding, EAGER_LINE, process, shares.items[i].place);
+        struct subject *line = add_site(finding, EAGER_LINE, process, (struct site){shares.items[i].stack, 0});
         SET_FIGURE(line, SAMPLED, shares.items[i].weight);
     }
     RELEASE(&shares);
@@ -85,7 +103,7 @@ static void explain(const struct search *search, struct finding *finding)
     SET_FIGURE(finding, IN_GRAPHS, counts.in_graphs);
     SET_FIGURE(finding, EAGER, counts.eager);
     add_eager_lines(finding, finding->speaker);
-    advise(finding, ADVICE_capture_more);
+    advise(finding, subject_of(finding, EAGER_LINE)->route.is_driven ? ADVICE_log_graph_breaks : ADVICE_capture_more);
 }
 
 static void word(const struct finding *finding, struct wording *wording)
@@ -98,6 +116,7 @@ static void word(const struct finding *finding, struct wording *wording)
     FOR_EACH_SUBJECT(line, finding) {
         say(wording, line == subject_of(finding, EAGER_LINE) ? "eager" : "", "about %3s at %s",
             as_percent(FIGURE(line, SAMPLED), FIGURE(finding, SAMPLED)), cite(line));
+        say_deeper_lines(wording, line);
     }
 }
 

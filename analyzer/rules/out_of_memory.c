@@ -54,8 +54,8 @@ static void add_holders(struct finding *finding, const struct inventory *invento
         const struct site_total *site = &sites.items[i];
         if (100 * site->bytes < LISTED_HOLDER_PERCENT * sites.items[0].bytes)
             break;
-        struct subject *holder = add_place(finding, HOLDER, inventory->process,
-                                           own_place(inventory->process, site->example.stack, site->example.context));
+        struct subject *holder =
+            add_site(finding, HOLDER, inventory->process, (struct site){site->example.stack, site->example.context});
         holder->range = site->example.range ?: "";
         SET_FIGURE(holder, BYTES, site->bytes);
         SET_FIGURE(holder, BLOCKS, site->blocks);
@@ -84,7 +84,9 @@ static void add_other_cause(struct finding *finding, const struct inventory *inv
     const struct block *request = &finding->speaker->out_of_memory.request;
     struct free_space space = inventory_free_space(inventory, request->device);
     add_holders(finding, inventory, request->device);
-    if (space.bytes >= request->size && space.largest < request->size) {
+    if (subject_of(finding, HOLDER)->route.routines & routines_that(ROLE_GATHERS_RESULTS)) {
+        finding->cause = "results";
+    } else if (space.bytes >= request->size && space.largest < request->size) {
         finding->cause = "fragmentation";
         struct subject *cached = add_subject(finding, FREE_SPACE, "");
         SET_FIGURE(cached, BYTES, space.bytes);
@@ -155,6 +157,7 @@ static void say_usage(struct wording *wording, const struct finding *finding)
             continue;
         say(wording, holder == subject_of(finding, HOLDER) ? "held" : "", "%s in %s: %s", SPELLED(holder, BYTES),
             COUNTED(holder, BLOCKS, "block"), cite(holder));
+        say_deeper_lines(wording, holder);
         if (*holder->range)
             say(wording, "", "  in the range %s", holder->range);
     }
@@ -165,6 +168,8 @@ static const char *describe_cause(const struct finding *finding)
     const struct subject *cached = subject_of(finding, FREE_SPACE), *sharers = subject_of(finding, SHARERS);
     if (has_cause(finding, "leak"))
         return "a leak: memory grew at a steady rate until none was left";
+    if (has_cause(finding, "results"))
+        return "the results of an evaluation pile up on the device, and no line holds more";
     if (has_cause(finding, "fragmentation"))
         return format("fragmentation: %s is cached and free, but in %s of at most %s", SPELLED(cached, BYTES),
                       COUNTED(cached, BLOCKS, "piece"), SPELLED(cached, LARGEST));

@@ -38,7 +38,7 @@ static void explain(const struct search *search, struct finding *finding)
                has_cause(finding, "late") ? search->policy->no_recordings_after : search->policy->max_recordings);
     SET_FIGURE(finding, EXCESS, finding->weight[0]);
     struct subject *first =
-        add_place(finding, FIRST_OVER, finding->speaker, place_of_recording(finding->speaker, recording));
+        add_site(finding, FIRST_OVER, finding->speaker, (struct site){recording->stack, recording->context});
     first->name = describe_difference(recording);
     SET_FIGURE(first, RECORDING, recording->id);
 }
@@ -56,6 +56,7 @@ static void word(const struct finding *finding, struct wording *wording)
     say(wording, "in", "%s, at %s", who(finding), name_steps(&finding->steps));
     say(wording, "first", "recording %s: %s", SPELLED(first, RECORDING), first->name);
     say(wording, "", "%s", cite(first));
+    say_deeper_lines(wording, first);
 }
 
 const struct rule_code recording_budget_rule = {.find_in_process = find, .explain = explain, .word = word};

@@ -89,16 +89,53 @@ void code_place(struct codec codec, const char *name, struct place *place)
     code_fields_of_place(code_object(codec, name), place);
 }
 
+static void code_library_line(struct codec codec, const char *name, struct library_line *line)
+{
+    if (!codec.reads && !*line->place.file)
+        return;
+    codec = code_object(codec, name);
+    code_place(codec, "place", &line->place);
+    code_text(codec, "package", &line->package);
+    code_text(codec, "function", &line->function);
+    code_text(codec, "source", &line->source);
+}
+
+static void code_frame(struct codec codec, const char **frame)
+{
+    code_text(codec, "frame", frame);
+}
+
+static void code_routines(struct codec codec, routine_set *routines)
+{
+    static const char *const names[ROUTINE_COUNT] = {
+#define ROUTINE(key, ...) "in." #key,
+#include "model/code/frameworks.def"
+    };
+    for (enum routine routine = 0; routine < ROUTINE_COUNT; routine++) {
+        uint64_t is_in = *routines >> routine & 1;
+        code_number(codec, names[routine], &is_in);
+        *routines |= (routine_set)(is_in != 0) << routine;
+    }
+}
+
+void code_route(struct codec codec, struct route *route)
+{
+    code_text(codec, "callers", &route->callers);
+    code_library_line(codec, "package", &route->package);
+    code_library_line(codec, "library", &route->library);
+    code_text(codec, "routine", &route->routine);
+    CODE_NUMBER(codec, "is_driven", route->is_driven);
+    code_routines(codec, &route->routines);
+    CODE_LIST(codec, "stack", route->stack, code_frame);
+}
+
 void code_site(struct codec codec, const char *name, struct site *site)
 {
     struct process *process = codec.process;
-    struct summarized_site shown = {0};
-    if (!codec.reads)
-        shown =
-            (struct summarized_site){place_of_site(process, *site), own_callers(process, site->stack, site->context)};
+    struct summarized_site shown = codec.reads ? (struct summarized_site){0} : describe_site(process, *site);
     codec = code_object(codec, name);
     code_fields_of_place(codec, &shown.place);
-    code_text_or_null(codec, "callers", &shown.callers);
+    code_route(codec, &shown.route);
     if (!codec.reads)
         return;
     PUSH(&process->summarized_sites, shown);

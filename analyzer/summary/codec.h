@@ -17,6 +17,8 @@ void code_number(struct codec codec, const char *name, uint64_t *number);
 void code_text(struct codec codec, const char *name, const char **text);
 void code_text_or_null(struct codec codec, const char *name, const char **text);
 void code_place(struct codec codec, const char *name, struct place *place);
+/* Its fields go into the codec's own object. */
+void code_route(struct codec codec, struct route *route);
 /* It is written as the place that the user would be shown. */
 void code_site(struct codec codec, const char *name, struct site *site);
 void code_numbers(struct codec codec, const char *name, number_list *numbers);

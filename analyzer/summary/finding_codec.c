@@ -40,7 +40,7 @@ static void code_subject(struct codec codec, struct subject **slot)
     code_text(codec, "ranks", &subject->ranks);
     code_place(codec, "place", &subject->place);
     code_text(codec, "source", &subject->source);
-    code_text(codec, "callers", &subject->callers);
+    code_route(codec, &subject->route);
     code_text(codec, "range", &subject->range);
     CODE_LIST(codec, "figures", subject->figures, code_figure);
 }

@@ -156,6 +156,8 @@ void code_process(struct codec codec, struct process **slot)
     CODE_NUMBER(codec, "rank", process->rank);
     CODE_NUMBER(codec, "world_size", process->world_size);
     CODE_NUMBER(codec, "used_device", process->used_device);
+    CODE_NUMBER(codec, "is_worker", process->is_worker);
+    CODE_NUMBER(codec, "is_shutting_down", process->is_shutting_down);
     code_text_or_null(codec, "loss", &process->loss);
     code_text_or_null(codec, "failed_call", &process->failed_call);
     CODE_NUMBER(codec, "failed_result", process->failed_result);

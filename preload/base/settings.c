@@ -181,18 +181,24 @@ static bool passes_strangers_link(char *path)
     return false;
 }
 
-bool settings_prepare_output(char stem[PATH_MAX])
+void settings_output_folder(char folder[PATH_MAX])
 {
     const char *pattern = getenv("GRAPHWATCH_OUTPUT");
     if (!pattern || !*pattern)
         pattern = TRACE_DEFAULT_FOLDER;
-    char folder[PATH_MAX] = "";
+    *folder = '\0';
     for (const char *at = pattern; *at;) {
         if (*at == '%')
             at = append_placeholder(folder, at);
         else
             append(folder, "%c", *at++);
     }
+}
+
+bool settings_prepare_output(char stem[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    settings_output_folder(folder);
     if (passes_strangers_link(folder)) {
         say("not recording: %s leads through another user's symbolic link. Set GRAPHWATCH_OUTPUT to a folder of your "
             "own",

@@ -12,5 +12,6 @@ long launcher_world_size(void);
 /* The most that the trace may take. */
 uint64_t settings_most_bytes(void);
 bool settings_want_this_rank(void);
+void settings_output_folder(char folder[PATH_MAX]);
 /* Creates the output folder, and gives the absolute path of this process's trace, less its suffix. */
 bool settings_prepare_output(char stem[PATH_MAX]);

@@ -9,7 +9,7 @@ struct capture {
     cu_handle graph;
     const void *thread;
     unsigned uncaptured;
-    bool owns_graph, end_written;
+    bool owns_graph, end_written, size_was_sought;
 };
 
 extern unsigned open_capture_count;

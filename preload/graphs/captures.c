@@ -9,6 +9,7 @@
 #include "memory/pageable.h"
 #include "nccl/nccl_thread.h"
 #include "nvtx/nvtx_out.h"
+#include "python/python_locals.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -83,12 +84,24 @@ void on_wait_for_event(cu_handle stream)
     recorder_leave();
 }
 
+/* This waits for the capture's first work, since the function that knows the size may be the one that is captured. */
+static void note_size(struct capture *capture)
+{
+    if (!capture || capture->size_was_sought)
+        return;
+    capture->size_was_sought = true;
+    struct named_size size = python_size_in_scope();
+    if (size.name)
+        EMIT(capture_size, .capture = capture->id, .name = intern_string(size.name), .value = size.value);
+}
+
 /* False if the node is known already: a call with nothing to do adds none. */
 static bool note_new_node(const struct capture_state *state)
 {
     uint32_t stack = state->last_node ? stack_in_brief() : 0;
     if (!state->last_node || !recorder_enter())
         return false;
+    note_size(capture_with_id(state->capture));
     bool is_new = origins_add_node(state->graph, state->last_node, stack);
     recorder_leave();
     return is_new;

@@ -2,6 +2,7 @@
 
 #include "base/hot_path.h"
 #include "missed_calls.h"
+#include "process/family.h"
 #include "process/process_info.h"
 #include "python/python_stack.h"
 #include "stack/native_stack.h"
@@ -46,6 +47,10 @@ static void abandon_in_child(void)
 static void record_exit(int status, void *unused)
 {
     (void)unused;
+    /* Workers end well when a parent that fails shuts them down, so the failure needs a trace of its own. */
+    if (status & 0xff && __atomic_load_n(&recorder_state, __ATOMIC_RELAXED) == RECORDER_IDLE &&
+        getpid() == first_process && family_looks_healthy())
+        recorder_start();
     recorder_close(status);
 }
 

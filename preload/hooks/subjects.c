@@ -19,6 +19,7 @@ static const struct subject {
     {.restate = stacks_begin_epoch},    {.restate = memory_restate}, {.restate = tensors_restate},
     {.restate = graphs_restate},        {.restate = nccl_restate},   {.restate = ranges_restate},
     {.restate = device_memory_restate}, {.flush = eager_flush},      {.flush = eager_names_write},
+    {.flush = describe_lost_parent},
 };
 
 static void restate_all(void)

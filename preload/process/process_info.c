@@ -3,17 +3,18 @@
 #include "base/hot_path.h"
 #include "base/redact.h"
 #include "base/settings.h"
+#include "family.h"
 #include "lookup/driver.h"
 #include "lookup/real_functions.h"
 #include "package_version.h"
 #include "python/python_stack.h"
+#include "read_file.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
 #include "version.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -46,18 +47,6 @@ static void lock_and_put(const char *key, const char *value)
     recorder_leave();
 }
 
-/* Returns the length read; the text always ends in a NUL. */
-static size_t read_start_of(const char *path, char *text, size_t size)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = descriptor < 0 ? 0 : read(descriptor, text, size - 1);
-    if (descriptor >= 0)
-        close(descriptor);
-    length = length < 0 ? 0 : length;
-    text[length] = '\0';
-    return length;
-}
-
 uint64_t resident_bytes(void)
 {
     char text[128];
@@ -81,17 +70,41 @@ static void describe_environment(void)
     }
 }
 
-void describe_process(void)
+static pid_t parent_in_job;
+
+static void describe_family(void)
 {
     static char text[PATH_MAX], command[PATH_MAX];
+    pid_t ancestors[MOST_ANCESTORS];
+    int count = family_ancestors(ancestors);
+    put_number("started", family_start_time());
+    parent_in_job = count ? ancestors[0] : 0;
+    for (int i = 0; i < count; i++) {
+        snprintf(text, sizeof text, TRACE_ANCESTOR_KEY, (unsigned)ancestors[i]);
+        put_number(text, i + 1);
+    }
+    redact_command(text, family_command(text), command, sizeof command);
+    put("command", command);
+}
+
+void describe_lost_parent(void)
+{
+    if (!parent_in_job || getppid() == parent_in_job)
+        return;
+    put("parent.gone", "yes");
+    parent_in_job = 0;
+}
+
+void describe_process(void)
+{
+    static char text[PATH_MAX];
     put("graphwatch", GRAPHWATCH_VERSION);
     put("host", gethostname(text, sizeof text) ? NULL : text);
     put_number("parent", getppid());
     put_number("rank", launcher_rank());
     put_number("world_size", launcher_world_size());
     put("directory", getcwd(text, sizeof text));
-    redact_command(text, read_start_of("/proc/self/cmdline", text, sizeof text), command, sizeof command);
-    put("command", command);
+    describe_family();
     put("python", python_version());
     if (python_version())
         put("python.stacks", python_stack_supported() ? "yes" : "no");

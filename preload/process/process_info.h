@@ -3,8 +3,9 @@
 
 #include <stdint.h>
 
-/* Needs the recorder's lock. */
+/* These need the recorder's lock. The second writes only once the process has outlived a parent in its job. */
 void describe_process(void);
+void describe_lost_parent(void);
 
 /* These ask the loader or the libraries, so they must be called without the lock. */
 void describe_libraries(void);

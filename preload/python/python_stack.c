@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "code_dealloc.h"
 #include "lookup/real_functions.h"
+#include "python_locals.h"
 #include "trace/definitions.h"
 
 #include <dlfcn.h>
@@ -22,15 +23,15 @@ static const struct layout {
     int first_frame, first_frame_within; /* from the thread state, through one more structure if not NONE */
     int previous, code, instruction, owner;
     int bytecode; /* NONE: the instruction is an index, not a pointer */
-    int file, function;
+    int file, function, qualified_name;
     int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
 } layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, 48, 72},
-    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, NONE, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 92, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 92, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 92, 40, 56},
+    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, NONE, 48, 72},
+    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 128, NONE, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 128, 92, 40, 56},
+    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 128, 92, 40, 56},
+    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 128, 92, 40, 56},
 };
 
 static struct {
@@ -43,7 +44,6 @@ static struct {
 } python HOT_DATA;
 
 #define SPREAD 0xd6e8feb86659fd93u
-#define AT(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
 /* Free-threaded builds, and those that trace references, have a longer header, so an object's type lies elsewhere. */
 static bool has_usual_object_header(const void *type)
@@ -56,6 +56,7 @@ static void adopt(const struct layout *layout)
 {
     if (layout->serial == NONE)
         code_dealloc_watch(python.code_type);
+    python_locals_prepare(layout->minor);
     __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
 }
 
@@ -189,9 +190,16 @@ HOT __attribute__((noinline)) uint64_t python_stack_hash(void)
     }
 }
 
-static uint32_t intern_python_string(const char *string)
+void python_visit_frames(void (*visit)(const char *frame, const char *code, void *state), void *state)
 {
-    struct characters characters = characters_of(python.layout, string);
+    const char *frame = innermost_frame(python.layout, thread_state());
+    for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, python.layout->previous), depth++)
+        if (code_of(python.layout, frame))
+            visit(frame, code_of(python.layout, frame), state);
+}
+
+static uint32_t intern_characters(struct characters characters)
+{
     if (characters.ascii)
         return intern_text(characters.bytes, characters.count);
     static char utf8[PATH_MAX];
@@ -208,6 +216,21 @@ static uint32_t intern_python_string(const char *string)
     return intern_text(utf8, end - utf8);
 }
 
+static struct characters text_in(const char *code, int offset)
+{
+    return characters_of(python.layout, AT(char *, code, offset));
+}
+
+/* The qualified name, less its last dot and the function's own name. */
+static uint32_t intern_scope(const char *code, size_t name_length)
+{
+    if (python.layout->qualified_name == NONE)
+        return 0;
+    struct characters scope = text_in(code, python.layout->qualified_name);
+    scope.count = scope.count > name_length ? scope.count - name_length - 1 : 0;
+    return intern_characters(scope);
+}
+
 uint32_t python_stack_intern(void)
 {
     static const char *frames[MAX_FRAMES];
@@ -218,12 +241,13 @@ uint32_t python_stack_intern(void)
     uint32_t stack = 0;
     while (count--) {
         const char *code = code_of(python.layout, frames[count]);
-        uint32_t file = code ? intern_python_string(AT(char *, code, python.layout->file)) : 0;
+        uint32_t file = code ? intern_characters(text_in(code, python.layout->file)) : 0;
         if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
             continue;
         int line = python.line_at(code, offset_in_code(python.layout, frames[count], code));
-        uint32_t function = intern_python_string(AT(char *, code, python.layout->function));
-        stack = intern_python_frame(stack, file, function, line > 0 ? line : 0);
+        struct characters name = text_in(code, python.layout->function);
+        uint32_t function = intern_characters(name);
+        stack = intern_python_frame(stack, file, function, line > 0 ? line : 0, intern_scope(code, name.count));
     }
     return stack;
 }

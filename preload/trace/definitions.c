@@ -82,10 +82,10 @@ static uint32_t add_frame(uint64_t hash, struct definition definition)
     return frames.entries.count < MOST_FRAMES ? add(&frames, hash, definition) : definition.python_frame.caller;
 }
 
-uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line)
+uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line, uint32_t scope)
 {
-    uint64_t hash = hash_of(TAG_python_frame, caller, (uint64_t)file << 32 | function, line);
-    struct record_python_frame frame = {next_id(&frames), caller, file, function, line};
+    uint64_t hash = hash_of(TAG_python_frame, caller, (uint64_t)file << 32 | function, (uint64_t)scope << 32 | line);
+    struct record_python_frame frame = {next_id(&frames), caller, file, function, line, scope};
     return map_get(&frames.ids, hash)
                ?: add_frame(hash, (struct definition){.tag = TAG_python_frame, .python_frame = frame});
 }

@@ -21,7 +21,7 @@ struct definition {
 
 uint32_t intern_text(const char *bytes, size_t length);
 uint32_t intern_string(const char *string);
-uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line);
+uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line, uint32_t scope);
 uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id, uint64_t offset);
 void expect_site(uint32_t stack, uint64_t size, uint32_t device);
 /* The values of `live_sites` are the sites that must keep their ids. */

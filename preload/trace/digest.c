@@ -124,6 +124,7 @@ void digest_offer(enum record_tag tag, const void *record)
         follow_capture(tag, record);
         return keep_unless(omits(OMITS_CONTENTS), OMITS_CONTENTS, tag, record);
     case TAG_capture_fork:
+    case TAG_capture_size:
     case TAG_body:
     case TAG_node:
     case TAG_node_scalar:

@@ -137,7 +137,8 @@ print(count.value, *(size >> 20 for size in memory), text.value[4:].replace(b'-'
 def test_peer_access_is_switched_on_and_off_once(linked: str, results: str) -> None:
     code = """
 runtime = CDLL('libcudart.so.13')
-print(*(runtime.cudaDeviceEnablePeerAccess(1, 0) for _ in 'ab'), *(runtime.cudaDeviceDisablePeerAccess(1) for _ in 'ab'))"""
+on, off = runtime.cudaDeviceEnablePeerAccess, runtime.cudaDeviceDisablePeerAccess
+print(on(1, 0), on(1, 0), off(1), off(1))"""
     assert output_of(*with_ctypes(code), SIM_PEER_ACCESS=linked).strip() == results
 
 

@@ -96,5 +96,7 @@ def test_a_summary_is_written_with_the_keys_that_were_released(tmp_path):
 def test_no_key_of_a_figure_a_subject_or_advice_comes_or_goes_unnoticed():
     """Summaries hold these. A new one is added to the list, and none may be taken from it."""
     code = "".join(path.read_text() for path in (ROOT / "analyzer").rglob("*") if path.suffix in (".c", ".h", ".def"))
-    keys = re.findall(r'^(?:JSON_|TEXT_)?(FIGURE|SUBJECT|ADVICE)\(\w+, "([^"]+)"', code, re.MULTILINE)
+    keys = re.findall(
+        r'^(?:JSON_|TEXT_)?(FIGURE|SUBJECT|ADVICE)\(\w+, "([^"]+)"', code.replace("\nEDIT(", "\nADVICE("), re.MULTILINE
+    )
     assert {f"{kind.lower()} {key}" for kind, key in keys} == set((RELEASED / "keys.txt").read_text().splitlines())

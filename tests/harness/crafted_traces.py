@@ -11,6 +11,8 @@ LAYOUTS = {
     name: (int(tag), re.findall(r"([A-Z]+)\((\w+)\)", fields))
     for tag, name, fields in re.findall(r"^RECORD\((\d+), (\w+), \w+,((?:\s+[A-Z]+\(\w+\))+)\)", DECLARATIONS, re.M)
 }
+# A trace with no table of layouts has no field that came later.
+FIRST_LAYOUTS = LAYOUTS | {"python_frame": (LAYOUTS["python_frame"][0], LAYOUTS["python_frame"][1][:5])}
 SEALED, OPENS_EPOCH, OF_DIGEST, VACANT = 1, 2, 4, 8
 HEADER, CHUNK_HEADER = struct.Struct("<8s4I2Q4IQ"), struct.Struct("<4s5IQ")
 QUEUED_EVENT, QUEUE_LENGTH = struct.Struct("<I2H2I6Q"), 256
@@ -73,7 +75,7 @@ class Crafted:
     """
 
     def __init__(self, layouts=None):
-        self.layouts, self.table = layouts or LAYOUTS, layout_table(layouts) if layouts else b""
+        self.layouts, self.table = layouts or FIRST_LAYOUTS, layout_table(layouts) if layouts else b""
         self.records, self.strings, self.last = bytearray(), {}, {"ADDRESS": 0, "HANDLE": 0}
 
     def encode(self, kind, value):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SHIM, graphwatch, source_of, tagged_line
+from harness import PROGRAMS, SHIM, WORKLOADS, graphwatch, source_of, tagged_line
 from shim_harness import STAND_IN, Trace, run
 
 
@@ -36,6 +36,18 @@ def test_stacks_of_every_supported_python(tmp_path, components, version):
     trace = assert_stacks_equal_pythons_own(tmp_path, components / f"python-{version}/bin/python")
     assert trace.properties["python"].startswith(f"{version}.")
     assert trace.properties["python.stacks"] == "yes"
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_sizes_and_classes_on_every_supported_python(tmp_path, components, version):
+    job = run(tmp_path, components / f"python-{version}/bin/python", WORKLOADS / "size_variables.py")
+    trace = Trace(job)
+    # 3.10 keeps the variables of closures apart from the rest, where they are not looked for.
+    shared = ("num_tokens", 300) if version != "3.10" else ("size", 9)
+    assert trace.fields("capture_size", "name", "value") == [("batch_size", 7), ("batch_size", 100_000), shared]
+    scopes = {frame["scope"] for frame in trace.of("python_frame") if frame["function"] == "plain"}
+    assert scopes == ({"Server"} if version != "3.10" else {""})
 
 
 @pytest.mark.toolchain

@@ -65,8 +65,8 @@ static bool line_differs(enum measure measure, double a, double b, double elsewh
     {
         struct sites *own = &sites[side];
         *own = (struct sites){.process = new_process()};
-        add_amount(own, figures_at(own, own_place(own->process, 1, 0)), measure, exactly(side == SIDE_A ? a : b));
-        add_amount(own, figures_at(own, own_place(own->process, 2, 0)), measure, exactly(elsewhere));
+        add_amount(own, figures_at(own, place_of_stack(own->process, 1, 0)), measure, exactly(side == SIDE_A ? a : b));
+        add_amount(own, figures_at(own, place_of_stack(own->process, 2, 0)), measure, exactly(elsewhere));
     }
     struct difference difference = {0};
     difference_list found = {0};

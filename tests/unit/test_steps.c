@@ -56,3 +56,31 @@ TEST(a_call_that_mostly_follows_the_last_step_is_an_evaluation)
 {
     EITHER_SIDE(EVALUATION_FACTOR, trains_though_called_afterwards(20), trains_though_called_afterwards(21));
 }
+
+/* One line replays each of `graphs` new graphs, and then another replays one of them 50 times. */
+static uint64_t steps_after_trying(uint64_t graphs, uint64_t replays, uint64_t kept)
+{
+    struct steps *steps = keep(sizeof *steps);
+    struct frame lines[] = {{.defined = true, .id = 1, .own_frame = 1}, {.defined = true, .id = 2, .own_frame = 2}};
+    for (uint64_t graph = 1; graph <= graphs; graph++) {
+        steps_learn(steps, &(struct frame){.defined = true, .id = 3, .own_frame = 3}, ACTIVITY_CAPTURE, 0);
+        for (uint64_t replay = 0; replay < replays; replay++)
+            steps_learn(steps, &lines[0], ACTIVITY_LAUNCH, graph);
+    }
+    for (int turn = 0; turn < 50; turn++)
+        steps_learn(steps, &lines[1], ACTIVITY_LAUNCH, kept);
+    steps_finish_learning(steps);
+    for (uint64_t launch = 0; launch < graphs * replays + 50; launch++)
+        steps_advance(steps, &lines[launch >= graphs * replays], ACTIVITY_LAUNCH, steps->pass);
+    return steps->step;
+}
+
+TEST(a_few_replays_of_each_new_graph_are_start_up)
+{
+    EITHER_SIDE(WARM_UP_REPLAYS, steps_after_trying(20, 5, 1) == 50, steps_after_trying(20, 6, 1) == 50);
+}
+
+TEST(a_loop_that_replaces_its_graph_is_no_start_up)
+{
+    assert_int_equal(steps_after_trying(20, 1, 20), 70);
+}

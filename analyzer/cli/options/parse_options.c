@@ -1,6 +1,7 @@
 #include "parse_options.h"
 
 #include "help.h"
+#include "model/job/places.h"
 #include "model/steps/ranges.h"
 #include "option_values.h"
 #include "support/quantities.h"
@@ -114,6 +115,7 @@ struct options *parse_options(enum command_id command, int count, char **argumen
         fatal("--tolerance is for comparing, so it needs --baseline");
     choose_colour(options->colour);
     choose_step_range(options->step_range);
+    choose_whole_stacks(options->stacks);
     for (int i = optind; i < count; i++)
         PUSH(&options->operands, arguments[i]);
     if (!options->operands.count && ends_with(commands[command].operands, "..."))

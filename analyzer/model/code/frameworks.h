@@ -35,5 +35,43 @@ enum frame_trait {
     FRAME_UNSHARDED_PARAMETER,
 };
 
+/* What a library does in one of its routines. */
+enum routine_role {
+    ROLE_BEGINS_PROCESS, /* the frames above are a launcher's, or a parent's from before a fork */
+    ROLE_WORKS,          /* a part of a loop that the user wrote */
+    /* In the rest, the library decides what happens, and the user's line that called it says nothing. */
+    ROLE_RUNS_LOOP,
+    ROLE_GATHERS_RESULTS,
+    ROLE_EAGER_BY_DESIGN,
+    ROLE_STARTS_UP, /* whatever it runs is no step */
+    ROLE_MAKES_ENGINE_STEP,
+    ROLE_MAKES_TOKENS, /* a step in each turn of its loop */
+    ROLE_SHUTS_DOWN,
+};
+
+enum routine {
+#define ROUTINE(key, ...) ROUTINE_##key,
+#include "frameworks.def"
+    ROUTINE_COUNT
+};
+
+/* A bit for each. */
+typedef uint64_t routine_set;
+_Static_assert(ROUTINE_COUNT < 64, "a routine_set holds them all");
+
+static inline routine_set routines_that(enum routine_role wanted)
+{
+#define ROUTINE(key, role, ...) (routine_set)(wanted == ROLE_##role) << ROUTINE_##key |
+    return
+#include "frameworks.def"
+        0;
+}
+
+/* ROUTINE_COUNT if it is none. */
+enum routine routine_of(const char *path, const char *function);
+/* The installed package that holds the file, or "". */
+const char *package_of(const char *path);
+bool is_known_library(const char *package);
+
 bool file_has_trait(const char *path, enum frame_trait trait);
 bool function_has_trait(const char *name, enum frame_trait trait);

@@ -1,12 +1,11 @@
 #include "symbols.h"
 
-#include "frameworks.h"
 #include "support/input_limits.h"
 #include "support/table.h"
 
 #include <limits.h>
 
-const struct frame unknown_frame = {.file = "", .function = "", .library = ""};
+const struct frame unknown_frame = {.file = "", .function = "", .scope = "", .library = ""};
 
 struct symbols symbols_for(const struct trace *trace)
 {
@@ -23,18 +22,40 @@ const char *string_of(const struct symbols *symbols, uint32_t id)
     return id < symbols->strings.count && symbols->strings.items[id] ? symbols->strings.items[id] : "";
 }
 
-static enum owner owner_of_python(const struct frame *frame, const struct frame *caller)
+/* pip writes such a script for each command that a package declares. */
+static bool is_console_script(const struct frame *frame)
+{
+    return !strcmp(frame->function, "<module>") && !strchr(base_name(frame->file), '.') &&
+           ends_with(frame->file, format("/bin/%s", base_name(frame->file)));
+}
+
+static enum owner owner_of_package(const struct symbols *symbols, const struct frame *frame, const struct frame *caller)
+{
+    const char *package = package_of(frame->file);
+    if (is_known_library(package))
+        return OWNER_LIBRARY;
+    const struct frame *own = frame_of(symbols, caller->own_frame);
+    bool is_called_back = caller->deeper.is_driven && caller->deeper.library > caller->deeper.package;
+    return own->owner < OWNER_USER || is_called_back || !strcmp(package, package_of(own->file)) ? OWNER_USER
+                                                                                                : OWNER_PACKAGE;
+}
+
+static enum owner owner_of_python(const struct symbols *symbols, const struct frame *frame, const struct frame *caller)
 {
     /* Inductor's output lies in a cache folder of any name, so it is known by who calls it. */
     if (file_has_trait(frame->file, FRAME_PYTHON_FRAMEWORK) || caller->in_compiled_code)
         return OWNER_FRAMEWORK;
     if (*frame->file == '<') {
         bool typed_in = !strcmp(frame->file, "<string>") && (!caller->defined || !strcmp(caller->file, "<string>"));
-        return typed_in || file_has_trait(frame->file, FRAME_PYTHON_PROMPT) ? OWNER_USER : OWNER_FRAMEWORK;
+        return file_has_trait(frame->file, FRAME_PYTHON_PROMPT) ? OWNER_USER
+               : typed_in                                       ? OWNER_LAUNCHER
+                                                                : OWNER_FRAMEWORK;
     }
     if (file_has_trait(frame->file, FRAME_PYTHON_PACKAGE))
-        return OWNER_PACKAGE;
-    return file_has_trait(frame->file, FRAME_PYTHON_STANDARD_LIBRARY) ? OWNER_FRAMEWORK : OWNER_USER;
+        return owner_of_package(symbols, frame, caller);
+    if (file_has_trait(frame->file, FRAME_PYTHON_STANDARD_LIBRARY))
+        return OWNER_FRAMEWORK;
+    return is_console_script(frame) ? OWNER_LAUNCHER : OWNER_USER;
 }
 
 static enum owner owner_of_native(const struct frame *frame, const struct frame *caller)
@@ -49,18 +70,23 @@ static bool in_file(const struct frame *frame, enum frame_trait trait)
     return !frame->native && file_has_trait(frame->file, trait);
 }
 
-struct model_call {
+struct first_frame {
     uint64_t key;
     uint32_t frame;
     UT_hash_handle hh;
 };
 
+/* The first frame that came with the key stands for all that do. */
+static uint32_t first_frame_with(struct symbols *symbols, uint64_t key, uint32_t id)
+{
+    struct first_frame *first = TABLE_ENSURE(symbols->first_frames, key);
+    return first->frame = first->frame ?: id;
+}
+
 /* One line may make several calls, as in `criterion(model(x))`, so a call is known by its line and its callee. */
 static uint32_t name_model_call(struct symbols *symbols, uint32_t id, const struct frame *callee, uint32_t line)
 {
-    uint64_t key = mix(mix(line, hash_string(callee->file)), hash_string(callee->function));
-    struct model_call *call = TABLE_ENSURE(symbols->model_calls, key);
-    return call->frame = call->frame ? call->frame : id;
+    return first_frame_with(symbols, mix(mix(line, hash_string(callee->file)), hash_string(callee->function)), id);
 }
 
 static void find_model_call(struct symbols *symbols, struct frame *frame, uint32_t id, const struct frame *caller)
@@ -102,6 +128,27 @@ static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_
     frame->in_compiled_code = caller->in_compiled_code || in_file(frame, FRAME_COMPILED_CODE);
 }
 
+/* `routine` has the frame's own bit, if it is one. */
+static void describe_libraries(struct symbols *symbols, struct frame *frame, const struct frame *caller,
+                               routine_set routine)
+{
+    symbols->routines |= frame->routines = caller->routines | routine;
+    frame->step_line = caller->step_line;
+    if (routine & (routines_that(ROLE_MAKES_ENGINE_STEP) | routines_that(ROLE_MAKES_TOKENS)) && !caller->step_line &&
+        !(frame->routines & routines_that(ROLE_STARTS_UP)))
+        frame->step_line = first_frame_with(symbols, mix(hash_string(frame->file), frame->line), frame->id);
+    if (frame->owner == OWNER_USER)
+        return;
+    frame->deeper = caller->deeper;
+    if (frame->owner == OWNER_PACKAGE && !frame->native)
+        frame->deeper = (struct deeper_frames){.package = frame->id};
+    if (frame->owner != OWNER_LIBRARY)
+        return;
+    frame->deeper.library = frame->id;
+    frame->deeper.routine = routine ? frame->id : frame->deeper.routine;
+    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS)) || frame->own_frame == frame->id;
+}
+
 static void describe_allocator(struct frame *frame, const struct frame *caller)
 {
     const char *module = base_name(frame->file);
@@ -138,18 +185,25 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     if (id > symbols->id_limit || frame.caller >= id || frame_of(symbols, id)->defined)
         return;
     make_room_for_frame(symbols, id);
+    enum routine found = frame.native ? ROUTINE_COUNT : routine_of(frame.file, frame.function);
+    routine_set routine = found < ROUTINE_COUNT ? (routine_set)1 << found : 0;
+    frame.caller = routine & routines_that(ROLE_BEGINS_PROCESS) ? 0 : frame.caller;
     const struct frame *caller = frame_of(symbols, frame.caller);
     frame.defined = true;
     frame.id = id;
     if ((frame.depth = caller->depth + 1) > MOST_FRAMES_IN_STACK)
         refuse_beyond_limit(symbols->trace_name, MOST_FRAMES_IN_STACK, "frames in a stack");
-    frame.owner = frame.native ? owner_of_native(&frame, caller) : owner_of_python(&frame, caller);
+    frame.owner = frame.native                                   ? owner_of_native(&frame, caller)
+                  : routine & routines_that(ROLE_BEGINS_PROCESS) ? OWNER_FRAMEWORK
+                                                                 : owner_of_python(symbols, &frame, caller);
     bool own = frame.owner != OWNER_FRAMEWORK;
     frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;
     frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
     frame.python_frame = frame.native ? caller->python_frame : id;
     describe_calls(symbols, &frame, id, caller);
     frame.calls = (uint64_t)frame.model_call << 32 | frame.optimizer_call << 2 | frame.in_backward << 1 | frame.defined;
+    describe_libraries(symbols, &frame, caller, routine);
+    frame.calls = frame.step_line ? mix(frame.calls, frame.step_line) >> 1 : frame.calls;
     describe_allocator(&frame, caller);
     symbols->frames.items[id] = frame;
 }
@@ -167,6 +221,7 @@ void symbols_define(struct symbols *symbols, const struct record *record)
                      (struct frame){.caller = frame->caller,
                                     .file = string_of(symbols, frame->file),
                                     .function = string_of(symbols, frame->function),
+                                    .scope = string_of(symbols, frame->scope),
                                     .line = frame->line});
     } else if (record->tag == TAG_native_frame) {
         const struct record_native_frame *frame = &record->native_frame;
@@ -175,6 +230,7 @@ void symbols_define(struct symbols *symbols, const struct record *record)
                                     .caller = frame->caller,
                                     .file = string_of(symbols, frame->module),
                                     .function = string_of(symbols, frame->build_id),
+                                    .scope = "",
                                     .line = frame->offset});
     } else if (record->tag == TAG_tensor_site && record->tensor_site.id <= symbols->id_limit) {
         define_site(symbols, &record->tensor_site);
@@ -186,5 +242,25 @@ void symbols_release(struct symbols *symbols)
     RELEASE(&symbols->strings);
     RELEASE(&symbols->frames);
     RELEASE(&symbols->sites);
-    HASH_CLEAR(hh, symbols->model_calls);
+    HASH_CLEAR(hh, symbols->first_frames);
+}
+
+/* On autograd's threads only PyTorch may be at work, and then it is the call of backward() that tells. */
+const struct frame *deepest_frame(const struct symbols *symbols, struct site site)
+{
+    const struct frame *frame = frame_of(symbols, site.stack);
+    return frame->own_frame || !site.context ? frame : frame_of(symbols, site.context);
+}
+
+bool site_is_driven(const struct symbols *symbols, struct site site)
+{
+    const struct frame *frame = deepest_frame(symbols, site), *context = frame_of(symbols, site.context);
+    bool is_hook = frame_of(symbols, frame->own_frame)->owner == OWNER_LIBRARY && context->own_frame;
+    return (is_hook ? context : frame)->deeper.is_driven;
+}
+
+uint32_t frame_below_user(const struct symbols *symbols, struct site site)
+{
+    struct deeper_frames deeper = deepest_frame(symbols, site)->deeper;
+    return deeper.library && site_is_driven(symbols, site) ? deeper.library : deeper.package;
 }

@@ -1,25 +1,43 @@
 /* A process's strings, stacks and tensor sites, and what each stack says about the code that ran. */
 #pragma once
 
+#include "frameworks.h"
+#include "place.h"
 #include "read/records.h"
 
 /* Whose code a frame is, from least to most likely to be what the user can change. */
-enum owner { OWNER_FRAMEWORK, OWNER_PACKAGE, OWNER_USER };
+enum owner {
+    OWNER_FRAMEWORK,
+    OWNER_LAUNCHER, /* a console script, or the text of `python -c` */
+    OWNER_LIBRARY,
+    OWNER_PACKAGE, /* installed, unknown, and called by the user: a library, or else the user's own */
+    OWNER_USER,    /* also an unknown package that is the program, or that a library calls back */
+};
+
+/* The frames that lie deeper than the user's innermost line. Each is the innermost of its kind, or 0. */
+struct deeper_frames {
+    uint32_t package, library, routine;
+    bool is_driven; /* a library's loop makes the decisions */
+};
 
 struct frame {
     bool defined, native;
     uint32_t id, caller, depth;
     const char *file;     /* native: the module */
     const char *function; /* native: the module's build id */
+    const char *scope;    /* the class or function around the function, or "" */
     uint64_t line;        /* native: the offset in the module */
     enum owner owner;
 
     /* The rest describes the whole stack that ends in this frame. */
-    uint32_t own_frame;      /* the innermost frame of the user's, or else of a package's, or else 0 */
+    uint32_t own_frame; /* the innermost frame of the likeliest owner; 0 if all are the framework's */
+    struct deeper_frames deeper;
+    routine_set routines;
+    uint32_t step_line;      /* a frame that stands for the line that a library's step has got to, or 0 */
     uint32_t python_frame;   /* the innermost one */
     uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */
     uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
-    uint64_t calls;          /* `defined`, `in_backward` and the two above, in one word */
+    uint64_t calls;          /* all that steps are inferred from, in one word */
     uint64_t own_path;       /* a hash of the lines that are not the framework's */
     const char *library;     /* the innermost native module that does more than pass calls on to the driver */
     bool in_torch_allocator, in_tree_pool; /* the latter: cudagraph trees fill their pool here, outside any capture */
@@ -40,7 +58,8 @@ struct symbols {
     string_list strings;
     VECTOR(struct frame) frames;
     VECTOR(struct request) sites;
-    struct model_call *model_calls;
+    struct first_frame *first_frames;
+    routine_set routines; /* of all the stacks */
 };
 
 struct symbols symbols_for(const struct trace *trace);
@@ -50,6 +69,12 @@ void symbols_define(struct symbols *symbols, const struct record *record);
 
 /* An id that is 0, or was lost with a damaged chunk, gives an empty answer. */
 const char *string_of(const struct symbols *symbols, uint32_t id);
+
+/* Of a site's stack and its context, the one that tells what lies deeper than the user's line. */
+const struct frame *deepest_frame(const struct symbols *symbols, struct site site);
+bool site_is_driven(const struct symbols *symbols, struct site site);
+/* The frame that says more than the user's innermost line, or 0 if that says enough. */
+uint32_t frame_below_user(const struct symbols *symbols, struct site site);
 
 extern const struct frame unknown_frame;
 

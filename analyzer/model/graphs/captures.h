@@ -19,6 +19,7 @@ struct capture {
     uint64_t stall_began, began, duration;
     uint32_t stack, context;
     bool instantiated;
+    struct captured_size *size;
     struct pool *pool;
     struct size_sum allocated;
     VECTOR(struct freed_block) freed; /* inputs that were let go before the graph was instantiated */

@@ -21,6 +21,17 @@ struct recording *history_find(const struct history *history, uint64_t id)
     return found ? *found : NULL;
 }
 
+struct captured_size *history_size(struct history *history, const char *name, uint64_t value)
+{
+    struct captured_size *size = TABLE_ENSURE(history->sizes, mix(hash_string(name), value));
+    if (!size->name) {
+        size->index = HASH_COUNT(history->sizes) - 1;
+        size->name = name;
+        size->value = value;
+    }
+    return size;
+}
+
 static struct rounds touch(struct group *group, const struct steps *steps)
 {
     group->rounds.steps += !group->rounds.steps || group->last_active.steps != steps->step;
@@ -50,7 +61,7 @@ void history_add(struct history *history, struct recording *recording, const str
                  const struct steps *steps)
 {
     recording->group = group_for(history, recording, symbols);
-    recording->step = MAX(steps->step, 1);
+    recording->step = MAX(steps->step, !steps_know_start_up(steps));
     recording->pass = steps->pass;
     recording->made = touch(recording->group, steps);
     PUSH(&recording->group->recordings, recording);
@@ -69,4 +80,8 @@ void history_note_launch(struct recording *recording, const struct frame *stack,
     recording->updates_at_last_launch = recording->updates;
     recording->last_launched = touch(recording->group, steps);
     recording->last_launch_pass = steps->pass;
+    if (recording->size && recording->size->last_step != steps->step) {
+        recording->size->last_step = steps->step;
+        recording->size->steps++;
+    }
 }

@@ -9,11 +9,13 @@ struct history {
     VECTOR(struct recording *) recordings; /* in order of id */
     VECTOR(struct group *) groups;
     struct group_entry *groups_by_site;
+    struct captured_size *sizes;
     struct gpu_time gpu;
 };
 
 /* NULL if it was lost with a damaged chunk. */
 struct recording *history_find(const struct history *history, uint64_t id);
+struct captured_size *history_size(struct history *history, const char *name, uint64_t value);
 /* Gives the recording its group, and its place on the clocks. */
 void history_add(struct history *history, struct recording *recording, const struct symbols *symbols,
                  const struct steps *steps);

@@ -34,6 +34,15 @@ struct moved_input {
     bool old_block_freed, same_block, certain;
 };
 
+/* The value that a variable such as num_tokens had during a capture. */
+struct captured_size {
+    uint64_t key, index;
+    const char *name;
+    uint64_t value;
+    uint64_t steps, last_step; /* in which a graph of this size was launched */
+    UT_hash_handle hh;
+};
+
 #define NEVER_DESTROYED UINT64_MAX
 
 struct recording {
@@ -43,8 +52,9 @@ struct recording {
     uint32_t stack;
     uint32_t context; /* in a backward pass: the stack that started it */
     uint32_t launching_call;
-    const char *range;   /* the NVTX ranges that it was made in, or NULL */
-    uint64_t time, cost; /* from the start of the capture to the end of instantiation */
+    struct captured_size *size; /* NULL if unknown */
+    const char *range;          /* the NVTX ranges that it was made in, or NULL */
+    uint64_t time, cost;        /* from the start of the capture to the end of instantiation */
     /* Cudagraph trees synchronise and collect garbage before a capture, and launch straight after it. For them
      * `stall` runs from the last sign of other work to that launch. For others it is `cost`. */
     uint64_t stall_began, stall;

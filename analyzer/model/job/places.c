@@ -1,6 +1,5 @@
 #include "places.h"
 
-#include "model/code/frameworks.h"
 #include "model/code/native_symbols.h"
 
 #include <ctype.h>
@@ -41,7 +40,10 @@ static struct shown_frame frame_to_show(const struct process *process, uint32_t 
 {
     const struct symbols *symbols = &process->symbols;
     const struct frame *frame = frame_of(symbols, stack);
-    uint32_t id = frame->own_frame ?: frame_of(symbols, context)->own_frame ?: frame->python_frame ?: stack;
+    uint32_t of_context = frame_of(symbols, context)->own_frame;
+    uint32_t id = frame_of(symbols, of_context)->owner > frame_of(symbols, frame->own_frame)->owner
+                      ? of_context
+                      : frame->own_frame ?: frame->python_frame ?: stack;
     bool called_stub = false;
     for (frame = frame_of(symbols, id); frame->native && frame->owner != OWNER_FRAMEWORK;
          frame = frame_of(symbols, frame->caller)) {
@@ -59,29 +61,86 @@ static struct shown_frame frame_to_show(const struct process *process, uint32_t 
 static struct summarized_site summarized_site(const struct process *process, uint32_t number)
 {
     return number && number <= process->summarized_sites.count ? process->summarized_sites.items[number - 1]
-                                                               : (struct summarized_site){{"", 0, ""}, NULL};
+                                                               : (struct summarized_site){{"", 0, ""}, NO_ROUTE};
 }
 
-struct place own_place(const struct process *process, uint32_t stack, uint32_t context)
+struct place place_of_stack(const struct process *process, uint32_t stack, uint32_t context)
 {
-    return process->is_summary ? summarized_site(process, stack).place : frame_to_show(process, stack, context).place;
+    if (process->is_summary) {
+        struct summarized_site site = summarized_site(process, stack);
+        struct place deeper = site.route.is_driven ? site.route.library.place : site.route.package.place;
+        return *deeper.file ? deeper : site.place;
+    }
+    uint32_t deeper = frame_below_user(&process->symbols, (struct site){stack, context});
+    return deeper ? place_of_frame(process, deeper) : frame_to_show(process, stack, context).place;
 }
 
-const char *own_callers(const struct process *process, uint32_t stack, uint32_t context)
+static const char *callers_of(const struct process *process, uint32_t id)
 {
-    if (process->is_summary)
-        return summarized_site(process, stack).callers;
     const struct symbols *symbols = &process->symbols;
-    const char *text = NULL;
-    uint32_t id = frame_to_show(process, stack, context).id;
+    const char *text = "";
     for (int shown = 0; shown < MOST_CALLERS; shown++) {
         id = frame_of(symbols, frame_of(symbols, id)->caller)->own_frame;
         struct place place = place_of_frame(process, id);
-        if (!place.line)
+        if (!place.line || frame_of(symbols, id)->owner < OWNER_PACKAGE)
             break;
-        text = text ? format("%s, %s", text, place_name(place)) : place_name(place);
+        text = format("%s%s%s", text, *text ? ", " : "", place_name(place));
     }
     return text;
+}
+
+/* A function within a function goes by the outer one's name too, less CPython's "<locals>". */
+static const char *function_with_scope(const struct frame *frame)
+{
+    const char *scope = frame->scope ?: "";
+    int length = (int)((strstr(scope, ".<locals>") ?: strchr(scope, '\0')) - scope);
+    return length ? format("%.*s.%s", length, scope, frame->function) : frame->function;
+}
+
+static struct library_line library_line(const struct process *process, uint32_t id)
+{
+    const struct frame *frame = frame_of(&process->symbols, id);
+    struct place place = place_of_frame(process, id);
+    return (struct library_line){place, package_of(frame->file), function_with_scope(frame),
+                                 (frame->owner == OWNER_PACKAGE ? source_line(process, place) : NULL) ?: ""};
+}
+
+static bool wants_whole_stacks;
+
+void choose_whole_stacks(bool wanted)
+{
+    wants_whole_stacks = wanted;
+}
+
+static void add_frames(string_list *lines, const struct process *process, uint32_t id)
+{
+    for (const struct frame *frame; (frame = frame_of(&process->symbols, id))->defined; id = frame->caller) {
+        struct place place = place_of_frame(process, id);
+        PUSH(lines, format("%s%s %s", place.file, place.line ? format(":%lu", place.line) : "",
+                           frame->native ? place.function : function_with_scope(frame)));
+    }
+}
+
+struct summarized_site describe_site(const struct process *process, struct site site)
+{
+    if (process->is_summary)
+        return summarized_site(process, site.stack);
+    const struct symbols *symbols = &process->symbols;
+    struct shown_frame shown = frame_to_show(process, site.stack, site.context);
+    const struct frame *deepest = deepest_frame(symbols, site), *context = frame_of(symbols, site.context);
+    struct deeper_frames deeper = deepest->deeper;
+    struct route route = {
+        .callers = callers_of(process, shown.id),
+        .package = library_line(process, deeper.package),
+        .library = library_line(process, deeper.library),
+        .routine = function_with_scope(frame_of(symbols, deeper.routine != deeper.library ? deeper.routine : 0)),
+        .is_driven = site_is_driven(symbols, site),
+        .routines = frame_of(symbols, site.stack)->routines | context->routines};
+    if (wants_whole_stacks) {
+        add_frames(&route.stack, process, site.stack);
+        add_frames(&route.stack, process, site.context);
+    }
+    return (struct summarized_site){shown.place, route};
 }
 
 /* A trace may come from a stranger, so it cannot have just any file printed. */

@@ -4,14 +4,17 @@
 #include "process.h"
 
 struct place place_of_frame(const struct process *process, uint32_t frame);
-/* The user's own frame, or else that of `context`, or else the innermost one. */
-struct place own_place(const struct process *process, uint32_t stack, uint32_t context);
+/* The line that tells a site from others: the user's innermost, unless that only calls a library's loop or an unknown
+ * package. `context` stands in for a stack with no line of the user's. */
+struct place place_of_stack(const struct process *process, uint32_t stack, uint32_t context);
 static inline struct place place_of_site(const struct process *process, struct site site)
 {
-    return own_place(process, site.stack, site.context);
+    return place_of_stack(process, site.stack, site.context);
 }
 
-/* The user's frames that led to own_place, innermost first: "train.py:60, train.py:95". NULL if there are none. */
-const char *own_callers(const struct process *process, uint32_t stack, uint32_t context);
+/* The user's innermost line, or else a library's, and the rest of the way to it. */
+struct summarized_site describe_site(const struct process *process, struct site site);
+/* From now on, routes hold whole stacks. */
+void choose_whole_stacks(bool wanted);
 /* The text of the line, or NULL if the file is not at hand. */
 const char *source_line(const struct process *process, struct place place);

@@ -1,6 +1,7 @@
 /* All that is known of one process. */
 #pragma once
 
+#include "model/code/route.h"
 #include "model/graphs/history.h"
 #include "model/memory/churn.h"
 #include "model/memory/growth.h"
@@ -12,8 +13,8 @@ struct property {
 };
 
 struct summarized_site {
-    struct place place;
-    const char *callers;
+    struct place place; /* the user's */
+    struct route route;
 };
 
 struct kernel_counts {
@@ -24,7 +25,7 @@ struct kernel_counts {
 struct steady_state {
     bool begun;
     struct kernel_counts first, last;
-    number_list eager_by_frame; /* sampled, by the innermost frame that is not the framework's */
+    number_list eager_by_frame; /* sampled, by the stack that asked for them */
 };
 
 /* The last time that the device had no memory to give. */
@@ -55,6 +56,8 @@ struct process {
     /* The positions of the last allocation or launch, and of the last event before Python shuts down. */
     uint64_t last_work, last_event;
     bool used_device, has_tensors, has_python_stacks;
+    bool is_worker;          /* multiprocessing started it */
+    bool is_shutting_down;   /* its last work was in a server's routine for that */
     const char *loss;        /* the first thing that the shim could not record */
     const char *failed_call; /* the last one */
     uint64_t failed_result;
@@ -97,10 +100,17 @@ static inline bool is_alive_at_end(const struct process *process, const struct r
     return recording->launches_before_destroy >= process->launches;
 }
 
+/* Servers give their workers only seconds to shut down, and workers often abort as they do. */
+static inline bool process_was_cut_short(const struct process *process)
+{
+    return process->is_shutting_down && process->trace.header.ending != ENDING_EXIT && !process->trace.running;
+}
+
 static inline bool process_died(const struct process *process)
 {
     const struct trace *trace = &process->trace;
-    return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0 : !trace->running;
+    return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0
+                                               : !trace->running && !process->is_shutting_down;
 }
 
 /* How long it is known to have lived. */

@@ -97,7 +97,7 @@ struct site_entry {
 
 static void count_item(struct site_entry **table, const struct symbols *symbols, const struct item *item)
 {
-    uint32_t own = frame_of(symbols, item->stack)->own_frame ?: frame_of(symbols, item->context)->own_frame;
+    uint32_t own = frame_below_user(symbols, (struct site){item->stack, item->context}) ?: frame_of(symbols, item->stack)->own_frame ?: frame_of(symbols, item->context)->own_frame;
     const struct frame *frame = frame_of(symbols, own ? own : item->stack);
     uint64_t key = mix(mix(mix(hash_string(frame->file), frame->line), item->part), (uintptr_t)item->range);
     struct site_total *total = &TABLE_ENSURE(*table, key)->total;

@@ -39,9 +39,10 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
     /* The driver's pools hold at least what is allocated from them, however old the last sample is. */
     uint64_t spare_in_pools = less(device->sample.pool_reserved, accounts[ACCOUNT_STREAM_ORDERED]);
     uint64_t torch_reserved = accounts[ACCOUNT_TORCH_SEGMENTS] + accounts[ACCOUNT_STREAM_ORDERED_TENSORS];
+    uint64_t asleep = MIN(accounts[ACCOUNT_ASLEEP], accounts[ACCOUNT_TENSORS]);
     struct usage usage = {.time = ledger->now.time,
                           .step = ledger->now.step,
-                          .in_use = device->in_use,
+                          .in_use = less(device->in_use, asleep),
                           .allocated = accounts[ACCOUNT_TENSORS],
                           .reserved = torch_reserved + (accounts[ACCOUNT_TORCH_SEGMENTS] ? 0 : spare_in_pools),
                           .pinned = accounts[ACCOUNT_PINNED],
@@ -49,7 +50,7 @@ struct usage ledger_usage(const struct ledger *ledger, const struct device *devi
                           .imported = accounts[ACCOUNT_IMPORTED],
                           .executables_on_host = accounts[ACCOUNT_EXECUTABLES_ON_HOST]};
     uint64_t *parts = usage.parts;
-    parts[PART_TENSORS] = less(accounts[ACCOUNT_TENSORS], accounts[ACCOUNT_POOL_TENSORS]);
+    parts[PART_TENSORS] = less(accounts[ACCOUNT_TENSORS], accounts[ACCOUNT_POOL_TENSORS] + asleep);
     parts[PART_CACHED] = less(torch_reserved, accounts[ACCOUNT_POOL_SEGMENTS] + parts[PART_TENSORS]) + spare_in_pools;
     parts[PART_GRAPH_POOLS] =
         accounts[ACCOUNT_POOL_SEGMENTS] + MAX(device->sample.graph_reserved, accounts[ACCOUNT_GRAPH_NODES]);

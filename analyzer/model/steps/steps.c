@@ -57,6 +57,15 @@ static struct call_site *follow(struct steps *steps, const struct frame *stack, 
     return inside ? site_for(steps, call) : NULL;
 }
 
+/* Whether the thread has just come to a line of a library's step. */
+static bool enters_step_line(struct steps *steps, const struct frame *stack, enum activity activity)
+{
+    if (activity == ACTIVITY_FREE || !stack->python_frame || !steps->threads.count)
+        return false;
+    uint32_t *position = &steps->threads.items[steps->thread].step_line, before = *position;
+    return (*position = stack->step_line) && before != stack->step_line;
+}
+
 /* Whether this is the optimizer's first sign of life since the model ran. */
 static bool optimizer_starts(struct steps *steps, const struct frame *stack)
 {
@@ -103,6 +112,9 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
     struct call_site *site = site_for(steps, stack->id);
     if (!site->allocations++)
         site->first_allocation = work;
+    if (UNLIKELY(!stack->model_call) && stack->own_frame && !stack->optimizer_call && !stack->in_backward)
+        site->bursts_outside_calls +=
+            site->allocations == 1 || work.allocations != site->last_allocation.allocations + 1;
     site->last_allocation = work;
     site->steady_size = site->allocations <= WARM_UP_ALLOCATIONS || size == site->steady_size ? size : 0;
 }
@@ -131,14 +143,34 @@ void steps_learn_ranges(struct steps *steps, const struct symbols *symbols, cons
         note_range_name(steps, event);
 }
 
+static void count_launch(struct steps *steps, struct call_site *site, uint64_t recording)
+{
+    struct launch_history *launched = &site->launched;
+    bool is_new = recording > steps->newest_launched;
+    launched->last = ++steps->launches;
+    launched->first = launched->first ?: launched->last;
+    launched->oldest_recording = site->launches++ ? MIN(launched->oldest_recording, recording) : recording;
+    if (is_new && launched->visit_of_newest_round != site->visits) {
+        launched->visit_of_newest_round = site->visits;
+        launched->newest_round = recording;
+    }
+    site->first_launches += is_new;
+    steps->newest_launched = MAX(steps->newest_launched, recording);
+    steps->launches_in_interval++;
+}
+
 void steps_learn(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     count_work(steps, stack, activity, detail);
     if (LIKELY(tells_nothing_new(steps, stack, activity)))
         return;
     settle(steps, stack, activity);
-    if (stack->optimizer_call && optimizer_starts(steps, stack))
+    if (stack->optimizer_call && optimizer_starts(steps, stack)) {
         site_for(steps, stack->optimizer_call)->optimizer_runs++;
+        turns_note_run(&site_for(steps, stack->optimizer_call)->turns, detail);
+    }
+    if (enters_step_line(steps, stack, activity))
+        site_for(steps, stack->step_line)->line_entries++;
     bool entered;
     struct call_site *site = follow(steps, stack, activity, &entered);
     steps->worked |= is_model_work(stack, activity, site);
@@ -152,13 +184,8 @@ void steps_learn(struct steps *steps, const struct frame *stack, enum activity a
     site->visits += entered;
     site->visits_in_last_interval += entered;
     site->intervals_revisited += entered && site->visits_in_last_interval == 2;
-    if (activity == ACTIVITY_LAUNCH) {
-        site->launches++;
-        site->first_launches += detail > steps->newest_launched;
-        steps->newest_launched = MAX(steps->newest_launched, detail);
-        steps->launches++;
-        steps->launches_in_interval++;
-    }
+    if (activity == ACTIVITY_LAUNCH)
+        count_launch(steps, site, detail);
 }
 
 /* Called in at least half of the steps, and not much more after the last of them than in one. */
@@ -205,6 +232,40 @@ static uint32_t find_recurring_allocation(const struct steps *steps)
     return best ? best - steps->sites.items : 0;
 }
 
+/* Most lines of a step run once in each, so the count that most entries belong to is the number of steps. Of the lines
+ * that have it, the one that was seen first begins the step. */
+static uint32_t find_step_line(const struct steps *steps)
+{
+    VECTOR(const struct call_site *) lines = {0};
+    FOR_EACH(site, &steps->sites) {
+        if (site->line_entries && lines.count < MOST_CANDIDATES)
+            PUSH(&lines, site);
+    }
+    uint64_t most = 0, best = 0;
+    FOR_EACH(line, &lines) {
+        uint64_t entries = 0;
+        FOR_EACH(other, &lines) {
+            entries += (*other)->line_entries == (*line)->line_entries ? (*other)->line_entries : 0;
+        }
+        best = entries > most ? (uint64_t)(*line - steps->sites.items) : best;
+        most = MAX(most, entries);
+    }
+    RELEASE(&lines);
+    return best;
+}
+
+/* Optimizers may also alternate from one batch to the next. They share a step if the loop does something once a round.
+ */
+static uint64_t count_optimizers_in_turn(const struct steps *steps)
+{
+    const struct call_site *optimizer = &steps->sites.items[steps->optimizer];
+    uint64_t round = turns_in_round(&optimizer->turns), rounds = optimizer->optimizer_runs / round;
+    for (size_t id = 1; round > 1 && rounds >= TURNS_OF_A_LOOP && id < steps->sites.count; id++)
+        if (steps->sites.items[id].bursts_outside_calls == rounds)
+            return round;
+    return 1;
+}
+
 static void choose_pass_markers(struct steps *steps)
 {
     bool model_loops = false;
@@ -220,8 +281,10 @@ static void choose_pass_markers(struct steps *steps)
 
 const char *steps_source(const struct steps *steps)
 {
-    return steps->from_ranges            ? "NVTX ranges"
-           : steps->optimizer            ? "optimizer"
+    return steps->from_ranges ? "NVTX ranges"
+           : steps->optimizer ? "optimizer"
+           : steps->step_line
+               ? (steps->routines & routines_that(ROLE_MAKES_ENGINE_STEP) ? "engine steps" : "generated tokens")
            : steps->launches             ? "graph calls"
            : steps->recurring_allocation ? "allocations"
            : steps->step                 ? "model calls"
@@ -249,7 +312,10 @@ void steps_finish_learning(struct steps *steps)
     }
     steps->optimizer = marks_steps && !steps->from_ranges ? steps->optimizer : 0;
     steps->optimizer_runs_left = most;
+    steps->optimizers_in_turn = steps->optimizer ? count_optimizers_in_turn(steps) : 1;
     steps->step = steps_are_marked(steps);
+    steps->step_line = steps->step ? 0 : find_step_line(steps);
+    steps->has_start_up = steps->in_start_up = !steps_are_marked(steps) && find_start_up(steps);
     steps->interval = steps->threads.count = steps->settled_calls = 0;
     steps->worked = false;
 }
@@ -264,8 +330,8 @@ static bool is_opaque(const struct call_site *site)
  * comes once in most steps marks those. */
 static bool is_called_again(const struct steps *steps, const struct call_site *site)
 {
-    return site && site->in_training && 2 * site->intervals_revisited < site->intervals_visited &&
-           site->last_step == steps->step;
+    return site && steps->optimizers_in_turn == 1 && site->in_training &&
+           2 * site->intervals_revisited < site->intervals_visited && site->last_step == steps->step;
 }
 
 static void advance_step(struct steps *steps, const struct frame *stack, struct call_site *entered_site)
@@ -312,8 +378,7 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
         return;
     settle(steps, stack, activity);
     if (stack->optimizer_call && optimizer_starts(steps, stack) && stack->optimizer_call == steps->optimizer) {
-        steps->optimizer_runs_left--;
-        steps->step_done = true;
+        steps->step_done = --steps->optimizer_runs_left % steps->optimizers_in_turn == 0;
     }
     if (activity == ACTIVITY_FREE)
         return;
@@ -321,6 +386,14 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     struct call_site *site = follow(steps, stack, activity, &entered);
     steps->worked |= is_model_work(stack, activity, site);
     steps->pass += allocation_recurs(steps, stack, detail);
+    if (steps->step_line && enters_step_line(steps, stack, activity) && stack->step_line == steps->step_line) {
+        steps->step++;
+        steps->pass++;
+    }
+    if (UNLIKELY(steps->in_start_up) && activity == ACTIVITY_LAUNCH && site && !site->launched.warms_up) {
+        steps->in_start_up = false;
+        steps->start_up_passes = steps->pass++;
+    }
     if (site && site->marks_passes) {
         bool launch = activity == ACTIVITY_LAUNCH;
         bool call_repeats = entered ? site->last_pass == steps->pass : launch && is_opaque(site);
@@ -329,8 +402,8 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     }
     if (steps->optimizer)
         advance_step(steps, stack, entered ? site : NULL);
-    else if (!steps->from_ranges)
-        steps->step = steps->pass;
+    else if (!steps_are_marked(steps) && !steps->in_start_up)
+        steps->step = steps->pass - MIN(steps->pass, steps->start_up_passes);
 }
 
 void steps_advance_by_range(struct steps *steps)

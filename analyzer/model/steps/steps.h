@@ -3,13 +3,16 @@
  * A pass is one turn of the loop that calls graphs: a micro-batch, an evaluation batch, a request. A new one begins
  * when a line that launches graphs is entered again, or when an executable is launched again.
  * Without graphs, calls of models take their place, and without those, an allocation that recurs through the run.
- * A step ends where the optimizer runs, if the program trains with one. Otherwise steps are passes.
+ * A step ends where the optimizer runs, if the program trains with one. Otherwise it begins in a library's routine for
+ * a step, if frameworks.def knows one. Otherwise steps are the passes that follow start-up.
  * With --step-range, the program's own NVTX ranges begin the steps instead.
  *
  * The trace is read twice: the first time to find those lines, and the second to count. */
 #pragma once
 
 #include "ranges.h"
+#include "start_up.h"
+#include "turns.h"
 
 enum activity { ACTIVITY_ALLOCATE, ACTIVITY_FREE, ACTIVITY_CAPTURE, ACTIVITY_LAUNCH };
 
@@ -24,15 +27,19 @@ struct call_site {
     uint64_t optimizer_runs, last_optimizer_run;
     uint64_t last_pass, last_step;
     bool in_training, marks_passes;
+    struct launch_history launched;
+    struct turns turns;    /* of the optimizers that it calls */
+    uint64_t line_entries; /* if it stands for a line of a library's step */
     /* Of the allocations from this very stack: their number, and the work done before the first and the last. */
     uint64_t allocations;
     struct work first_allocation, last_allocation;
-    uint64_t steady_size; /* of all but the first few; 0 if they vary */
+    uint64_t bursts_outside_calls; /* of models and optimizers; allocations that follow each other count once */
+    uint64_t steady_size;          /* of all but the first few; 0 if they vary */
 };
 
 struct thread_position {
     uint64_t thread;
-    uint32_t call;
+    uint32_t call, step_line;
 };
 
 struct steps {
@@ -53,9 +60,13 @@ struct steps {
 
     uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
-    uint64_t optimizer_runs_left;
+    uint64_t optimizer_runs_left, optimizers_in_turn;
+    routine_set routines;
+    uint32_t step_line;             /* the line of a library that begins each step, or 0 */
+    bool has_start_up, in_start_up; /* for steps that are passes: warm-up replays come first */
+    uint64_t start_up_passes;
     bool step_done, no_kernel_since_workspace, follows_segment;
-    uint64_t step, pass; /* both 0 during start-up, except that if steps are marked, start-up is part of step 1 */
+    uint64_t step, pass; /* both 0 during start-up, except that an optimizer or a range makes it part of step 1 */
 };
 
 void steps_switch_thread(struct steps *steps, uint64_t thread);
@@ -74,7 +85,13 @@ void steps_advance_by_range(struct steps *steps);
 /* False if steps are merely passes. */
 static inline bool steps_are_marked(const struct steps *steps)
 {
-    return steps->optimizer || steps->from_ranges;
+    return steps->optimizer || steps->from_ranges || steps->step_line;
+}
+
+/* Whether step 0 is known to be start-up, and not just the part of step 1 before its first launch. */
+static inline bool steps_know_start_up(const struct steps *steps)
+{
+    return steps->step_line || steps->has_start_up;
 }
 
 /* What marks the steps, in words. */

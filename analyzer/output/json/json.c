@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "analysis/loops.h"
+#include "analysis/sizes.h"
 #include "findings/blame.h"
 #include "gate/baseline.h"
 #include "json_values.h"
@@ -13,6 +14,15 @@ static json_t *numbers(const number_list *list)
         json_array_append_new(array, json_unsigned(*number));
     }
     return array;
+}
+
+static json_t *library_json(const struct route *route)
+{
+    json_t *object = place_json(route->library.place);
+    SET_TEXT(object, "package", route->library.package);
+    SET_TEXT(object, "qualified_function", route->library.function);
+    SET_TEXT(object, "routine", *route->routine ? route->routine : NULL);
+    return object;
 }
 
 static json_t *finding_json(const struct finding *finding)
@@ -39,6 +49,10 @@ static json_t *finding_json(const struct finding *finding)
     FOR_EACH(location, &places) {
         json_t *place = place_json(location->place);
         SET_TEXT(place, "role", location->role);
+        if (*location->route->library.place.file)
+            SET(place, "library", library_json(location->route));
+        if (location->route->stack.count)
+            SET(place, "stack", texts_json(&location->route->stack));
         json_array_append_new(locations, place);
     }
     RELEASE(&places);
@@ -130,6 +144,7 @@ static json_t *recording_json(const struct process *process, const struct record
     SET_NUMBER(object, "replays", recording->launches);
     SET_NUMBER(object, "updates", recording->updates);
     SET_TEXT(object, "range", recording->range);
+    SET(object, "size", recording->size ? json_unsigned(recording->size->value) : json_null());
     SET(object, "gpu",
         gpu_json(process, recording->timed_launches, recording->gpu_nanoseconds, recording->idle_nanoseconds));
     SET(object, "alive", json_boolean(is_alive_at_end(process, recording)));
@@ -137,6 +152,25 @@ static json_t *recording_json(const struct process *process, const struct record
     SET_TEXT(object, "relation", relations[recording->relation]);
     SET_TEXT(object, "difference", describe_difference(recording));
     return object;
+}
+
+static json_t *sizes_json(const struct process *process)
+{
+    json_t *list = json_array();
+    size_total_list totals = totals_by_size(process);
+    FOR_EACH(total, &totals) {
+        json_t *object = json_object();
+        SET_TEXT(object, "variable", total->size->name);
+        SET_NUMBER(object, "size", total->size->value);
+        SET_NUMBER(object, "graphs", total->graphs);
+        SET_NUMBER(object, "executable_device_bytes", total->executable_bytes);
+        SET_NUMBER(object, "pool_bytes", total->pool_bytes);
+        SET_NUMBER(object, "replays", total->replays);
+        SET_NUMBER(object, "steps", total->size->steps);
+        json_array_append_new(list, object);
+    }
+    RELEASE(&totals);
+    return list;
 }
 
 void print_history_json(const struct job *job, const process_list *processes)
@@ -148,6 +182,7 @@ void print_history_json(const struct job *job, const process_list *processes)
             json_array_append_new(history, recording_json(*process, *recording));
         }
         SET(object, "history", history);
+        SET(object, "sizes", sizes_json(*process));
         json_array_append_new(list, object);
     }
     print_document(json_pack("{s:o}", "processes", list), job);

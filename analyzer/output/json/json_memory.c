@@ -57,7 +57,7 @@ static json_t *pools_json(const struct process *process, const struct device *de
         SET(object, "recording", growth->recording ? json_unsigned(growth->recording) : json_null());
         SET_NUMBER(object, "step", growth->step);
         SET_NUMBER(object, "bytes", growth->bytes);
-        SET(object, "site", place_json(own_place(process, growth->stack, growth->context)));
+        SET(object, "site", place_json(place_of_stack(process, growth->stack, growth->context)));
         json_array_append_new(growth_of[pool_root(growth->pool)->number], object);
     }
     return pools;
@@ -69,7 +69,7 @@ static json_t *inventory_json(const struct inventory *inventory, uint64_t device
     json_t *object = usage_json(&process->ledger, &inventory->usage[device]), *list = json_array();
     site_list sites = inventory_sites(inventory, device);
     FOR_EACH(site, &sites) {
-        json_t *entry = place_json(own_place(process, site->example.stack, site->example.context));
+        json_t *entry = place_json(place_of_stack(process, site->example.stack, site->example.context));
         SET_TEXT(entry, "part", part_name(&process->ledger, site->example.part));
         SET_TEXT(entry, "range", site->example.range);
         SET_NUMBER(entry, "bytes", site->bytes);

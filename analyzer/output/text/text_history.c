@@ -2,6 +2,7 @@
 
 #include "analysis/gpu_time_text.h"
 #include "analysis/loops.h"
+#include "analysis/sizes.h"
 #include "columns.h"
 #include "model/graphs/compare.h"
 #include "support/words.h"
@@ -110,6 +111,32 @@ static void print_gpu_time(const struct process *process, bool everything)
     RELEASE(&timed);
 }
 
+static void print_sizes(const struct process *process, const size_total_list *totals)
+{
+    struct columns table = {.alignment = "rrrrrr"};
+    const char *variable = totals->items[0].size->name;
+    ADD_ROW(&table, variable, "graphs", "executables", "added to pools", "replays", "share of steps");
+    FOR_EACH(total, totals) {
+        const struct captured_size *size = total->size;
+        ADD_ROW(&table,
+                strcmp(size->name, variable) ? format("%s %s", size->name, as_number(size->value))
+                                             : as_number(size->value),
+                as_number(total->graphs), as_bytes(total->executable_bytes), as_bytes(total->pool_bytes),
+                as_number(total->replays), as_percent(size->steps, process->steps.step));
+    }
+    columns_print(&table);
+}
+
+/* A job that records again and again has sizes too, but what tells there is how its recordings differ. */
+static bool captures_beforehand(const struct process *process)
+{
+    uint64_t early = 0;
+    FOR_EACH(recording, &process->history.recordings) {
+        early += (*recording)->size && (*recording)->step <= 1;
+    }
+    return 2 * early > process->history.recordings.count;
+}
+
 void print_history(const struct process *process, bool everything)
 {
     printf("%s: %s in %s, %s, %s\n", styled(STYLE_BOLD, process_name(process)),
@@ -118,6 +145,17 @@ void print_history(const struct process *process, bool everything)
     if (!process->history.recordings.count)
         return;
     putchar('\n');
+    size_total_list sizes = totals_by_size(process);
+    bool by_size = sizes.count && captures_beforehand(process);
+    if (by_size)
+        print_sizes(process, &sizes);
+    RELEASE(&sizes);
+    if (by_size && !everything) {
+        print_gpu_time(process, everything);
+        printf("\n--all lists every group and recording\n");
+        return;
+    }
+    fputs(by_size ? "\n" : "", stdout);
     print_groups(process, everything);
     print_gpu_time(process, everything);
     putchar('\n');

@@ -69,7 +69,7 @@ static void add_pool(struct columns *table, const struct process *process, const
     ADD_ROW(table, as_number(pool->number), as_bytes(pool->peak_bytes),
             format("%s%s%s", in_warm_up ? "warm-up" : "", in_warm_up && recordings.count ? ", " : "",
                    recordings.count ? as_ranges("recording", &recordings, 5) : ""),
-            largest ? place_name(own_place(process, largest->stack, largest->context)) : "");
+            largest ? place_name(place_of_stack(process, largest->stack, largest->context)) : "");
     RELEASE(&recordings);
 }
 
@@ -136,7 +136,7 @@ static void print_sites(const struct inventory *inventory, uint64_t device, bool
     struct columns table = {.alignment = "rrrll"};
     ADD_ROW(&table, "alive", "blocks", "from steps", "in", "allocated at");
     for (const struct site_total *site = sites.items; site && site < sites.items + shown; site++) {
-        struct place place = own_place(process, site->example.stack, site->example.context);
+        struct place place = place_of_stack(process, site->example.stack, site->example.context);
         const char *source = source_line(process, place), *range = site->example.range;
         const char *name = range ? format("%s [%s]", place_name(place), range) : place_name(place);
         ADD_ROW(&table, as_bytes(site->bytes), as_number(site->blocks),

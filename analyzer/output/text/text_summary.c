@@ -25,6 +25,22 @@ static void add_field(field_list *fields, const char *label, const char *value)
         PUSH(fields, (struct property){label, value});
 }
 
+static const char *describe_steps(const struct process *process)
+{
+    static const struct property sources[] = {
+        {"NVTX ranges", "begin at the NVTX ranges of --step-range"},
+        {"optimizer", "inferred from the optimizer's runs"},
+        {"engine steps", "inferred from the engine's calls of its model runner; start-up lies before step 1"},
+        {"generated tokens", "inferred from the loop of generate: one for each token"},
+        {"graph calls", "inferred from the lines that launch graphs"},
+        {"model calls", "inferred from the calls of models"},
+        {"allocations", "inferred from an allocation that recurs"}};
+    for (size_t i = 0; process->digest.steps_from && i < COUNT_OF(sources); i++)
+        if (!strcmp(sources[i].key, process->digest.steps_from))
+            return sources[i].value;
+    return NULL;
+}
+
 field_list describe_setup(const struct process *process)
 {
     static const struct property libraries[] = {
@@ -45,6 +61,7 @@ field_list describe_setup(const struct process *process)
     add_field(&fields, "software", software);
     add_field(&fields, "device", devices);
     add_field(&fields, "settings", settings);
+    add_field(&fields, "steps", describe_steps(process));
     if (describe_gpu_time(process))
         add_field(&fields, "GPU time", format("%s: %s", process_name(process), describe_gpu_time(process)));
     struct kernel_census census = process->digest.kernels;

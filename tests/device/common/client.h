@@ -1,5 +1,5 @@
-/* How the stand-in runtime, cuBLAS, cuDNN and NCCL reach the driver. Like NVIDIA's, each has its own copy of this code and
- * imports no driver symbol. */
+/* How the stand-in runtime, cuBLAS, cuDNN and NCCL reach the driver. Like NVIDIA's, each has its own copy of this code
+ * and imports no driver symbol. */
 #pragma once
 #include "driver_api.h"
 #include "support.h"

@@ -91,7 +91,8 @@ static CUresult kernel_named(CUfunction *function, const char *name)
     return CUDA_SUCCESS;
 }
 
-cudnnStatus_t launch_operation(cudnnHandle_t handle, const char *kernel_name, const void *const operands[], size_t count)
+cudnnStatus_t launch_operation(cudnnHandle_t handle, const char *kernel_name, const void *const operands[],
+                               size_t count)
 {
     Arguments arguments = {0};
     CUfunction kernel;

@@ -6,4 +6,5 @@
 
 enum { MOST_OPERANDS = 24 };
 
-cudnnStatus_t launch_operation(cudnnHandle_t handle, const char *kernel_name, const void *const operands[], size_t count);
+cudnnStatus_t launch_operation(cudnnHandle_t handle, const char *kernel_name, const void *const operands[],
+                               size_t count);

@@ -1,4 +1,5 @@
-/* The stand-in libnccl. Ranks wait for each other as the real ones do, but only a broadcast carries data between them. */
+/* The stand-in libnccl. Ranks wait for each other as the real ones do, but only a broadcast carries data between them.
+ */
 #pragma once
 #include "client.h"
 #include "meeting.h"

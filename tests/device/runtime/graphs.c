@@ -28,7 +28,8 @@ FORWARD(cudaGraphUpload, (cudaGraphExec_t executable, cudaStream_t stream), cuGr
 FORWARD(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t stream), cuGraphLaunch, executable, stream)
 FORWARD(cudaGraphExecDestroy, (cudaGraphExec_t executable), cuGraphExecDestroy, executable)
 
-FORWARD(cudaUserObjectCreate, (cudaUserObject_t * object, void *pointer, cudaHostFn_t destroy, unsigned count, unsigned flags),
+FORWARD(cudaUserObjectCreate,
+        (cudaUserObject_t * object, void *pointer, cudaHostFn_t destroy, unsigned count, unsigned flags),
         cuUserObjectCreate, object, pointer, destroy, count, flags)
 FORWARD(cudaUserObjectRetain, (cudaUserObject_t object, unsigned count), cuUserObjectRetain, object, count)
 FORWARD(cudaUserObjectRelease, (cudaUserObject_t object, unsigned count), cuUserObjectRelease, object, count)

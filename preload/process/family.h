@@ -1,0 +1,18 @@
+/* A job's own processes: servers and launchers fork or spawn workers, rename them, and may never touch a GPU. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+enum { MOST_ANCESTORS = 8 };
+
+/* When the process began, in microseconds since 1970. */
+long family_start_time(void);
+/* The parent, its parent and so on, for as long as they run this process's executable. Returns how many. */
+int family_ancestors(pid_t ancestors[MOST_ANCESTORS]);
+/* The arguments that started the job, each ending in a NUL. Returns their length. */
+size_t family_command(char arguments[PATH_MAX]);
+/* Whether descendants have left traces, none of which shows a failure. */
+bool family_looks_healthy(void);

@@ -1,0 +1,82 @@
+#include "python_locals.h"
+
+#include "base/shim.h"
+#include "lookup/real_functions.h"
+#include "python_stack.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+/* The likeliest come first: vLLM's, SGLang's, and what people write by hand. */
+static const char *const size_names[] = {"num_tokens", "bs", "batch_size", "bucket", "batch", "size", "tokens"};
+
+enum { OBJECT_TYPE = 8, LENGTH = 16, CELL_CONTENTS = 16, FIRST_DIGIT = 24, REFERENCE_TAGS = 3 };
+
+static const struct layout {
+    int minor;
+    int values; /* in a frame */
+    int names;  /* in a code object: a tuple */
+    int tuple_items, ascii_text;
+    int one_digit; /* the length field of a positive int below 2^30 */
+} layouts[] = {
+    {10, 352, 72, 24, 48, 1}, {11, 72, 96, 24, 48, 1}, {12, 72, 96, 24, 40, 8},
+    {13, 72, 96, 24, 40, 8},  {14, 80, 96, 32, 40, 8},
+};
+
+static const struct layout *layout;
+static const void *int_type, *cell_type;
+
+void python_locals_prepare(int minor_version)
+{
+    int_type = find_in(RTLD_DEFAULT, "PyLong_Type");
+    cell_type = find_in(RTLD_DEFAULT, "PyCell_Type");
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        layout = layouts[i].minor == minor_version ? &layouts[i] : layout;
+}
+
+/* 0 for anything but a small positive int. From 3.14 on, a frame's references carry tags, and some are no objects. */
+static uint32_t size_in(uintptr_t reference)
+{
+    enum { NO_OBJECT = 3, IMMORTAL = 4 };
+    const char *object = (reference & REFERENCE_TAGS) == NO_OBJECT ? NULL : (const char *)(reference & ~REFERENCE_TAGS);
+    if (object && AT(void *, object, OBJECT_TYPE) == cell_type)
+        object = AT(char *, object, CELL_CONTENTS);
+    bool is_size = object && AT(void *, object, OBJECT_TYPE) == int_type &&
+                   (AT(long, object, LENGTH) & (layout->one_digit > 1 ? ~IMMORTAL : ~0)) == layout->one_digit;
+    return is_size ? AT(uint32_t, object, FIRST_DIGIT) : 0;
+}
+
+static bool is_named(const char *string, const char *name)
+{
+    return AT(size_t, string, LENGTH) == strlen(name) && !memcmp(string + layout->ascii_text, name, strlen(name));
+}
+
+struct search {
+    size_t rank;
+    struct named_size found;
+};
+
+/* Frames come from the innermost out, so of equal names the outermost wins: it is the loop over the sizes. */
+static void search_frame(const char *frame, const char *code, void *state)
+{
+    struct search *search = state;
+    const char *names = AT(char *, code, layout->names);
+    for (size_t slot = 0; slot < AT(size_t, names, LENGTH); slot++) {
+        const char *name = AT(char *, names, layout->tuple_items + slot * sizeof name);
+        for (size_t rank = 0; rank <= search->rank; rank++) {
+            uint32_t size = is_named(name, size_names[rank])
+                                ? size_in(AT(uintptr_t, frame, layout->values + slot * sizeof name))
+                                : 0;
+            if (size)
+                *search = (struct search){rank, {size_names[rank], size}};
+        }
+    }
+}
+
+struct named_size python_size_in_scope(void)
+{
+    struct search search = {.rank = COUNT_OF(size_names) - 1};
+    if (python_stack_supported() && layout)
+        python_visit_frames(search_frame, &search);
+    return search.found;
+}
