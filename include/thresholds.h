@@ -54,6 +54,17 @@
 /* A call that comes over this many times as often after the last step as in one belongs to an evaluation. */
 #define EVALUATION_FACTOR 2
 
+/* ---- Phases */
+
+/* A server that does nothing for this long between two steps has no requests. */
+#define IDLE_SERVER SECONDS
+/* A loop with a smaller share of the run's steps only prepares for the main work, or rounds it off. */
+#define MAIN_LOOP_PERCENT 10
+/* Where the size cap dropped the stacks, a loop has ended if this share of the frames went out of use. */
+#define CEASED_FRAMES_PERCENT 20
+/* A trend begins after a pause that is over this many times any later one. */
+#define ONSET_PAUSE_FACTOR 4
+
 /* ---- Reading memory and NCCL calls */
 
 /* PyTorch gives a block of up to this size exactly, and may pad a larger one by up to this much. */
@@ -84,6 +95,12 @@
 
 /* ---- unbounded-rerecord and slow-settling. "Late" is in the second half of the run. */
 
+/* On an H200 a recording stalls a step for as long as tens of replays save, so one with this many has earned its cost. */
+#define REPLAYS_THAT_PAY 50
+/* Fewer replays than this are hardly any. A benchmark or a trial makes at least so many. */
+#define REPLAYS_OF_A_TRIAL 5
+/* New graphs that are hardly replayed cost more than all graphs save if one still comes in this many ticks. */
+#define TICKS_PER_COSTLY_RECORDING 10
 /* Late ticks that prove a loop. New shapes may be buckets that come late, so they need more than repeats do, unless
  * they replace the old ones. */
 #define LATE_REPEATS 5
@@ -127,8 +144,16 @@
 
 /* Three steps for each quarter of the run. */
 #define STEPS_TO_JUDGE_GROWTH 12
-/* A cache that fills at random keeps less than this of its rate from one quarter of the run to the next. */
-#define LEAK_KEPT_RATE_PERCENT 60
+/* Fewer rises are single steps up. After a pause in something that rose before, chance can make more look steady. */
+#define LEAST_RISES 4
+#define RISES_AFTER_A_PAUSE 12
+/* A cache that fills at random keeps less than this of its rate from the first half of its rise to the second. */
+#define LEAK_KEPT_RATE_PERCENT 50
+/* After a fast start, this many rises whose last two quarters keep this much of the second's rate are steady. */
+#define RISES_AFTER_FAST_START 32
+#define STEADY_RATE_PERCENT 80
+/* Memory that has been given back before leaks only if it rises this many times as far, or for this many times as long. */
+#define TEETH_TO_OUTGROW 3
 /* One line may grow by what another gives up. It leaks only if the whole device grows by this share of it. */
 #define LEAK_NET_PERCENT 50
 /* Growth that needs more steps than this to fill the device is too slow to matter. */

@@ -1,6 +1,6 @@
 #include "leaks.h"
 
-#include "rate.h"
+#include "thresholds.h"
 
 uint64_t device_capacity(const struct process *process, const struct device *device)
 {
@@ -35,20 +35,55 @@ static const struct holder *sum_of(const struct process *process, const struct d
 double growth_per_step(const struct process *process, const struct device *device)
 {
     const struct holder *sum = sum_of(process, device);
-    return sum ? rise_per_step(growth_quarters(&process->growth, sum)) : 0;
+    struct leak leak = find_leak(process, device);
+    RELEASE(&leak.sites);
+    return MAX(sum ? rise_per_step(growth_quarters(&process->growth, sum)) : 0, leak.bytes_per_step);
 }
 
-static bool keeps_growing(const struct growth *growth, const struct holder *holder)
+/* A loop that is not seen again after the part that the size cap dropped ended in it. */
+static uint64_t end_of_loop(const struct process *process, const struct holder *holder)
 {
-    const uint64_t *floors = growth_quarters(growth, holder).floors;
-    struct rate rate = {.longest_gap = holder->longest_pause, .quiet_tail = growth->steps - 1 - holder->last_rise};
-    return floors[0] < floors[1] && floors[1] < floors[2] && floors[2] < floors[3] &&
-           100 * (floors[3] - floors[2]) >=
-               LEAK_KEPT_RATE_PERCENT * MIN(floors[2] - floors[1], floors[1] - floors[0]) &&
-           rate_goes_on(&rate) && holder->bytes_at_last_work >= floors[3];
+    uint64_t ended = steps_loop(&process->steps, holder->loop)->loop_ended, last_rise = LAST(&holder->stairs.flights).last_step;
+    if (!process->dropped.exists || ended > process->dropped.first_step)
+        return ended;
+    FOR_EACH(ending, &process->growth.loop_endings) {
+        if (ending->after < last_rise && last_rise <= ending->by)
+            return last_rise;
+    }
+    return last_rise < process->dropped.first_step && ended < process->dropped.first_step ? ended : 0;
 }
 
-static void add_holder(struct leak *leak, const struct holder *holder, double bytes_per_step)
+/* A short loop that collects something, such as a warm-up or a last evaluation, is bounded by its own length. */
+static bool is_in_main_work(const struct process *process, const struct holder *holder, struct rise rise)
+{
+    const struct call_site *loop = steps_loop(&process->steps, holder->loop);
+    enum phase_kind phase = frame_of(&process->symbols, holder->stack)->phase;
+    uint64_t length = rise.until - rise.since;
+    if (phase == PHASE_WARM_UP || (phase == PHASE_EVALUATION && loop->loop_began > 1))
+        return 2 * length > process->steps.step;
+    length = MAX(length, loop->loop_ended - loop->loop_began);
+    return !holder->loop || 100 * length >= MAIN_LOOP_PERCENT * process->steps.step;
+}
+
+/* It rose until the run ended, or its own loop did, and was still held as the program did its last work. */
+static struct rise unending_rise(const struct process *process, const struct holder *holder)
+{
+    struct rise rise = find_rise(&holder->stairs, process->growth.steps);
+    if (!rise.bytes_per_step && holder->stairs.flights.count)
+        rise = find_rise(&holder->stairs, MIN(end_of_loop(process, holder), process->growth.steps));
+    bool is_held = holder->bytes_at_last_work >= staircase_floor(&holder->stairs, rise.until - (rise.until - rise.since) / 4);
+    return rise.bytes_per_step && is_held && is_in_main_work(process, holder, rise) ? rise : (struct rise){0};
+}
+
+/* One line may grow by what another gives up, as when a ring of buffers is being replaced. */
+static bool device_grows_with(const struct growth *growth, const struct holder *sum, struct rise rise)
+{
+    uint64_t middle = (rise.since + rise.until) / 2;
+    double kept = (staircase_at(&sum->stairs, rise.until) - staircase_at(&sum->stairs, middle)) / (double)(rise.until - middle);
+    return 100 * MAX(kept, growth_between(growth, sum, middle, rise.until)) >= LEAK_NET_PERCENT * rise.bytes_per_step;
+}
+
+static void add_holder(struct leak *leak, const struct holder *holder, struct rise rise)
 {
     struct place place = place_of_stack(leak->process, holder->stack, holder->context);
     size_t at = 0;
@@ -56,12 +91,14 @@ static void add_holder(struct leak *leak, const struct holder *holder, double by
         at++;
     EXTEND(&leak->sites, at + 1);
     struct leak_site *site = &leak->sites.items[at];
-    if (!site->holder || holder->bytes_at_last_work > site->holder->bytes_at_last_work)
+    if (!site->holder || holder->bytes_at_last_work > site->holder->bytes_at_last_work) {
         site->holder = holder;
+        site->rise = rise;
+    }
     site->place = place;
-    site->bytes_per_step += bytes_per_step;
+    site->bytes_per_step += rise.bytes_per_step;
     site->bytes += holder->bytes_at_last_work;
-    leak->bytes_per_step += bytes_per_step;
+    leak->bytes_per_step += rise.bytes_per_step;
 }
 
 static int by_speed(const void *a, const void *b)
@@ -77,13 +114,9 @@ struct leak find_leak(const struct process *process, const struct device *device
         return leak;
     FOR_EACH(entry, &growth->all) {
         const struct holder *holder = *entry;
-        if (holder->device == device->index && holder != sum_of(process, device) && keeps_growing(growth, holder))
-            add_holder(&leak, holder, rise_per_step(growth_quarters(growth, holder)));
-    }
-    /* One line may grow by what another gives up, as when a ring of buffers is being replaced. */
-    if (100 * growth_per_step(process, device) < LEAK_NET_PERCENT * leak.bytes_per_step) {
-        leak.bytes_per_step = 0;
-        RELEASE(&leak.sites);
+        struct rise rise = holder->device == device->index && holder->sum ? unending_rise(process, holder) : (struct rise){0};
+        if (rise.bytes_per_step && device_grows_with(growth, holder->sum, rise))
+            add_holder(&leak, holder, rise);
     }
     SORT(&leak.sites, by_speed);
     return leak;

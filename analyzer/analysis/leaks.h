@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/job/places.h"
+#include "rise.h"
 
 #include <math.h>
 
@@ -10,6 +11,7 @@ struct leak_site {
     struct place place;
     double bytes_per_step;
     uint64_t bytes;
+    struct rise rise; /* of that stack */
 };
 
 struct leak {
@@ -20,7 +22,8 @@ struct leak {
 };
 
 struct leak find_leak(const struct process *process, const struct device *device);
-/* The rise of the device's floor after the first quarter of the run, whether or not it levels off. */
+/* The rise of the device's floor after the first quarter of the run, whether or not it levels off; or the
+ * rate of its leaks, if that is more. */
 double growth_per_step(const struct process *process, const struct device *device);
 
 /* The device's size, or 0 if it is unknown. */

@@ -6,6 +6,7 @@
 #include "thresholds.h"
 
 struct rate {
+    uint64_t origin;      /* the tick before it began, from which all the rest is counted */
     uint64_t length;      /* of the clock */
     uint64_t ticks, last; /* with recordings */
     uint64_t early, late; /* ticks with recordings after warm-up, in the clock's first and second half */
@@ -15,6 +16,8 @@ struct rate {
 
 /* Takes the ticks, counted from 1, and makes a set of them. */
 struct rate rate_of(number_list *ticks, uint64_t length);
+/* The same from a change point on, if there is one: a pause far longer than any other, with enough after it to judge. */
+struct rate rate_since_onset(number_list *ticks, uint64_t length);
 /* The quiet at the end is clearly longer than any pause that recording has come back from. */
 bool rate_is_quiet(const struct rate *rate);
 /* ... and long beside the time that recording went on for. */

@@ -8,7 +8,7 @@ const char *describe_size_cap(const struct process *process)
     if (!dropped->exists)
         return NULL;
     return format("to stay under GRAPHWATCH_MAX_SIZE the trace keeps only recordings and totals of its middle part, so "
-                  "%s, and leaks and stale addresses are judged from the rest",
+                  "%s, and stale addresses are judged from the rest",
                   dropped->last_step > dropped->first_step ? "the steps there are estimated"
                                                            : "the steps there are not counted");
 }

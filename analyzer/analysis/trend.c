@@ -1,6 +1,7 @@
 #include "trend.h"
 
 #include "rate.h"
+#include "waste.h"
 
 const char *cause_name(enum cause cause)
 {
@@ -94,7 +95,7 @@ static struct rate own_rate(const struct process *process, const struct group *g
     FOR_EACH(recording, &group->recordings) {
         PUSH(&ticks, tick_of(process, group, (*recording)->made));
     }
-    struct rate rate = rate_of(&ticks, tick_of(process, group, group->rounds));
+    struct rate rate = rate_since_onset(&ticks, tick_of(process, group, group->rounds));
     RELEASE(&ticks);
     return rate;
 }
@@ -123,11 +124,12 @@ static bool replaces_earlier(const struct process *process, const struct group *
     uint64_t early = 0, unused = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
-        if (2 * tick_of(process, group, recording->made) > rate->length ||
+        uint64_t made = tick_of(process, group, recording->made), middle = rate->origin + rate->length / 2;
+        if (made <= rate->origin || made > middle ||
             (rate->early && !is_past_warm_up(process, recording)))
             continue;
         early++;
-        unused += 2 * tick_of(process, group, recording->last_launched) <= rate->length;
+        unused += tick_of(process, group, recording->last_launched) <= middle;
     }
     return 2 * unused > early;
 }
@@ -152,6 +154,23 @@ static bool may_be_first_step(const struct process *process, const struct group 
     return 2 * other_buffers > passes;
 }
 
+/* However much they slow down, these are waste: copies of one graph that differ at most in where the allocator put their
+ * inputs, or new graphs that still come so often that they cost more than they save. */
+static bool late_ones_are_waste(const struct process *process, const struct group *group, const struct rate *rate)
+{
+    uint64_t late = 0, copies = 0, hardly_replayed = 0;
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        if (tick_of(process, group, recording->made) <= rate->origin + rate->length / 2)
+            continue;
+        late++;
+        copies += recording->relation <= RELATION_MOVED_INPUT;
+        hardly_replayed += recording->launches < REPLAYS_OF_A_TRIAL;
+    }
+    bool are_frequent = rate->late * TICKS_PER_COSTLY_RECORDING >= rate->length / 2;
+    return rate->late >= LATE_ADDITIONS && (2 * copies > late || (are_frequent && 2 * hardly_replayed > late));
+}
+
 static enum trend trend_while_recording(const struct process *process, const struct group *group,
                                         const struct rate *rate)
 {
@@ -163,7 +182,7 @@ static enum trend trend_while_recording(const struct process *process, const str
     bool proven = repeats
                       ? rate->late >= LATE_REPEATS || (rate->bursts >= BURSTS_OF_REPEATS && rate->late && keeps_rate)
                       : rate->late >= (replaces ? LATE_REPLACEMENTS : LATE_ADDITIONS) && keeps_rate;
-    if (proven && rate_goes_on(rate))
+    if ((proven || late_ones_are_waste(process, group, rate)) && rate_goes_on(rate))
         return TREND_ONGOING;
     return repeats && rate->late && (proven || rate->bursts >= BURSTS_OF_REPEATS - 1) ? TREND_UNCLEAR : TREND_FINE;
 }
@@ -211,31 +230,58 @@ static bool lives_by_updates(const struct process *process, const struct group *
            2 * alive <= group->recordings.count + 1;
 }
 
-enum trend trend_of(const struct process *process, const struct group *group)
+/* Each phase is judged on its own, so a loop that recorded until it ended is no better for what came after it. But
+ * auto-tuning and warm-up are meant to, and those make new graphs, where a fault makes the same again. */
+static bool ended_as_meant(const struct process *process, const struct group *group)
 {
-    if (lives_by_updates(process, group))
-        return TREND_FINE;
+    const struct recording *last = LAST(&group->recordings);
+    enum cause cause = cause_of_group(process, group);
+    bool only_prepares = !last->step || (last->phase && (last->phase->kind == PHASE_WARM_UP || last->phase->kind == PHASE_START_UP));
+    bool repeats = cause == CAUSE_IDENTICAL || (cause == CAUSE_MOVED_INPUT && last->relation != RELATION_OTHER_INPUT);
+    bool is_judged = group->in_test || (!only_prepares && (repeats || 100 * group->rounds.passes >= MAIN_LOOP_PERCENT * process->steps.pass) && !mostly_in_use(group));
+    return !is_judged && program_moved_on(process, group);
+}
+
+static enum trend trend_of_waste(const struct process *process, const struct group *group)
+{
     struct rate rate = own_rate(process, group);
-    if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && mostly_in_use(group)) || program_moved_on(process, group))
+    if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && mostly_in_use(group)) || ended_as_meant(process, group))
         return settled_slowly(process, group) ? TREND_SLOW : TREND_FINE;
     return trend_while_recording(process, group, &rate);
 }
 
+enum trend trend_of(const struct process *process, const struct group *group)
+{
+    struct group waste = without_paid_recordings(process, group);
+    enum trend trend = waste.recordings.count && !lives_by_updates(process, group) ? trend_of_waste(process, &waste) : TREND_FINE;
+    RELEASE(&waste.recordings);
+    return trend;
+}
+
+/* A test is as long as it is meant to be. */
 bool ended_too_soon(const struct process *process)
 {
     number_list steps = {0};
     uint64_t in_use = 0, last_pass = process->history.recordings.count ? LAST(&process->history.recordings)->pass : 0;
     FOR_EACH(group, &process->history.groups) {
-        size_t count = lives_by_updates(process, *group) ? 1 : (*group)->recordings.count;
+        struct group waste = without_paid_recordings(process, *group);
+        size_t count = (*group)->in_test ? 0 : MIN(lives_by_updates(process, *group) ? 1 : SIZE_MAX, waste.recordings.count);
         for (size_t i = 0; i < count; i++) {
-            PUSH(&steps, (*group)->recordings.items[i]->step);
-            in_use += (*group)->recordings.items[i]->last_launch_pass > last_pass + 1;
+            PUSH(&steps, waste.recordings.items[i]->step);
+            in_use += waste.recordings.items[i]->last_launch_pass > last_pass + 1;
         }
+        RELEASE(&waste.recordings);
     }
+    size_t recordings = steps.count;
     struct rate rate = rate_of(&steps, process->steps.step);
     RELEASE(&steps);
-    if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && 2 * in_use > process->history.recordings.count))
+    if (!recordings || rate_has_settled(&rate) || (rate_is_quiet(&rate) && 2 * in_use > recordings))
         return false;
     return rate.length < TICKS_TO_JUDGE ||
            (rate.late >= UNSETTLED_STEPS && 100 * rate.late >= UNSETTLED_PERCENT * (rate.length / 2));
+}
+
+uint64_t steps_needed(const struct process *process, const struct recording *last)
+{
+    return MAX(2 * (uint64_t)TICKS_TO_JUDGE, 3 * MAX(last->step, process->steps.step / 2));
 }

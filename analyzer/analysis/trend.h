@@ -18,3 +18,5 @@ bool is_past_warm_up(const struct process *process, const struct recording *reco
 bool is_retired(const struct recording *recording);
 /* Whether the run as a whole was still recording too often, at its end, to be called settled. */
 bool ended_too_soon(const struct process *process);
+/* A length of run that would show whether recording has stopped after that one. */
+uint64_t steps_needed(const struct process *process, const struct recording *last);

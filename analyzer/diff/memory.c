@@ -66,8 +66,8 @@ static void gather_kept(struct sites *sites, bool by_steps)
         const struct holder *holder = *entry;
         struct amount kept = exactly((double)holder->bytes_at_last_work);
         if (by_steps) {
-            kept = exactly((double)growth_quarters(growth, holder).floors[3]);
-            kept.high = (double)holder->highest;
+            kept = exactly((double)staircase_floor(&holder->stairs, growth->steps - growth->steps / 4));
+            kept.high = (double)holder->stairs.highest;
         }
         if (kept.high > 0 && holder != growth->sums.items[holder->device])
             add_amount(sites, figures_at(sites, place_of_stack(sites->process, holder->stack, holder->context)), KEEPS,

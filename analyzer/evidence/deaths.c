@@ -2,9 +2,6 @@
 
 #include "analysis/exit_order.h"
 
-/* Above this, a shell or a handler is passing on the signal that stopped the job. */
-enum { HIGHEST_OWN_STATUS = 128 };
-
 const char *describe_last_work(const struct process *process)
 {
     return format("%s at %s", process->nccl.last_work.what,
@@ -25,9 +22,7 @@ bool is_blamed(const struct process *process, const finding_list *findings)
 
 static bool failed_by_itself(const struct process *process, const finding_list *findings)
 {
-    const struct trace_header *header = &process->trace.header;
-    return is_blamed(process, findings) ||
-           (header->ending == ENDING_EXIT && header->exit_status <= HIGHEST_OWN_STATUS && !nccl_error_of(process));
+    return is_blamed(process, findings) || (process_failed_itself(process) && !nccl_error_of(process));
 }
 
 static const struct process *earliest_by_clock(const process_list *dead, struct clocks clocks)

@@ -2,6 +2,7 @@
 
 #include "model/graphs/compare.h"
 #include "moved_inputs.h"
+#include "phase_evidence.h"
 
 enum { MOST_PLACES = 3 };
 
@@ -148,6 +149,7 @@ void explain_loop(struct finding *finding)
     SET_FIGURE(finding, RECORDINGS, loop->recordings.count);
     SET_FIGURE(finding, RUN_STEPS, finding->speaker->steps.step);
     SET_FIGURE(finding, BY_CUDAGRAPH_TREES, loop->by_cudagraph_trees);
+    add_phase(finding, LAST(&loop->recordings)->phase);
     add_cost(finding, loop);
     add_places(finding, loop);
     add_cause(finding, loop);
@@ -201,6 +203,7 @@ static const char *describe_cause(const struct finding *finding)
 
 void say_loop(struct wording *wording, const struct finding *finding)
 {
+    say_phase(wording, finding);
     say_cost(wording, finding);
     say_places(wording, finding);
     if (has_cause(finding, cause_name(CAUSE_MOVED_INPUT)))

@@ -29,7 +29,7 @@ enum fail_on { FAIL_ON_UNSAID, FAIL_ON_ERROR, FAIL_ON_WARNING, FAIL_ON_NOTE };
 struct policy {
     uint64_t max_recordings, no_recordings_after, max_memory, max_growth;
     uint64_t stall_after; /* in microseconds; 0 if it is to be judged from the run */
-    bool allow_no_graphs;
+    bool allow_no_graphs, allow_unfinished;
     VECTOR(struct ignore) ignores;
     enum fail_on fail_on;
     const struct baseline *baseline; /* NULL if there is none */

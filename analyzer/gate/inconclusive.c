@@ -12,13 +12,21 @@
 /* Says something of a process, or returns NULL. */
 typedef const char *remark(const struct process *process, const struct policy *policy);
 
+static bool is_unfinished(const struct process *process)
+{
+    bool runs = process->trace.running && process->trace.header.ending != ENDING_EXIT;
+    return !process_failed_itself(process) && !has_failed_parent(process) &&
+           (runs || process_died(process) || describe_failed_parent(process));
+}
+
 static const char *on_ending(const struct process *process, const struct policy *policy)
 {
-    (void)policy;
+    if (policy->allow_unfinished && is_unfinished(process))
+        return NULL;
     const struct trace_header *header = &process->trace.header;
     if (process->trace.running && header->ending != ENDING_EXIT)
         return "the job is still running";
-    if (!process_died(process))
+    if (!process_died(process) || (has_failed_parent(process) && !process_failed_itself(process)))
         return describe_failed_parent(process) ? format("the job died: %s", describe_failed_parent(process)) : NULL;
     return header->ending == ENDING_EXIT ? format("the job died: it exited with status %u", header->exit_status)
                                          : "the job died: it never exited, so a signal killed it or exec replaced it";
@@ -27,7 +35,7 @@ static const char *on_ending(const struct process *process, const struct policy 
 static const char *on_shutdown(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    return process_was_cut_short(process) ? "it was killed or aborted as it shut down, after its work was done" : NULL;
+    return process_was_cut_short(process) ? "it was killed or aborted in an orderly shutdown, which is no fault" : NULL;
 }
 
 static const char *on_evidence(const struct process *process, const struct policy *policy)
@@ -55,9 +63,9 @@ static const char *on_settling(const struct process *process, const struct polic
     if (!process->history.recordings.count || (!unclear && !ended_too_soon(process)))
         return NULL;
     const struct recording *last = unclear ? LAST(&unclear->recordings) : LAST(&process->history.recordings);
-    return format("the run ended before recording could settle: %s recorded in step %s of %s. Run it for longer",
+    return format("the run ended before recording could settle: %s recorded in step %s of %s. Run it for longer: %s should do",
                   place_name(place_of_recording(process, last)), as_number(last->step),
-                  as_number(MAX(process->steps.step, last->step)));
+                  as_number(MAX(process->steps.step, last->step)), counted(steps_needed(process, last), "step"));
 }
 
 static const char *on_budget(const struct process *process, const struct policy *policy)
@@ -266,13 +274,20 @@ string_list notices_on_ranks(const struct job *job)
 
 void list_reasons_and_notices(const struct job *job, const struct policy *policy, struct outcome *outcome)
 {
+    bool any_failed = false, any_unfinished = false;
+    FOR_EACH(process, &job->processes) {
+        any_failed |= process_failed_itself(*process) || has_failed_parent(*process);
+        any_unfinished |= is_unfinished(*process);
+    }
     const char *deaths = describe_deaths(job, &outcome->findings);
-    if (deaths)
+    if (deaths && (any_failed || !policy->allow_unfinished))
         PUSH(&outcome->why_inconclusive, deaths);
     remark *const why_inconclusive[] = {on_evidence, on_ending, on_stuck_launches,
                                         on_settling, on_budget, on_growth_budget};
     for (size_t i = 0; i < COUNT_OF(why_inconclusive); i++)
         collect(&outcome->why_inconclusive, job, policy, why_inconclusive[i]);
+    if (any_unfinished && !any_failed && !policy->allow_unfinished && outcome->status != STATUS_FAIL)
+        PUSH(&outcome->why_inconclusive, "to judge the job on what it has done, pass --allow-unfinished");
     const char *no_graphs = on_missing_graphs(job, policy);
     if (no_graphs && outcome->status != STATUS_FAIL)
         PUSH(&outcome->why_inconclusive, no_graphs);

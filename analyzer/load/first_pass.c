@@ -77,7 +77,11 @@ static void note_record(struct process *process, const struct record *record)
     case TAG_release:
         note_activity(process, frame_of(symbols, record->release.stack), ACTIVITY_FREE, 0);
         break;
+    case TAG_capture_end:
+        process->steps.open_captures -= process->steps.open_captures > 0;
+        break;
     case TAG_capture_begin:
+        process->steps.open_captures++;
         note_activity(process, frame_of(symbols, record->capture_begin.stack), ACTIVITY_CAPTURE, 0);
         break;
     case TAG_instantiate:
@@ -111,7 +115,6 @@ static void note_record(struct process *process, const struct record *record)
         break;
     case TAG_wait_end:
     case TAG_group:
-    case TAG_capture_end:
     case TAG_update:
     case TAG_executable_destroy:
     case TAG_graph_destroy:

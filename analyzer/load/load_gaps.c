@@ -4,6 +4,8 @@
  * reverse came unseen. What both have keeps its history, and the captured addresses in it. */
 #include "handlers.h"
 
+#include "thresholds.h"
+
 /* ---- Steps. The shim knows none, so those that were dropped are estimated at the rate of the last that were seen. */
 
 static uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
@@ -54,6 +56,28 @@ static void on_progress(struct loader *loader, const struct record_progress *rec
     process->collectives = record->collectives;
     if (loader->gap.in_dropped_part)
         estimate_steps(loader);
+}
+
+/* ---- What stacks held */
+
+static struct growth_moment moment_of_sample(const struct loader *loader)
+{
+    const struct steps *steps = &loader->process->steps;
+    return (struct growth_moment){steps->step - (steps->step > 0), loader->time, steps->loop};
+}
+
+/* PyTorch's segments are no buffers, but hold those. */
+static void on_held_by_stack(struct loader *loader, const struct record_held_by_stack *record)
+{
+    struct request held = request_for(loader->symbols, record->stack, record->bytes, record->device);
+    if (!(held.frame->in_torch_allocator && loader->process->has_tensors))
+        growth_sample(&loader->process->growth, held.stack, held.device, held.size, moment_of_sample(loader));
+}
+
+static void on_frames_ceased(struct loader *loader, const struct record_frames_ceased *record)
+{
+    bool loop_ended = record->ceased && 100.0 * record->ceased >= (double)CEASED_FRAMES_PERCENT * record->used;
+    growth_end_sample(&loader->process->growth, moment_of_sample(loader), loop_ended);
 }
 
 /* ---- Executables */
@@ -146,7 +170,7 @@ static void finish_restating(struct loader *loader)
     }
     load_deferred_contents(loader);
     if (loader->gap.in_dropped_part) {
-        growth_restart(&process->growth);
+        growth_resume(&process->growth, moment_of_sample(loader));
         process->steady.begun = false;
         process->dropped.last_step = process->steps.step;
         process->dropped.last_pass = process->steps.pass;
@@ -178,6 +202,10 @@ NOT_INLINED void load_gap_record(struct loader *loader, const struct record *rec
     switch (record->tag) {
     case TAG_progress:
         return on_progress(loader, &record->progress);
+    case TAG_held_by_stack:
+        return on_held_by_stack(loader, &record->held_by_stack);
+    case TAG_frames_ceased:
+        return on_frames_ceased(loader, &record->frames_ceased);
     case TAG_peaks:
         loader->process->peak_allocated = MAX(loader->process->peak_allocated, record->peaks.allocated);
         loader->process->peak_reserved = MAX(loader->process->peak_reserved, record->peaks.reserved);

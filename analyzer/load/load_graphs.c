@@ -68,6 +68,7 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
         recording->device_bytes = record->device_bytes;
     load_charge_executable(loader, recording, 1);
     pools_name_recording(&process->pools, record->capture, recording->id);
+    recording->phase = process->phases.current;
     history_add(&process->history, recording, loader->symbols, &process->steps);
     recording->current_body = recording->body;
     if ((recording->in_dropped_part = loader->gap.in_digest))
@@ -76,7 +77,9 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
         recording->inputs = load_take_contents(loader, recording, capture, recording->body, NULL, record->stack);
     if (capture && recording_is_empty(recording))
         load_note_stray_work(loader, capture->key, NULL, capture->stack);
+    recording->capture = record->capture;
     compare_with_earlier(recording, &loader->blocks);
+    history_note_inputs(recording);
     loader->recorded_in_step = true;
 }
 
@@ -186,6 +189,9 @@ void load_graph_record(struct loader *loader, const struct record *record)
     switch (record->tag) {
     case TAG_capture_begin:
         return on_capture_begin(loader, &record->capture_begin);
+    case TAG_test_name:
+        loader->process->history.test = record->test_name.name;
+        return phases_note_test(&loader->process->phases, string_of(loader->symbols, record->test_name.name));
     case TAG_capture_size:
         return on_capture_size(loader, &record->capture_size);
     case TAG_capture_end:

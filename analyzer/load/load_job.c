@@ -112,7 +112,7 @@ static void take_once(process_list *processes, struct known_process **known, str
 /* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
 static process_list first_pass_of_all(const struct inputs *inputs, const process_list *summarized)
 {
-    process_list traced = {0}, all = {0}, relevant = {0}, helpers = {0};
+    process_list traced = {0}, all = {0}, relevant = {0};
     struct known_process *known = NULL;
     FOR_EACH(trace, &inputs->traces) {
         PUSH(&traced, keep(sizeof(struct process)));
@@ -133,11 +133,8 @@ static process_list first_pass_of_all(const struct inputs *inputs, const process
         const struct process *process = *entry;
         if (process->used_device || !any_used_device || process->trace.damage || process->failed_call)
             PUSH(&relevant, *entry);
-        else
-            PUSH(&helpers, *entry);
     }
-    note_failed_parents(&relevant, &helpers);
-    RELEASE(&helpers);
+    note_parents(&all);
     HASH_CLEAR(hh, known);
     RELEASE(&traced);
     RELEASE(&all);

@@ -1,6 +1,7 @@
 #include "loader.h"
 
 #include "support/input_limits.h"
+#include "thresholds.h"
 
 struct milestone milestone_of(const struct process *process)
 {
@@ -27,13 +28,13 @@ void take_inventory_if_past(struct loader *loader, int kind, uint64_t value)
         inventory_take(inventory, &loader->blocks, &loader->process->ledger);
 }
 
-static NOT_INLINED void end_step(struct loader *loader, uint64_t step)
+static NOT_INLINED void end_step(struct loader *loader, uint64_t step, uint32_t loop)
 {
     struct process *process = loader->process;
     take_inventory_if_past(loader, AT_STEP, process->steps.step);
     process->ledger.now.step = process->steps.step;
     if (step)
-        growth_end_step(&process->growth, loader->time);
+        growth_end_step(&process->growth, (struct growth_moment){step, loader->time, loop});
     churn_end_step(&process->churn, step, loader->recorded_in_step, &loader->blocks);
     loader->recorded_in_step = false;
     note_milestone(loader);
@@ -49,15 +50,19 @@ void loader_advance(struct loader *loader, const struct frame *stack, enum activ
 {
     struct steps *steps = &loader->process->steps;
     uint64_t step = steps->step, pass = steps->pass;
+    uint32_t loop = steps->loop;
     steps_advance(steps, stack, activity, detail);
+    if (UNLIKELY(steps->step != step) && step && steps_are_engines(steps) && loader->time - loader->last_other_work >= IDLE_SERVER)
+        phases_note_idle(&loader->process->phases, step, loader->last_other_work);
     if (!stack->in_cudagraph_trees || activity == ACTIVITY_LAUNCH || steps->pass != pass)
         loader->last_other_work = loader->time;
     if (UNLIKELY(steps->step != step))
-        end_step(loader, step);
+        end_step(loader, step, loop);
     /* backward() allocates its first gradient on the calling thread, just before autograd's threads take over. */
     if (stack->own_frame && !stack->in_backward && activity != ACTIVITY_FREE) {
         loader->context = stack->id;
         loader->context_thread = loader->thread;
+        phases_follow(&loader->process->phases, loader->symbols, steps, stack, loader->time);
     }
 }
 
@@ -82,7 +87,7 @@ void follow_ranges(struct loader *loader, const struct record *record)
     if (ranges_read(&loader->ranges, loader->symbols, record).begins_step)
         steps_advance_by_range(steps);
     if (UNLIKELY(steps->step != step))
-        end_step(loader, step);
+        end_step(loader, step, steps->loop);
 }
 
 void count_nodes_used(struct loader *loader, uint64_t count)

@@ -156,6 +156,7 @@ static void read_all(struct loader *loader, struct watcher watcher)
     struct cursor cursor = cursor_open(&process->trace);
     read_records(loader, &cursor, watcher);
     cursor_close(&cursor);
+    phases_finish(&process->phases, process->duration);
     load_note_open_captures(loader);
     load_nccl_end(loader);
     load_finish_gpu(loader);

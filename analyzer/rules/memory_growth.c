@@ -1,12 +1,15 @@
 #include "findings/rule.h"
 
 #include "evidence/leak_evidence.h"
+#include "evidence/phase_evidence.h"
 #include "support/saturate.h"
 
 JSON_FIGURE(DEVICE, "device", ID);
 JSON_FIGURE(PER_STEP, "bytes_per_step", BYTES);
 JSON_FIGURE(STEPS_UNTIL_FULL, "steps_until_full", COUNT);
 JSON_FIGURE(TIME_UNTIL_FULL, "microseconds_until_full", MICROSECONDS);
+JSON_FIGURE(SINCE, "since_step", COUNT);
+TEXT_FIGURE(UNTIL, "until_step", COUNT); /* only if its loop ended before the run did */
 TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
@@ -42,6 +45,18 @@ static bool is_superseded(const struct finding *finding, const struct finding *o
     return other->rule == RULE_out_of_memory && has_cause(other, "leak");
 }
 
+static void add_onset(struct finding *finding, const struct leak_site *site)
+{
+    const struct process *process = finding->speaker;
+    const struct frame *stack = frame_of(&process->symbols, site->holder->stack);
+    SET_FIGURE(finding, SINCE, site->rise.since);
+    if (!find_rise(&site->holder->stairs, process->growth.steps).bytes_per_step)
+        SET_FIGURE(finding, UNTIL, site->rise.until);
+    add_phase(finding, &(struct phase){.kind = stack->phase_frame ? stack->phase : steps_are_marked(&process->steps) || !site->holder->loop ? PHASE_TRAINING : PHASE_LOOP,
+                                       .function = frame_of(&process->symbols, stack->phase_frame)->function,
+                                       .loop = site->holder->loop - 1});
+}
+
 static void explain(const struct search *search, struct finding *finding)
 {
     (void)search;
@@ -53,6 +68,7 @@ static void explain(const struct search *search, struct finding *finding)
     SET_FIGURE(finding, TIME_UNTIL_FULL, saturated(MIN(microseconds, 1e18)));
     SET_FIGURE(finding, RUN_STEPS, leak->process->steps.step);
     SET_FIGURE(finding, CAPACITY, device_capacity(leak->process, leak->device));
+    add_onset(finding, leak->sites.items);
     add_leak_sites(finding, leak);
 }
 
@@ -63,6 +79,10 @@ static void word(const struct finding *finding, struct wording *wording)
     say(wording, "in", "%s: over %s on device %s, of %s; at this rate that is %s from the end of the trace",
         who(finding), COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, DEVICE), SPELLED(finding, CAPACITY),
         SPELLED(finding, TIME_UNTIL_FULL));
+    if (FIGURE(finding, SINCE) > WARM_UP_TICKS || HAS_FIGURE(finding, UNTIL))
+        say(wording, "since", "step %s%s", SPELLED(finding, SINCE),
+            HAS_FIGURE(finding, UNTIL) ? format(", until its loop ended near step %s; the forecast is for a longer one", SPELLED(finding, UNTIL)) : "");
+    say_phase(wording, finding);
     say_leak_sites(wording, finding);
 }
 

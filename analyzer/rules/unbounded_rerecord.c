@@ -14,9 +14,17 @@ static void find(const struct search *search, struct process *process)
     report_loops(search, process, TREND_ONGOING);
 }
 
+/* Of the run, or of the test or the loop that recorded, if the run went on without it. */
+static uint64_t last_step_of(const struct process *process, const struct recording *recording)
+{
+    const struct phase *phase = recording->phase;
+    bool ends_by_itself = phase && (phase->kind == PHASE_TEST || phase->kind == PHASE_LOOP);
+    return MAX(ends_by_itself ? phase->last_step : process->steps.step, recording->step);
+}
+
 static void add_rate(struct finding *finding, const struct loop *loop)
 {
-    uint64_t first = 0, previous = 0, last = MAX(finding->speaker->steps.step, LAST(&loop->recordings)->step);
+    uint64_t first = 0, previous = 0, last = last_step_of(finding->speaker, LAST(&loop->recordings));
     uint64_t halves[2] = {0}, steps_with_recordings = 0, replays = 0;
     FOR_EACH(entry, &loop->recordings) {
         const struct recording *recording = *entry;

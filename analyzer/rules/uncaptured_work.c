@@ -13,11 +13,21 @@ static bool has_work_of(const struct process *process, uint64_t capture, bool st
     return false;
 }
 
+/* An empty graph that is never replayed only keeps a pool alive. */
+static bool was_replayed(const struct process *process, uint64_t capture)
+{
+    FOR_EACH(recording, &process->history.recordings) {
+        if ((*recording)->capture == capture && (*recording)->launches)
+            return true;
+    }
+    return false;
+}
+
 static void find(const struct search *search, struct process *process)
 {
     FOR_EACH(work, &process->failures.stray_work) {
         /* All that missed one capture shares a cause, and explains why it is empty. */
-        if (work->what || !has_work_of(process, work->capture_id, true))
+        if (work->what || (!has_work_of(process, work->capture_id, true) && was_replayed(process, work->capture_id)))
             report(search, process,
                    (struct sighting){.key = place_key(place_of_site(process, work->capture)),
                                      .cause = work->what ? "other-stream" : "empty",

@@ -15,7 +15,18 @@
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
+#include <stdlib.h>
+
 enum { MAX_UNCAPTURED_PER_CAPTURE = 32 };
+
+/* The cases of a parametrised test have the same stack, so only this tells them from a loop. */
+static void note_test(void)
+{
+    static uint32_t latest;
+    uint32_t name = intern_string(getenv("PYTEST_CURRENT_TEST"));
+    if (name != latest)
+        EMIT(test_name, .name = latest = name);
+}
 
 void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
 {
@@ -33,6 +44,7 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
         (struct capture){.id = state.capture, .range = range, .graph = state.graph, .owns_graph = !existing_graph},
         stream);
     eager_flush();
+    note_test();
     EMIT(capture_begin, .capture = state.capture, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
     recorder_leave();
 }

@@ -10,12 +10,14 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static pid_t first_process;
 static void (*real_exit)(int);
+static int (*real_kill)(pid_t, int);
 
 /* The loader is called before the lock is taken, and the lock is not held for long, so that a thread which
  * arrives from a library's constructor cannot deadlock with the one that is starting. */
@@ -47,9 +49,8 @@ static void abandon_in_child(void)
 static void record_exit(int status, void *unused)
 {
     (void)unused;
-    /* Workers end well when a parent that fails shuts them down, so the failure needs a trace of its own. */
-    if (status & 0xff && __atomic_load_n(&recorder_state, __ATOMIC_RELAXED) == RECORDER_IDLE &&
-        getpid() == first_process && family_looks_healthy())
+    if (__atomic_load_n(&recorder_state, __ATOMIC_RELAXED) == RECORDER_IDLE && getpid() == first_process &&
+        family_would_mislead(status & 0xff))
         recorder_start();
     recorder_close(status);
 }
@@ -69,11 +70,21 @@ EXPORT void _Exit(int status)
     _exit(status);
 }
 
+/* A worker that its own parent ends has not crashed. */
+EXPORT int kill(pid_t process, int signal)
+{
+    int saved_errno = errno;
+    family_note_signal(process, signal);
+    errno = saved_errno;
+    return real_kill ? real_kill(process, signal) : (int)syscall(SYS_kill, process, signal);
+}
+
 /* Registered this early, record_exit runs after the program's own exit handlers and destructors. */
 __attribute__((constructor)) static void watch_process(void)
 {
     first_process = getpid();
     real_exit = (void (*)(int))find_next("_exit");
+    real_kill = (int (*)(pid_t, int))find_next("kill");
     on_exit(record_exit, NULL);
     pthread_atfork(NULL, NULL, abandon_in_child);
 }

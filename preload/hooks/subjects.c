@@ -5,6 +5,7 @@
 #include "graphs/graphs.h"
 #include "kernels/eager.h"
 #include "kernels/eager_names.h"
+#include "memory/holdings.h"
 #include "memory/memory.h"
 #include "memory/tensors.h"
 #include "nccl/call_counts.h"
@@ -19,7 +20,8 @@ static const struct subject {
     {.restate = stacks_begin_epoch},    {.restate = memory_restate}, {.restate = tensors_restate},
     {.restate = graphs_restate},        {.restate = nccl_restate},   {.restate = ranges_restate},
     {.restate = device_memory_restate}, {.flush = eager_flush},      {.flush = eager_names_write},
-    {.flush = describe_lost_parent},
+    {.flush = describe_family_changes},
+{.restate = holdings_write},
 };
 
 static void restate_all(void)

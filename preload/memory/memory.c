@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include "holdings.h"
 #include "base/containers.h"
 #include "device/device_memory.h"
 #include "device/open_captures.h"
@@ -247,6 +248,8 @@ void memory_restate(void)
                 EMIT(made_in_capture, .address = live->address);
             EMIT(live_allocation, .kind = live->kind, .address = live->address, .size = live->size,
                  .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical);
+            if (live->kind <= MEMORY_STREAM_ORDERED || live->kind == MEMORY_PHYSICAL)
+                holdings_count(live->stack, live->device, live->size);
         }
     }
 }

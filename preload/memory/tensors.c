@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "device/device_memory.h"
+#include "holdings.h"
 #include "kernels/eager.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
@@ -77,6 +78,8 @@ void tensors_restate(void)
 {
     FOR_EACH(slot, &live_sites) {
         EMIT(live_tensor, .site = slot->value, .address = slot->key);
+        const struct record_tensor_site *site = &definition_of_site(slot->value)->tensor_site;
+        holdings_count(site->stack, site->device, site->size);
     }
     for (size_t device = 0; device < COUNT_OF(devices); device++)
         if (devices[device].reserved)

@@ -5,6 +5,7 @@
 #include "trace_format.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +16,13 @@
 
 /* A process's properties are the first thing in its trace. */
 enum { BYTES_WITH_PROPERTIES = 16 << 10 };
+enum { MOST_SIGNALLED = 256 };
 
 static char first_arguments[PATH_MAX];
 static size_t first_length;
 static uint64_t start_us;
+static pid_t signalled[MOST_SIGNALLED];
+static unsigned signals;
 
 /* This runs before the program can write a title over its arguments. */
 static void note_start(int count, char **arguments)
@@ -100,6 +104,25 @@ size_t family_command(char arguments[PATH_MAX])
     return first_length;
 }
 
+void family_note_signal(pid_t process, int signal)
+{
+    siginfo_t ended = {0};
+    /* A worker that is dead already was not ended by this. */
+    if (process > 0 && (signal == SIGTERM || signal == SIGKILL || signal == SIGINT) &&
+        (waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid))
+        __atomic_store_n(&signalled[__atomic_fetch_add(&signals, 1, __ATOMIC_RELAXED) % MOST_SIGNALLED], process, __ATOMIC_RELAXED);
+}
+
+pid_t family_take_signalled(void)
+{
+    for (size_t i = 0; i < MOST_SIGNALLED && i < __atomic_load_n(&signals, __ATOMIC_RELAXED); i++) {
+        pid_t process = __atomic_exchange_n(&signalled[i], 0, __ATOMIC_RELAXED);
+        if (process)
+            return process;
+    }
+    return 0;
+}
+
 static bool has_had_children(void)
 {
     struct rusage of_ended;
@@ -127,10 +150,10 @@ static const struct trace_header *header_of_descendant(const char *folder, const
     return matches ? &start.header : NULL;
 }
 
-bool family_looks_healthy(void)
+bool family_would_mislead(int exit_status)
 {
     char folder[PATH_MAX];
-    if (!has_had_children())
+    if (!(exit_status || __atomic_load_n(&signals, __ATOMIC_RELAXED)) || !has_had_children())
         return false;
     settings_output_folder(folder);
     DIR *listing = opendir(folder);
@@ -139,7 +162,7 @@ bool family_looks_healthy(void)
     bool found = false, failed = false;
     for (const struct dirent *entry; !failed && (entry = readdir(listing));) {
         const struct trace_header *header = header_of_descendant(folder, entry->d_name);
-        found |= header != NULL;
+        found |= header && (exit_status || header->ending != ENDING_EXIT);
         failed = header && header->exit_status;
     }
     closedir(listing);

@@ -14,5 +14,10 @@ long family_start_time(void);
 int family_ancestors(pid_t ancestors[MOST_ANCESTORS]);
 /* The arguments that started the job, each ending in a NUL. Returns their length. */
 size_t family_command(char arguments[PATH_MAX]);
-/* Whether descendants have left traces, none of which shows a failure. */
-bool family_looks_healthy(void);
+/* Call it before the signal is sent. It is safe in a signal handler. */
+void family_note_signal(pid_t process, int signal);
+/* Each process that this one has told to end, once; and then 0. */
+pid_t family_take_signalled(void);
+/* Whether the traces of descendants would give the wrong idea of a process that exits so: they show no failure though it
+ * has failed, or it has ended some of them on purpose. */
+bool family_would_mislead(int exit_status);

@@ -70,6 +70,9 @@ static void describe_environment(void)
     }
 }
 
+/* A reader takes only so many properties. */
+enum { MOST_ENDED_DESCRIBED = 512 };
+
 static pid_t parent_in_job;
 
 static void describe_family(void)
@@ -87,8 +90,14 @@ static void describe_family(void)
     put("command", command);
 }
 
-void describe_lost_parent(void)
+void describe_family_changes(void)
 {
+    static unsigned described;
+    char key[32];
+    for (pid_t process; described < MOST_ENDED_DESCRIBED && (process = family_take_signalled()); described++) {
+        snprintf(key, sizeof key, TRACE_ENDED_KEY, (unsigned)process);
+        put(key, "yes");
+    }
     if (!parent_in_job || getppid() == parent_in_job)
         return;
     put("parent.gone", "yes");

@@ -3,9 +3,9 @@
 
 #include <stdint.h>
 
-/* These need the recorder's lock. The second writes only once the process has outlived a parent in its job. */
+/* These need the recorder's lock. The second tells of the processes that this one has ended, and of a lost parent. */
 void describe_process(void);
-void describe_lost_parent(void);
+void describe_family_changes(void);
 
 /* These ask the loader or the libraries, so they must be called without the lock. */
 void describe_libraries(void);

@@ -1,10 +1,14 @@
 #include "digest.h"
 
+#include "definitions.h"
 #include "encoder.h"
+#include "thresholds.h"
 
 /* In eighths of the digest's room: graphs are kept whole up to the first, and as one record each up to the second. The
  * rest is for what the latest epochs cannot be read without. */
 enum { EIGHTHS_FOR_CONTENTS = 3, EIGHTHS_FOR_RECORDINGS = 7 };
+/* What each stack holds gives way to recordings. */
+enum { EIGHTHS_FOR_HOLDINGS = 6 };
 /* Figures are kept of every epoch at first, and then ever more rarely. */
 enum { EPOCHS_PER_LONGER_GAP = 256 };
 enum { CAPTURES_REMEMBERED = 64 };
@@ -17,6 +21,7 @@ static struct capture {
 static unsigned omitted, next_capture;
 static uint32_t marked_epoch, next_figures;
 static bool wants_figures;
+static struct record_frames_ceased ceased;
 
 static bool has_used(unsigned eighths)
 {
@@ -111,6 +116,7 @@ void digest_offer(enum record_tag tag, const void *record)
     switch (tag) {
     case TAG_property:
     case TAG_loss:
+    case TAG_test_name:
     case TAG_kernel:
     case TAG_kernel_parameter:
     case TAG_gpu_timing:
@@ -163,12 +169,27 @@ void digest_offer(enum record_tag tag, const void *record)
 
 void digest_begin_state(uint32_t epoch)
 {
-    if ((wants_figures = epoch >= next_figures && !omits(OMITS_RECORDINGS)))
+    ceased = trace.head_is_closed ? frames_ceased_before(epoch) : (struct record_frames_ceased){0};
+    bool loop_may_have_ended = ceased.ceased && 100 * ceased.ceased >= CEASED_FRAMES_PERCENT * ceased.used;
+    bool is_due = epoch >= next_figures || (loop_may_have_ended && !has_used(EIGHTHS_FOR_CONTENTS));
+    if ((wants_figures = is_due && !omits(OMITS_RECORDINGS)))
         next_figures = epoch + 1 + epoch / EPOCHS_PER_LONGER_GAP;
+}
+
+bool digest_wants_holdings(void)
+{
+    return wants_figures && trace.head_is_closed && !has_used(EIGHTHS_FOR_HOLDINGS);
+}
+
+void digest_keep_holding(const struct record_held_by_stack *holding)
+{
+    keep(TAG_held_by_stack, holding);
 }
 
 void digest_end_state(void)
 {
+    if (digest_wants_holdings())
+        keep(TAG_frames_ceased, &ceased);
     if (trace.head_is_closed && has_used(EIGHTHS_FOR_RECORDINGS) && !omits(OMITS_RECORDINGS))
         review_room();
     wants_figures = false;

@@ -75,7 +75,7 @@ $(BUILD)/programs/runtime_client_static: runtime_client.c
 
 $(BUILD)/programs/libcollectives.so: private PROGRAM_LIBS += -l:libnccl.so.2
 $(BUILD)/programs/libbench.so: private PROGRAM_FLAGS += -O2
-REPORTERS := $(addprefix $(BUILD)/programs/,life longrun one_of_many libbench.so)
+REPORTERS := $(addprefix $(BUILD)/programs/,history life longrun one_of_many libbench.so)
 $(REPORTERS): $(BUILD)/programs/libc10.so
 $(REPORTERS): private PROGRAM_LIBS += -L$(BUILD)/programs -lc10 -Wl,-rpath,'$$ORIGIN'
 

@@ -24,6 +24,8 @@ LOCAL_ONLY = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
 }
+# In advice, these are the reader's own and PyTorch's.
+NOT_THEIRS = {"ParentClass", "collate_fn"}
 TITAN = """-m torchtitan.train --model.name llama3 --model.flavor debugmodel --model.hf_assets_path tokenizer
     --training.dataset c4_test --training.dataset_path data --training.steps 20 --training.seq_len 64
     --training.local_batch_size 2 --metrics.log_freq 100 --debug.seed 1"""
@@ -170,5 +172,5 @@ def test_advice_uses_names_that_the_library_has(prefix, library):
         (ROOT / "analyzer/findings/advice.def").read_text(),
         re.M | re.S,
     )
-    names = set(re.findall(r"\b\w+_\w+|\b[A-Z][a-z]+[A-Z]\w+", " ".join(rows).replace("\\n", " "))) - {"ParentClass"}
+    names = set(re.findall(r"\b\w+_\w+|\b[A-Z][a-z]+[A-Z]\w+", " ".join(rows).replace("\\n", " "))) - NOT_THEIRS
     assert names and [name for name in names if not re.search(rf"\b{name}\b", source)] == []

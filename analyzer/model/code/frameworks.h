@@ -27,6 +27,13 @@ enum frame_trait {
     FRAME_STARTS_BACKWARD, /* a stack that begins here is a backward pass */
     FRAME_AUTOTUNER,
 
+    /* The phase that its name announces */
+    FRAME_EVALUATES,
+    FRAME_SAVES,
+    FRAME_WARMS_UP,
+    FRAME_RUNS_TRIAL,
+    FRAME_MEASURES,
+
     /* Its part in memory */
     FRAME_PASSES_CALLS_ON, /* an allocation is its caller's */
     FRAME_CACHING_ALLOCATOR,
@@ -38,6 +45,8 @@ enum frame_trait {
 /* What a library does in one of its routines. */
 enum routine_role {
     ROLE_BEGINS_PROCESS, /* the frames above are a launcher's, or a parent's from before a fork */
+    ROLE_RUNS_TEST,
+    ROLE_PRECEDES_OPTIMIZER,
     ROLE_WORKS,          /* a part of a loop that the user wrote */
     /* In the rest, the library decides what happens, and the user's line that called it says nothing. */
     ROLE_RUNS_LOOP,

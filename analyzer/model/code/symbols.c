@@ -102,12 +102,12 @@ static void find_model_call(struct symbols *symbols, struct frame *frame, uint32
     frame->model_call = caller->model_call;
     frame->dispatches_call = !frame->model_call && dispatches;
     if (!frame->model_call && !dispatches && is_callee)
-        frame->model_call = name_model_call(symbols, id, frame, caller->own_frame);
+        frame->model_call = name_model_call(symbols, id, frame, caller->deeper.is_driven ? caller->deeper.library : caller->own_frame);
 }
 
 static void find_optimizer_call(struct frame *frame, uint32_t id, const struct frame *caller)
 {
-    bool enters = in_file(frame, FRAME_OPTIMIZER) ||
+    bool enters = in_file(frame, FRAME_OPTIMIZER) || frame->routines & routines_that(ROLE_PRECEDES_OPTIMIZER) ||
                   (in_file(frame, FRAME_MODULE_CLASS) && function_has_trait(frame->function, FRAME_CLEARS_GRADIENTS));
     /* The program's code under an optimizer is a subclass's step, or else a closure that runs the model. */
     bool is_closure = frame->owner != OWNER_FRAMEWORK && caller->owner == OWNER_FRAMEWORK &&
@@ -146,7 +146,26 @@ static void describe_libraries(struct symbols *symbols, struct frame *frame, con
         return;
     frame->deeper.library = frame->id;
     frame->deeper.routine = routine ? frame->id : frame->deeper.routine;
-    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS)) || frame->own_frame == frame->id;
+    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER)) || frame->own_frame == frame->id;
+}
+
+/* Whatever a test calls is part of it. Otherwise the innermost name counts. */
+static void describe_phase(struct frame *frame, const struct frame *caller)
+{
+    static const enum frame_trait traits[] = {[PHASE_EVALUATION] = FRAME_EVALUATES, [PHASE_CHECKPOINT] = FRAME_SAVES,
+        [PHASE_WARM_UP] = FRAME_WARMS_UP, [PHASE_TRIAL] = FRAME_RUNS_TRIAL, [PHASE_BENCHMARK] = FRAME_MEASURES};
+    frame->phase_frame = caller->phase_frame;
+    frame->phase = caller->phase;
+    if (frame->native || frame->owner == OWNER_FRAMEWORK || caller->phase == PHASE_TEST ||
+        frame->routines & routines_that(ROLE_STARTS_UP))
+        return;
+    enum phase_kind kind = frame->routines & routines_that(ROLE_RUNS_TEST) ? PHASE_TEST : PHASE_EVALUATION;
+    while (kind < PHASE_TEST && !function_has_trait(frame->function, traits[kind]))
+        kind++;
+    if (kind < PHASE_TEST || frame->routines & routines_that(ROLE_RUNS_TEST)) {
+        frame->phase_frame = frame->id;
+        frame->phase = kind;
+    }
 }
 
 static void describe_allocator(struct frame *frame, const struct frame *caller)
@@ -200,10 +219,11 @@ static void define_frame(struct symbols *symbols, uint64_t id, struct frame fram
     frame.own_frame = own && frame.owner >= frame_of(symbols, caller->own_frame)->owner ? id : caller->own_frame;
     frame.own_path = own ? mix(mix(caller->own_path, hash_string(frame.file)), frame.line) : caller->own_path;
     frame.python_frame = frame.native ? caller->python_frame : id;
+    describe_libraries(symbols, &frame, caller, routine);
     describe_calls(symbols, &frame, id, caller);
     frame.calls = (uint64_t)frame.model_call << 32 | frame.optimizer_call << 2 | frame.in_backward << 1 | frame.defined;
-    describe_libraries(symbols, &frame, caller, routine);
     frame.calls = frame.step_line ? mix(frame.calls, frame.step_line) >> 1 : frame.calls;
+    describe_phase(&frame, caller);
     describe_allocator(&frame, caller);
     symbols->frames.items[id] = frame;
 }

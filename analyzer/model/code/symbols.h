@@ -20,6 +20,21 @@ struct deeper_frames {
     bool is_driven; /* a library's loop makes the decisions */
 };
 
+enum phase_kind {
+    PHASE_START_UP,
+    PHASE_TRAINING,
+    PHASE_SERVING,
+    PHASE_IDLE,
+    PHASE_LOOP,
+    /* These can be told from a function on the stack. */
+    PHASE_EVALUATION,
+    PHASE_CHECKPOINT,
+    PHASE_WARM_UP,
+    PHASE_TRIAL,
+    PHASE_BENCHMARK,
+    PHASE_TEST,
+};
+
 struct frame {
     bool defined, native;
     uint32_t id, caller, depth;
@@ -33,6 +48,8 @@ struct frame {
     uint32_t own_frame; /* the innermost frame of the likeliest owner; 0 if all are the framework's */
     struct deeper_frames deeper;
     routine_set routines;
+    uint32_t phase_frame; /* the one whose function names the phase, or 0 */
+    enum phase_kind phase;
     uint32_t step_line;      /* a frame that stands for the line that a library's step has got to, or 0 */
     uint32_t python_frame;   /* the innermost one */
     uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */

@@ -46,13 +46,14 @@ static struct group *group_for(struct history *history, const struct recording *
 {
     const struct frame *stack = frame_of(symbols, recording->stack);
     uint64_t path = frame_of(symbols, recording->context)->own_path;
-    uint64_t key = mix(mix(stack->own_path, path), stack->in_backward | recording_is_empty(recording) << 1);
+    uint64_t key = mix(mix(mix(stack->own_path, path), history->test), stack->in_backward | recording_is_empty(recording) << 1);
     struct group *group = &TABLE_ENSURE(history->groups_by_site, key)->group;
     if (!group->number) {
         PUSH(&history->groups, group);
         *group = (struct group){.number = history->groups.count,
                                 .by_cudagraph_trees = stack->in_cudagraph_trees,
-                                .in_backward = stack->in_backward};
+                                .in_backward = stack->in_backward,
+ .in_test = history->test || stack->phase == PHASE_TEST};
     }
     return group;
 }
@@ -66,6 +67,18 @@ void history_add(struct history *history, struct recording *recording, const str
     recording->made = touch(recording->group, steps);
     PUSH(&recording->group->recordings, recording);
     PUSH(&history->recordings, recording);
+}
+
+void history_note_inputs(struct recording *recording)
+{
+    const struct group *group = recording->group;
+    uint64_t newest_before = group->recordings.count > 1 ? group->recordings.items[group->recordings.count - 2]->newest_block : 0;
+    uint64_t known = 0, new = 0;
+    FOR_EACH(input, &recording->inputs) {
+        known += input->block_serial != 0;
+        new += input->block_serial > newest_before;
+    }
+    recording->has_own_inputs = 2 * new > known;
 }
 
 void history_note_launch(struct recording *recording, const struct frame *stack, const struct steps *steps)

@@ -9,6 +9,7 @@ struct history {
     VECTOR(struct recording *) recordings; /* in order of id */
     VECTOR(struct group *) groups;
     struct group_entry *groups_by_site;
+    uint32_t test; /* its name, if a test is under way: each has groups of its own */
     struct captured_size *sizes;
     struct gpu_time gpu;
 };
@@ -19,4 +20,5 @@ struct captured_size *history_size(struct history *history, const char *name, ui
 /* Gives the recording its group, and its place on the clocks. */
 void history_add(struct history *history, struct recording *recording, const struct symbols *symbols,
                  const struct steps *steps);
+void history_note_inputs(struct recording *recording);
 void history_note_launch(struct recording *recording, const struct frame *stack, const struct steps *steps);

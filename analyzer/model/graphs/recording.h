@@ -46,7 +46,9 @@ struct captured_size {
 #define NEVER_DESTROYED UINT64_MAX
 
 struct recording {
-    uint64_t id;
+    uint64_t id, capture;
+    const struct phase *phase; /* NULL if unknown */
+    bool has_own_inputs;       /* most were allocated after its group last recorded, as in a new trial */
     struct group *group;
     const struct body *body; /* NULL if unknown */
     uint32_t stack;
@@ -96,7 +98,7 @@ struct recording {
 
 struct group {
     uint64_t number;
-    bool by_cudagraph_trees, in_backward;
+    bool by_cudagraph_trees, in_backward, in_test;
     VECTOR(struct recording *) recordings;
     /* The steps and passes in which it was recorded or launched: how many, and the last of them. */
     struct rounds rounds, last_active;

@@ -20,19 +20,40 @@ static bool started_before(const struct process *helper, const struct process *w
     return strtoull(process_property(helper, "started") ?: "0", NULL, 10) <= worker->trace.header.start_us;
 }
 
-void note_failed_parents(const process_list *workers, const process_list *helpers)
+static void note_parent(struct process *worker, const struct process *parent)
 {
-    FOR_EACH(helper, helpers) {
-        const struct trace_header *header = &(*helper)->trace.header;
-        for (size_t i = 0; header->ending == ENDING_EXIT && header->exit_status && i < workers->count; i++) {
-            struct process *worker = workers->items[i];
-            if (descends_from(worker, *helper) && started_before(*helper, worker) &&
-                !process_property(worker, failure_key))
-                PUSH(&worker->properties,
-                     (struct property){failure_key, format("its parent, process %u, exited with status %u", header->pid,
-                                                           header->exit_status)});
-        }
+    const struct trace_header *header = &parent->trace.header;
+    if (!descends_from(worker, parent) || !started_before(parent, worker))
+        return;
+    if (!header->exit_status)
+        worker->is_shutting_down |= process_property(parent, format(TRACE_ENDED_KEY, worker->trace.header.pid)) != NULL;
+    else if (!process_property(worker, failure_key))
+        PUSH(&worker->properties, (struct property){failure_key, format("its parent, process %u, exited with status %u",
+                                                                        header->pid, header->exit_status)});
+}
+
+static bool has_property_like(const struct process *process, const char *prefix)
+{
+    FOR_EACH(property, &process->properties) {
+        if (starts_with(property->key, prefix))
+            return true;
     }
+    return false;
+}
+
+void note_parents(const process_list *processes)
+{
+    FOR_EACH(entry, processes) {
+        const struct process *parent = *entry;
+        bool tells = parent->trace.header.exit_status ? !parent->used_device : has_property_like(parent, "ended.");
+        for (size_t i = 0; tells && parent->trace.header.ending == ENDING_EXIT && i < processes->count; i++)
+            note_parent(processes->items[i], parent);
+    }
+}
+
+bool has_failed_parent(const struct process *worker)
+{
+    return process_property(worker, failure_key);
 }
 
 /* multiprocessing waits for its workers, so one that outlives its parent shows that the parent did not exit. */

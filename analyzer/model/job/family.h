@@ -1,9 +1,10 @@
-/* Parents that never use a device. They are no part of the job, but their failure is. */
+/* What a parent's ending says of its workers'. One that never uses a device is otherwise no part of the job. */
 #pragma once
 
 #include "process.h"
 
-/* Gives each worker a property that says how an ancestor among the helpers failed, if one did. */
-void note_failed_parents(const process_list *workers, const process_list *helpers);
+/* Notes in each worker that an ancestor failed, or that one ended it on purpose and then finished well. */
+void note_parents(const process_list *processes);
+bool has_failed_parent(const struct process *worker);
 /* "its parent, process 4711, exited with status 1"; or NULL if all went well, as far as is known. */
 const char *describe_failed_parent(const struct process *worker);

@@ -7,6 +7,7 @@
 #include "model/memory/growth.h"
 #include "model/memory/inventory.h"
 #include "model/nccl/nccl.h"
+#include "model/steps/phases.h"
 
 struct property {
     const char *key, *value;
@@ -57,13 +58,14 @@ struct process {
     uint64_t last_work, last_event;
     bool used_device, has_tensors, has_python_stacks;
     bool is_worker;          /* multiprocessing started it */
-    bool is_shutting_down;   /* its last work was in a server's routine for that */
+    bool is_shutting_down;   /* its last work was in a server's routine for that, or its parent ended it */
     const char *loss;        /* the first thing that the shim could not record */
     const char *failed_call; /* the last one */
     uint64_t failed_result;
 
     /* From the second pass */
     struct steps steps;
+    struct phases phases;
     struct bodies bodies;
     struct history history;
     struct churn churn;
@@ -111,6 +113,13 @@ static inline bool process_died(const struct process *process)
     const struct trace *trace = &process->trace;
     return trace->header.ending == ENDING_EXIT ? trace->header.exit_status != 0
                                                : !trace->running && !process->is_shutting_down;
+}
+
+/* Above 128, a shell or a handler is passing on the signal that stopped the job. */
+static inline bool process_failed_itself(const struct process *process)
+{
+    const struct trace_header *header = &process->trace.header;
+    return header->ending == ENDING_EXIT && header->exit_status && header->exit_status <= 128;
 }
 
 /* How long it is known to have lived. */

@@ -65,59 +65,97 @@ static uint64_t floor_of(const struct holder *holder, uint64_t window)
 
 static void merge_windows(struct growth *growth)
 {
-    FOR_EACH(entry, &growth->all) {
-        struct holder *holder = *entry;
-        for (uint64_t window = 0; window < holder->windows; window += 2)
-            holder->floors[window / 2] = MIN(floor_of(holder, window), floor_of(holder, window + 1));
-        holder->windows = (holder->windows + 1) / 2;
+    FOR_EACH(entry, &growth->sums) {
+        struct holder *sum = *entry;
+        for (uint64_t window = 0; sum && window < sum->windows; window += 2)
+            sum->floors[window / 2] = MIN(floor_of(sum, window), floor_of(sum, window + 1));
+        if (sum)
+            sum->windows = (sum->windows + 1) / 2;
     }
     for (size_t window = 0; window < GROWTH_WINDOWS; window += 2)
         growth->step_times[window / 2] = growth->step_times[window];
     growth->steps_per_window *= 2;
 }
 
-static void note_step(const struct growth *growth, struct holder *holder)
+static void note_floor(const struct growth *growth, struct holder *sum, uint64_t index, uint64_t bytes)
 {
-    uint64_t window = growth->steps / growth->steps_per_window;
-    if (!holder->floors)
-        holder->floors = keep(GROWTH_WINDOWS * sizeof *holder->floors);
-    for (; holder->windows <= window; holder->windows++)
-        holder->floors[holder->windows] = holder->bytes_at_last_step;
-    bool opens_window = growth->steps % growth->steps_per_window == 0;
-    holder->floors[window] = opens_window ? holder->bytes : MIN(holder->floors[window], holder->bytes);
-    holder->bytes_at_last_step = holder->bytes;
-    if (holder->bytes > holder->highest) {
-        holder->longest_pause = holder->highest ? MAX(holder->longest_pause, growth->steps - holder->last_rise) : 0;
-        holder->highest = holder->bytes;
-        holder->last_rise = growth->steps;
-    }
+    uint64_t window = index / growth->steps_per_window;
+    sum->floors = sum->floors ?: keep(GROWTH_WINDOWS * sizeof *sum->floors);
+    for (; sum->windows <= window; sum->windows++)
+        sum->floors[sum->windows] = sum->bytes_at_last_step;
+    sum->floors[window] = index % growth->steps_per_window ? MIN(sum->floors[window], bytes) : bytes;
 }
 
-void growth_end_step(struct growth *growth, uint64_t time)
+/* Time never runs back, whatever a trace says. */
+static uint64_t step_of(const struct growth *growth, struct growth_moment moment)
 {
+    return MIN(MAX(moment.step, MAX(growth->steps, 1)), (uint64_t)1 << 50);
+}
+
+static void note_held(const struct growth *growth, struct holder *holder, uint64_t bytes, struct growth_moment moment)
+{
+    if (bytes == holder->bytes_at_last_step)
+        return;
+    if (!holder->sum)
+        note_floor(growth, holder, step_of(growth, moment) - 1, bytes);
+    staircase_note(&holder->stairs, growth->steps, step_of(growth, moment), bytes);
+    holder->loop = bytes > holder->bytes_at_last_step ? moment.loop : holder->loop;
+    holder->bytes_at_last_step = bytes;
+}
+
+static void open_windows(struct growth *growth, struct growth_moment moment)
+{
+    uint64_t index = step_of(growth, moment) - 1;
     growth->steps_per_window = MAX(growth->steps_per_window, 1);
-    if (growth->steps == GROWTH_WINDOWS * growth->steps_per_window)
+    while (index >= GROWTH_WINDOWS * growth->steps_per_window)
         merge_windows(growth);
-    if (growth->steps % growth->steps_per_window == 0)
-        growth->step_times[growth->steps / growth->steps_per_window] = time;
+    uint64_t per_window = growth->steps_per_window;
+    for (uint64_t window = (growth->steps + per_window - 1) / per_window; window <= index / per_window; window++)
+        growth->step_times[window] = moment.time;
+    growth->last_step_time = moment.time;
+}
+
+void growth_end_step(struct growth *growth, struct growth_moment moment)
+{
+    open_windows(growth, moment);
     FOR_EACH(entry, &growth->changed) {
         (*entry)->changed = false;
-        if ((*entry)->bytes != (*entry)->bytes_at_last_step)
-            note_step(growth, *entry);
+        note_held(growth, *entry, (*entry)->bytes, moment);
     }
     growth->changed.count = 0;
-    growth->last_step_time = time;
-    growth->steps++;
+    growth->steps = step_of(growth, moment);
 }
 
-void growth_restart(struct growth *growth)
+void growth_sample(struct growth *growth, uint32_t stack, uint64_t device, uint64_t bytes, struct growth_moment moment)
 {
-    FOR_EACH(entry, &growth->all) {
-        struct holder *holder = *entry;
-        holder->bytes_at_last_step = holder->bytes;
-        holder->windows = holder->highest = holder->last_rise = holder->longest_pause = 0;
+    struct holder *holder = holder_of(growth, stack, device);
+    holder->sum->unseen_change += bytes - holder->bytes_at_last_step;
+    note_held(growth, holder, bytes, moment);
+}
+
+void growth_end_sample(struct growth *growth, struct growth_moment moment, bool loop_ended)
+{
+    open_windows(growth, moment);
+    FOR_EACH(sum, &growth->sums) {
+        if (!*sum)
+            continue;
+        note_held(growth, *sum, (*sum)->bytes_at_last_step + (*sum)->unseen_change, moment);
+        (*sum)->unseen_change = 0;
     }
-    growth->steps = growth->steps_per_window = 0;
+    if (loop_ended)
+        PUSH(&growth->loop_endings, (struct loop_ending){growth->earlier_samples[0], step_of(growth, moment)});
+    growth->earlier_samples[0] = growth->earlier_samples[1];
+    growth->earlier_samples[1] = growth->steps;
+    growth->steps = step_of(growth, moment);
+}
+
+void growth_resume(struct growth *growth, struct growth_moment moment)
+{
+    FOR_EACH(holder, &growth->all) {
+        if ((*holder)->sum && !(*holder)->changed)
+            list_as_changed(growth, *holder);
+    }
+    growth_end_step(growth, moment);
 }
 
 void growth_note_last_work(struct growth *growth)
@@ -140,6 +178,12 @@ struct quarters growth_quarters(const struct growth *growth, const struct holder
             quarters.floors[quarter] = MIN(quarters.floors[quarter], floor_of(holder, window));
     }
     return quarters;
+}
+
+double growth_between(const struct growth *growth, const struct holder *sum, uint64_t from, uint64_t to)
+{
+    uint64_t per_window = MAX(growth->steps_per_window, 1), first = from / per_window, last = (MAX(to, 1) - 1) / per_window;
+    return last > first ? ((double)floor_of(sum, last) - (double)floor_of(sum, first)) / (double)((last - first) * per_window) : 0;
 }
 
 double growth_microseconds_per_step(const struct growth *growth)

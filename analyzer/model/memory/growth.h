@@ -1,10 +1,8 @@
-/* How much each stack's allocations hold at the ends of steps.
- *
- * Only the least of each window of steps is kept. Memory that is collected and then let go has a flat floor,
- * however steep its teeth; a leak has a rising one. */
+/* How much each stack's allocations hold at the ends of steps, and each device's all together. */
 #pragma once
 
 #include "blocks.h"
+#include "staircase.h"
 
 enum { GROWTH_WINDOWS = 32 };
 
@@ -14,10 +12,17 @@ struct holder {
     uint64_t device;
     uint64_t bytes;
     uint64_t bytes_at_last_step, bytes_at_last_work;
-    uint64_t highest, last_rise, longest_pause; /* of new highs, in steps */
-    uint64_t windows, *floors;                  /* made when it first holds something at a step's end */
     bool changed;
     struct holder *sum, *on_other_device;
+    struct staircase stairs;
+    uint64_t unseen_change;    /* of a sum, in the sample that is being read */
+    uint32_t loop;             /* in which it last rose */
+    uint64_t windows, *floors; /* only a sum has these: the least that it held in each window of steps */
+};
+
+/* In the part that the size cap dropped, some loop ended between these steps. */
+struct loop_ending {
+    uint64_t after, by;
 };
 
 struct growth {
@@ -26,21 +31,34 @@ struct growth {
     uint64_t steps, steps_per_window;
     uint64_t step_times[GROWTH_WINDOWS]; /* when each window began */
     uint64_t last_step_time;
+    uint64_t earlier_samples[2]; /* the steps of the two before the last */
+    VECTOR(struct loop_ending) loop_endings;
+};
+
+struct growth_moment {
+    uint64_t step, time;
+    uint32_t loop;
 };
 
 struct holder *growth_note_allocation(struct growth *growth, const struct block *block);
 void growth_note_free(struct growth *growth, const struct block *block);
-void growth_end_step(struct growth *growth, uint64_t time);
-/* Forgets the steps so far, and takes what is held now as the start. */
-void growth_restart(struct growth *growth);
+void growth_end_step(struct growth *growth, struct growth_moment moment);
 /* Notes what is held as the program makes its last allocation or launch, before it cleans up. */
 void growth_note_last_work(struct growth *growth);
 
-/* The floors of the run's four quarters, and the steps from the start of one to the next. */
+/* Where the size cap dropped the blocks, the digest has samples of what stacks held. */
+void growth_sample(struct growth *growth, uint32_t stack, uint64_t device, uint64_t bytes, struct growth_moment moment);
+void growth_end_sample(struct growth *growth, struct growth_moment moment, bool loop_ended);
+/* The blocks are known again. */
+void growth_resume(struct growth *growth, struct growth_moment moment);
+
+/* The floors of a sum in the run's four quarters, and the steps from the start of one to the next. */
 struct quarters {
     uint64_t floors[4];
     double steps;
 };
-struct quarters growth_quarters(const struct growth *growth, const struct holder *holder);
+struct quarters growth_quarters(const struct growth *growth, const struct holder *sum);
+/* The rise of a sum's floor per step, from the window of one step to that of another; 0 if it is the same window. */
+double growth_between(const struct growth *growth, const struct holder *sum, uint64_t from, uint64_t to);
 /* Over the second half of the run. */
 double growth_microseconds_per_step(const struct growth *growth);

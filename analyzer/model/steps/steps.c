@@ -145,17 +145,9 @@ void steps_learn_ranges(struct steps *steps, const struct symbols *symbols, cons
 
 static void count_launch(struct steps *steps, struct call_site *site, uint64_t recording)
 {
-    struct launch_history *launched = &site->launched;
-    bool is_new = recording > steps->newest_launched;
-    launched->last = ++steps->launches;
-    launched->first = launched->first ?: launched->last;
-    launched->oldest_recording = site->launches++ ? MIN(launched->oldest_recording, recording) : recording;
-    if (is_new && launched->visit_of_newest_round != site->visits) {
-        launched->visit_of_newest_round = site->visits;
-        launched->newest_round = recording;
-    }
-    site->first_launches += is_new;
-    steps->newest_launched = MAX(steps->newest_launched, recording);
+    steps->launches++;
+    site->launches++;
+    site->first_launches += start_up_note_launch(steps, site, recording);
     steps->launches_in_interval++;
 }
 
@@ -167,6 +159,7 @@ void steps_learn(struct steps *steps, const struct frame *stack, enum activity a
     settle(steps, stack, activity);
     if (stack->optimizer_call && optimizer_starts(steps, stack)) {
         site_for(steps, stack->optimizer_call)->optimizer_runs++;
+        steps->optimizer_was_captured |= steps->open_captures > 0;
         turns_note_run(&site_for(steps, stack->optimizer_call)->turns, detail);
     }
     if (enters_step_line(steps, stack, activity))
@@ -181,6 +174,8 @@ void steps_learn(struct steps *steps, const struct frame *stack, enum activity a
         site->last_interval = steps->interval;
         site->visits_in_last_interval = 0;
     }
+    site->last_work = ++steps->work_in_calls;
+    site->first_work = site->first_work ?: site->last_work;
     site->visits += entered;
     site->visits_in_last_interval += entered;
     site->intervals_revisited += entered && site->visits_in_last_interval == 2;
@@ -279,12 +274,40 @@ static void choose_pass_markers(struct steps *steps)
         steps->recurring_allocation = find_recurring_allocation(steps);
 }
 
+static int by_first_work(const void *a, const void *b)
+{
+    return ORDER((*(struct call_site *const *)a)->first_work, (*(struct call_site *const *)b)->first_work);
+}
+
+static void find_loops_of_markers(struct steps *steps)
+{
+    VECTOR(struct call_site *) markers = {0};
+    FOR_EACH(site, &steps->sites) {
+        if (site->marks_passes)
+            PUSH(&markers, site);
+    }
+    SORT(&markers, by_first_work);
+    uint64_t loop_ends = 0, loop = 0;
+    FOR_EACH(marker, &markers) {
+        loop = (*marker)->first_work > loop_ends ? (uint64_t)(*marker - steps->sites.items) + 1 : loop;
+        loop_ends = MAX(loop_ends, (*marker)->last_work);
+        (*marker)->loop = loop;
+    }
+    RELEASE(&markers);
+}
+
+const struct call_site *steps_loop(const struct steps *steps, uint32_t loop)
+{
+    static const struct call_site none;
+    return loop && loop <= steps->sites.count ? &steps->sites.items[loop - 1] : &none;
+}
+
 const char *steps_source(const struct steps *steps)
 {
     return steps->from_ranges ? "NVTX ranges"
            : steps->optimizer ? "optimizer"
            : steps->step_line
-               ? (steps->routines & routines_that(ROLE_MAKES_ENGINE_STEP) ? "engine steps" : "generated tokens")
+               ? (steps_are_engines(steps) ? "engine steps" : "generated tokens")
            : steps->launches             ? "graph calls"
            : steps->recurring_allocation ? "allocations"
            : steps->step                 ? "model calls"
@@ -295,6 +318,7 @@ void steps_finish_learning(struct steps *steps)
 {
     ranges_release(&steps->first_pass_ranges);
     choose_pass_markers(steps);
+    find_loops_of_markers(steps);
     /* Of step() and zero_grad(), the one that was first seen later ends the step. */
     uint64_t most = LEAST_OPTIMIZER_RUNS;
     FOR_EACH(site, &steps->sites) {
@@ -310,12 +334,14 @@ void steps_finish_learning(struct steps *steps)
         site->last_optimizer_run = 0;
         marks_steps |= site->in_training && site->launches;
     }
+    marks_steps &= !steps->optimizer_was_captured || !steps->launches;
     steps->optimizer = marks_steps && !steps->from_ranges ? steps->optimizer : 0;
     steps->optimizer_runs_left = most;
     steps->optimizers_in_turn = steps->optimizer ? count_optimizers_in_turn(steps) : 1;
     steps->step = steps_are_marked(steps);
     steps->step_line = steps->step ? 0 : find_step_line(steps);
     steps->has_start_up = steps->in_start_up = !steps_are_marked(steps) && find_start_up(steps);
+    RELEASE(&steps->first_launches);
     steps->interval = steps->threads.count = steps->settled_calls = 0;
     steps->worked = false;
 }
@@ -372,6 +398,29 @@ void steps_note_kernels(struct steps *steps)
     steps->no_kernel_since_workspace = false;
 }
 
+/* Compiling calls a model from other places too, but not batch after batch. */
+static bool runs_batches(const struct call_site *site)
+{
+    return site->visits >= TURNS_OF_A_LOOP && site->visits >= 2 * site->intervals_visited;
+}
+
+static void follow_loop(struct steps *steps, const struct frame *stack, const struct call_site *site)
+{
+    uint32_t loop = 0;
+    if (steps->optimizer) {
+        loop = stack->optimizer_call == steps->optimizer || (site && site->in_training) ? steps->optimizer + 1 : 0;
+        steps->evaluates = loop ? false : site ? steps->loop && !stack->phase_frame && runs_batches(site) : steps->evaluates;
+    } else if (steps->step) {
+        uint32_t marker = steps->step_line ?: steps->recurring_allocation;
+        loop = marker ? marker + 1 : site ? site->loop : 0;
+    }
+    if (!loop)
+        return;
+    struct call_site *first = site_for(steps, (steps->loop = loop) - 1);
+    first->loop_began = first->loop_began ?: steps->step;
+    first->loop_ended = steps->step;
+}
+
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
 {
     if (LIKELY(tells_nothing_new(steps, stack, activity)))
@@ -397,13 +446,15 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     if (site && site->marks_passes) {
         bool launch = activity == ACTIVITY_LAUNCH;
         bool call_repeats = entered ? site->last_pass == steps->pass : launch && is_opaque(site);
-        steps->pass += call_repeats || (launch && detail == steps->pass);
+        bool opens_loop = steps->loop && site->loop != steps->loop && !steps_are_marked(steps) && MAX(site->visits, site->launches) >= TURNS_OF_A_LOOP;
+        steps->pass += call_repeats || opens_loop || (launch && detail == steps->pass);
         site->last_pass = steps->pass;
     }
     if (steps->optimizer)
         advance_step(steps, stack, entered ? site : NULL);
     else if (!steps_are_marked(steps) && !steps->in_start_up)
         steps->step = steps->pass - MIN(steps->pass, steps->start_up_passes);
+    follow_loop(steps, stack, site);
 }
 
 void steps_advance_by_range(struct steps *steps)

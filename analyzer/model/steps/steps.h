@@ -27,6 +27,10 @@ struct call_site {
     uint64_t optimizer_runs, last_optimizer_run;
     uint64_t last_pass, last_step;
     bool in_training, marks_passes;
+    /* Lines that take turns are of one loop. Work is numbered through the process, from 1. */
+    uint64_t first_work, last_work;
+    uint32_t loop;
+    uint64_t loop_began, loop_ended; /* in steps, if it stands for its loop */
     struct launch_history launched;
     struct turns turns;    /* of the optimizers that it calls */
     uint64_t line_entries; /* if it stands for a line of a library's step */
@@ -48,7 +52,8 @@ struct steps {
     size_t thread;
     uint64_t settled_calls; /* plus one: more tensors within these calls change nothing; or 0 */
 
-    uint64_t interval, launches, launches_in_interval, newest_launched;
+    uint64_t interval, launches, launches_in_interval;
+    VECTOR(struct first_launch) first_launches;
     bool worked; /* the model has run since the optimizer last did */
 
     struct work work;
@@ -62,6 +67,10 @@ struct steps {
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
     uint64_t optimizer_runs_left, optimizers_in_turn;
     routine_set routines;
+    uint64_t work_in_calls, open_captures;
+    bool optimizer_was_captured;
+    uint32_t loop;  /* one more than the call that stands for the loop under way; 0 during start-up */
+    bool evaluates; /* the latest call of a model is no part of training */
     uint32_t step_line;             /* the line of a library that begins each step, or 0 */
     bool has_start_up, in_start_up; /* for steps that are passes: warm-up replays come first */
     uint64_t start_up_passes;
@@ -94,6 +103,13 @@ static inline bool steps_know_start_up(const struct steps *steps)
     return steps->step_line || steps->has_start_up;
 }
 
+static inline bool steps_are_engines(const struct steps *steps)
+{
+    return steps->step_line && steps->routines & routines_that(ROLE_MAKES_ENGINE_STEP);
+}
+
+/* The site that stands for the loop, with its first and last step. */
+const struct call_site *steps_loop(const struct steps *steps, uint32_t loop);
 /* What marks the steps, in words. */
 const char *steps_source(const struct steps *steps);
 /* The line that a launch from this stack counts under; 0 for a backward pass. */

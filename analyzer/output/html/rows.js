@@ -46,6 +46,11 @@ function rowsOf(process) {
     describe: (span) =>
       `${nameSteps(span)}: ${asDuration((span.end - span.begin) / span.count)}${span.count > 1 ? " each" : ""}`,
   };
+  const phases = {
+    marks: process.phases.map(([begin, end, name], index) => ({ begin, end, count: 1, name: text(name), index })),
+    draw: drawPhases,
+    describe: (phase) => `${phase.name}: ${asDuration(phase.end - phase.begin)}`,
+  };
   const collectives = {
     marks: process.collectives.map(readSpan),
     colour: () => "collective",
@@ -80,6 +85,7 @@ function rowsOf(process) {
     ],
   }));
   const rows = [
+    { name: "phases", layers: [phases] },
     { name: "steps", layers: [steps] },
     ...lanes,
     { name: "collectives", layers: [collectives] },
@@ -174,4 +180,15 @@ function markAt(rows, scale, x, y, forClick) {
     }
   }
   return found;
+}
+
+function drawPhases(canvas, layer, scale, top) {
+  canvas.font = "11px system-ui, sans-serif";
+  canvas.textBaseline = "middle";
+  for (const [phase, left, right] of placeMarks(layer, scale)) {
+    canvas.fillStyle = scale.colour(phase.index % 2 ? "step-odd" : "step-even");
+    canvas.fillRect(left, top + 3, right - left, ROW_HEIGHT - 6);
+    canvas.fillStyle = scale.colour("text");
+    if (canvas.measureText(phase.name).width + 8 < right - left) canvas.fillText(phase.name, left + 4, top + ROW_HEIGHT / 2);
+  }
 }

@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "analysis/loops.h"
+#include "analysis/phase_text.h"
 #include "analysis/sizes.h"
 #include "findings/blame.h"
 #include "gate/baseline.h"
@@ -77,6 +78,22 @@ static json_t *gpu_json(const struct process *process, uint64_t replays, uint64_
     return object;
 }
 
+static json_t *phases_json(const struct process *process)
+{
+    json_t *list = json_array();
+    for (const struct phase *phase = process->phases.all; phase; phase = phase->hh.next) {
+        json_t *object = json_object();
+        SET_TEXT(object, "kind", phase_kind_name(phase->kind));
+        SET_TEXT(object, "name", name_phase(process, phase));
+        SET_NUMBER(object, "first_step", phase->first_step);
+        SET_NUMBER(object, "last_step", phase->last_step);
+        SET_NUMBER(object, "times", phase->times);
+        SET_NUMBER(object, "microseconds", phase->microseconds);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *process_json(const struct process *process, bool with_setup)
 {
     const struct trace_header *header = &process->trace.header;
@@ -102,6 +119,7 @@ static json_t *process_json(const struct process *process, bool with_setup)
             SET_TEXT(properties, property->key, property->value);
         }
         SET(object, "properties", properties);
+        SET(object, "phases", phases_json(process));
     }
     return object;
 }

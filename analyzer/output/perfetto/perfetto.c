@@ -6,6 +6,7 @@
 #include "model/nccl/nccl_names.h"
 #include "output/text/outcome.h"
 #include "perfetto_ranges.h"
+#include "analysis/phase_text.h"
 #include "timeline/markers.h"
 #include "timeline/memory_series.h"
 #include "timeline/step_clock.h"
@@ -160,6 +161,18 @@ static void write_recordings(struct exporter *exporter)
     RELEASE(&rows.list);
 }
 
+static void write_phases(struct exporter *exporter)
+{
+    const struct process *process = exporter->process;
+    uint64_t track = process->phases.spans.count > 1 ? perfetto_track(exporter->trace, exporter->tracks.activity, "phases") : 0;
+    for (size_t i = 0; track && i < process->phases.spans.count; i++) {
+        const struct phase_span *span = &process->phases.spans.items[i];
+        perfetto_open(exporter->trace, track, EVENT_SLICE_BEGIN, exporter->start + span->began, name_phase(process, span->phase));
+        perfetto_close(exporter->trace);
+        perfetto_end_slice(exporter->trace, track, exporter->start + span->ended);
+    }
+}
+
 static void write_markers(struct exporter *exporter)
 {
     struct perfetto *trace = exporter->trace;
@@ -193,6 +206,7 @@ static void write_process(struct exporter *exporter)
     struct perfetto *trace = exporter->trace;
     const struct process *process = exporter->process;
     uint64_t activity = exporter->tracks.activity = perfetto_track(trace, exporter->tracks.process, "activity");
+    write_phases(exporter);
     exporter->tracks.steps = perfetto_track(trace, activity, "steps");
     write_recordings(exporter);
     exporter->tracks.replays = perfetto_track(trace, activity, "replays");

@@ -1,13 +1,14 @@
 #include "text.h"
 
 #include "analysis/gpu_time_text.h"
+#include "analysis/phase_text.h"
 #include "columns.h"
 #include "support/words.h"
 #include "terminal.h"
 
 #include <stdio.h>
 
-enum { MOST_PROCESSES = 16 };
+enum { MOST_PROCESSES = 16, MOST_PHASES = 12 };
 
 static void print_field(const char *label, const char *value)
 {
@@ -77,6 +78,23 @@ static const char *coverage_of(const struct kernel_counts *kernels)
     return as_percent(kernels->in_graphs, kernels->in_graphs + kernels->eager);
 }
 
+static void print_phases(const struct process *process)
+{
+    struct columns table = {.alignment = "lrrr"};
+    size_t row = 0, count = HASH_COUNT(process->phases.all);
+    if (count < 2)
+        return;
+    ADD_ROW(&table, format("phases of %s", process_name(process)), "steps", "times", "time");
+    for (const struct phase *phase = process->phases.all; phase && row++ < MOST_PHASES; phase = phase->hh.next)
+        ADD_ROW(&table, name_phase(process, phase),
+                phase->first_step == phase->last_step ? format("%lu", phase->first_step) : format("%lu-%lu", phase->first_step, phase->last_step),
+                as_number(phase->times), as_duration(phase->microseconds));
+    if (count > MOST_PHASES)
+        ADD_ROW(&table, format("... and %zu more, which --json lists", count - MOST_PHASES));
+    columns_print(&table);
+    putchar('\n');
+}
+
 void print_summary(const struct job *job)
 {
     field_list fields = describe_setup(job->processes.items[0]);
@@ -101,4 +119,5 @@ void print_summary(const struct job *job)
         ADD_ROW(&table, format("... and %zu more, which --json lists", job->processes.count - MOST_PROCESSES));
     columns_print(&table);
     putchar('\n');
+    print_phases(job->processes.items[0]);
 }

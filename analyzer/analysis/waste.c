@@ -1,0 +1,34 @@
+#include "waste.h"
+
+#include "thresholds.h"
+
+/* A trial or a benchmark captures work of its own, uses it, and lets go. A job that captures the same work again, on the
+ * same tensors, has no such excuse. */
+static bool was_made_on_purpose(const struct process *process, const struct recording *recording)
+{
+    enum phase_kind phase = recording->phase ? recording->phase->kind : PHASE_LOOP;
+    bool is_new_work = recording->has_own_inputs || recording->relation >= RELATION_OTHER_INPUT;
+    if (is_alive_at_end(process, recording))
+        return false;
+    return phase == PHASE_BENCHMARK || (phase == PHASE_TRIAL && recording->has_own_inputs) ||
+           (is_new_work && recording->launches >= REPLAYS_OF_A_TRIAL);
+}
+
+struct group without_paid_recordings(const struct process *process, const struct group *group)
+{
+    struct group rest = *group;
+    rest.recordings = (__typeof__(rest.recordings)){0};
+    size_t next_round = 0;
+    FOR_EACH(entry, &group->recordings) {
+        const struct recording *recording = *entry;
+        while (next_round < group->recordings.count && group->recordings.items[next_round]->made.passes <= recording->made.passes + 1)
+            next_round++;
+        /* One that stays in use beside later ones is part of a cache, which is judged by how it fills. */
+        bool stays_in_use = is_alive_at_end(process, recording) && !recording->in_dropped_part && next_round < group->recordings.count &&
+                            recording->last_launched.passes > group->recordings.items[next_round]->made.passes + 1;
+        bool has_paid = recording->launches >= REPLAYS_THAT_PAY && !stays_in_use;
+        if (!has_paid && !was_made_on_purpose(process, recording))
+            PUSH(&rest.recordings, *entry);
+    }
+    return rest;
+}
