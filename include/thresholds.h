@@ -60,8 +60,6 @@
 #define IDLE_SERVER SECONDS
 /* A loop with a smaller share of the run's steps only prepares for the main work, or rounds it off. */
 #define MAIN_LOOP_PERCENT 10
-/* Where the size cap dropped the stacks, a loop has ended if this share of the frames went out of use. */
-#define CEASED_FRAMES_PERCENT 20
 /* A trend begins after a pause that is over this many times any later one. */
 #define ONSET_PAUSE_FACTOR 4
 
@@ -95,7 +93,8 @@
 
 /* ---- unbounded-rerecord and slow-settling. "Late" is in the second half of the run. */
 
-/* On an H200 a recording stalls a step for as long as tens of replays save, so one with this many has earned its cost. */
+/* On an H200 a recording stalls a step for as long as tens of replays save, so one with this many has earned its cost.
+ */
 #define REPLAYS_THAT_PAY 50
 /* Fewer replays than this are hardly any. A benchmark or a trial makes at least so many. */
 #define REPLAYS_OF_A_TRIAL 5
@@ -152,7 +151,8 @@
 /* After a fast start, this many rises whose last two quarters keep this much of the second's rate are steady. */
 #define RISES_AFTER_FAST_START 32
 #define STEADY_RATE_PERCENT 80
-/* Memory that has been given back before leaks only if it rises this many times as far, or for this many times as long. */
+/* Memory that has been given back before leaks only if it rises this many times as far, or for this many times as long.
+ */
 #define TEETH_TO_OUTGROW 3
 /* One line may grow by what another gives up. It leaks only if the whole device grows by this share of it. */
 #define LEAK_NET_PERCENT 50

@@ -40,29 +40,31 @@ double growth_per_step(const struct process *process, const struct device *devic
     return MAX(sum ? rise_per_step(growth_quarters(&process->growth, sum)) : 0, leak.bytes_per_step);
 }
 
-/* A loop that is not seen again after the part that the size cap dropped ended in it. */
-static uint64_t end_of_loop(const struct process *process, const struct holder *holder)
+struct loop_span {
+    uint64_t began, ended;
+};
+
+/* Steps that are estimated may be out by one or two. */
+static struct loop_span loop_around(const struct process *process, uint64_t step)
 {
-    uint64_t ended = steps_loop(&process->steps, holder->loop)->loop_ended, last_rise = LAST(&holder->stairs.flights).last_step;
-    if (!process->dropped.exists || ended > process->dropped.first_step)
-        return ended;
-    FOR_EACH(ending, &process->growth.loop_endings) {
-        if (ending->after < last_rise && last_rise <= ending->by)
-            return last_rise;
+    struct loop_span loop = {0, process->steps.step};
+    FOR_EACH(end, &process->digest.loop_ends) {
+        if (*end + SHORTEST_QUIET > step)
+            return (struct loop_span){loop.began, MAX(*end, step)};
+        loop.began = *end;
     }
-    return last_rise < process->dropped.first_step && ended < process->dropped.first_step ? ended : 0;
+    return loop;
 }
 
 /* A short loop that collects something, such as a warm-up or a last evaluation, is bounded by its own length. */
 static bool is_in_main_work(const struct process *process, const struct holder *holder, struct rise rise)
 {
-    const struct call_site *loop = steps_loop(&process->steps, holder->loop);
+    struct loop_span loop = loop_around(process, rise.until);
     enum phase_kind phase = frame_of(&process->symbols, holder->stack)->phase;
     uint64_t length = rise.until - rise.since;
-    if (phase == PHASE_WARM_UP || (phase == PHASE_EVALUATION && loop->loop_began > 1))
+    if (phase == PHASE_WARM_UP || (phase == PHASE_EVALUATION && loop.began))
         return 2 * length > process->steps.step;
-    length = MAX(length, loop->loop_ended - loop->loop_began);
-    return !holder->loop || 100 * length >= MAIN_LOOP_PERCENT * process->steps.step;
+    return 100 * MAX(length, loop.ended - MIN(loop.ended, loop.began)) >= MAIN_LOOP_PERCENT * process->steps.step;
 }
 
 /* It rose until the run ended, or its own loop did, and was still held as the program did its last work. */
@@ -70,17 +72,27 @@ static struct rise unending_rise(const struct process *process, const struct hol
 {
     struct rise rise = find_rise(&holder->stairs, process->growth.steps);
     if (!rise.bytes_per_step && holder->stairs.flights.count)
-        rise = find_rise(&holder->stairs, MIN(end_of_loop(process, holder), process->growth.steps));
-    bool is_held = holder->bytes_at_last_work >= staircase_floor(&holder->stairs, rise.until - (rise.until - rise.since) / 4);
+        rise = find_rise(&holder->stairs, MIN(loop_around(process, LAST(&holder->stairs.flights).last_step).ended,
+                                              process->growth.steps));
+    bool is_held =
+        holder->bytes_at_last_work >= staircase_floor(&holder->stairs, rise.until - (rise.until - rise.since) / 4);
     return rise.bytes_per_step && is_held && is_in_main_work(process, holder, rise) ? rise : (struct rise){0};
 }
 
-/* One line may grow by what another gives up, as when a ring of buffers is being replaced. */
-static bool device_grows_with(const struct growth *growth, const struct holder *sum, struct rise rise)
+/* One line may grow by what another gives up, as when a ring of buffers is being replaced. The dropped part has too few
+ * totals to tell. */
+static bool device_grows_with(const struct process *process, const struct holder *sum, struct rise rise)
 {
+    const struct dropped_part *dropped = &process->dropped;
     uint64_t middle = (rise.since + rise.until) / 2;
-    double kept = (staircase_at(&sum->stairs, rise.until) - staircase_at(&sum->stairs, middle)) / (double)(rise.until - middle);
-    return 100 * MAX(kept, growth_between(growth, sum, middle, rise.until)) >= LEAK_NET_PERCENT * rise.bytes_per_step;
+    if (dropped->exists && rise.until > dropped->first_step)
+        middle = MAX(middle, dropped->last_step);
+    if (dropped->exists && middle + STEPS_TO_JUDGE_GROWTH > rise.until)
+        return true;
+    double kept =
+        (staircase_at(&sum->stairs, rise.until) - staircase_at(&sum->stairs, middle)) / (double)(rise.until - middle);
+    return 100 * MAX(kept, growth_between(&process->growth, sum, middle, rise.until)) >=
+           LEAK_NET_PERCENT * rise.bytes_per_step;
 }
 
 static void add_holder(struct leak *leak, const struct holder *holder, struct rise rise)
@@ -114,8 +126,9 @@ struct leak find_leak(const struct process *process, const struct device *device
         return leak;
     FOR_EACH(entry, &growth->all) {
         const struct holder *holder = *entry;
-        struct rise rise = holder->device == device->index && holder->sum ? unending_rise(process, holder) : (struct rise){0};
-        if (rise.bytes_per_step && device_grows_with(growth, holder->sum, rise))
+        struct rise rise =
+            holder->device == device->index && holder->sum ? unending_rise(process, holder) : (struct rise){0};
+        if (rise.bytes_per_step && device_grows_with(process, holder->sum, rise))
             add_holder(&leak, holder, rise);
     }
     SORT(&leak.sites, by_speed);

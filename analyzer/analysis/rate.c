@@ -30,7 +30,8 @@ struct rate rate_since_onset(number_list *ticks, uint64_t length)
             runner_up = MAX(runner_up, gap);
     }
     uint64_t origin = onset ? ticks->items[onset] - 1 : 0;
-    if (whole.longest_gap <= ONSET_PAUSE_FACTOR * runner_up || ticks->count - onset < LATE_REPEATS || origin + 2 * (uint64_t)TICKS_TO_JUDGE > length)
+    if (whole.longest_gap <= ONSET_PAUSE_FACTOR * runner_up || ticks->count - onset < LATE_REPEATS ||
+        origin + 2 * (uint64_t)TICKS_TO_JUDGE > length)
         return whole;
     number_list later = {0};
     for (size_t i = onset; i < ticks->count; i++)

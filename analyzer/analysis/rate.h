@@ -16,7 +16,8 @@ struct rate {
 
 /* Takes the ticks, counted from 1, and makes a set of them. */
 struct rate rate_of(number_list *ticks, uint64_t length);
-/* The same from a change point on, if there is one: a pause far longer than any other, with enough after it to judge. */
+/* The same from a change point on, if there is one: a pause far longer than any other, with enough after it to judge.
+ */
 struct rate rate_since_onset(number_list *ticks, uint64_t length);
 /* The quiet at the end is clearly longer than any pause that recording has come back from. */
 bool rate_is_quiet(const struct rate *rate);

@@ -125,8 +125,7 @@ static bool replaces_earlier(const struct process *process, const struct group *
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
         uint64_t made = tick_of(process, group, recording->made), middle = rate->origin + rate->length / 2;
-        if (made <= rate->origin || made > middle ||
-            (rate->early && !is_past_warm_up(process, recording)))
+        if (made <= rate->origin || made > middle || (rate->early && !is_past_warm_up(process, recording)))
             continue;
         early++;
         unused += tick_of(process, group, recording->last_launched) <= middle;
@@ -154,8 +153,8 @@ static bool may_be_first_step(const struct process *process, const struct group 
     return 2 * other_buffers > passes;
 }
 
-/* However much they slow down, these are waste: copies of one graph that differ at most in where the allocator put their
- * inputs, or new graphs that still come so often that they cost more than they save. */
+/* However much they slow down, these are waste: copies of one graph that differ at most in where the allocator put
+ * their inputs, or new graphs that still come so often that they cost more than they save. */
 static bool late_ones_are_waste(const struct process *process, const struct group *group, const struct rate *rate)
 {
     uint64_t late = 0, copies = 0, hardly_replayed = 0;
@@ -236,9 +235,12 @@ static bool ended_as_meant(const struct process *process, const struct group *gr
 {
     const struct recording *last = LAST(&group->recordings);
     enum cause cause = cause_of_group(process, group);
-    bool only_prepares = !last->step || (last->phase && (last->phase->kind == PHASE_WARM_UP || last->phase->kind == PHASE_START_UP));
-    bool repeats = cause == CAUSE_IDENTICAL || (cause == CAUSE_MOVED_INPUT && last->relation != RELATION_OTHER_INPUT);
-    bool is_judged = group->in_test || (!only_prepares && (repeats || 100 * group->rounds.passes >= MAIN_LOOP_PERCENT * process->steps.pass) && !mostly_in_use(group));
+    bool only_prepares =
+        !last->step || (last->phase && (last->phase->kind == PHASE_WARM_UP || last->phase->kind == PHASE_START_UP));
+    bool repeats = cause == CAUSE_IDENTICAL || (cause == CAUSE_MOVED_INPUT && last->relation != RELATION_OTHER_INPUT) ||
+                   (cause == CAUSE_UNKNOWN && last->compared_with && last->compared_with->body == last->body);
+    bool is_main_work = 100 * group->rounds.passes >= MAIN_LOOP_PERCENT * process->steps.pass;
+    bool is_judged = group->in_test || (!only_prepares && (repeats || is_main_work) && !mostly_in_use(group));
     return !is_judged && program_moved_on(process, group);
 }
 
@@ -253,7 +255,8 @@ static enum trend trend_of_waste(const struct process *process, const struct gro
 enum trend trend_of(const struct process *process, const struct group *group)
 {
     struct group waste = without_paid_recordings(process, group);
-    enum trend trend = waste.recordings.count && !lives_by_updates(process, group) ? trend_of_waste(process, &waste) : TREND_FINE;
+    enum trend trend =
+        waste.recordings.count && !lives_by_updates(process, group) ? trend_of_waste(process, &waste) : TREND_FINE;
     RELEASE(&waste.recordings);
     return trend;
 }
@@ -265,7 +268,8 @@ bool ended_too_soon(const struct process *process)
     uint64_t in_use = 0, last_pass = process->history.recordings.count ? LAST(&process->history.recordings)->pass : 0;
     FOR_EACH(group, &process->history.groups) {
         struct group waste = without_paid_recordings(process, *group);
-        size_t count = (*group)->in_test ? 0 : MIN(lives_by_updates(process, *group) ? 1 : SIZE_MAX, waste.recordings.count);
+        size_t count =
+            (*group)->in_test ? 0 : MIN(lives_by_updates(process, *group) ? 1 : SIZE_MAX, waste.recordings.count);
         for (size_t i = 0; i < count; i++) {
             PUSH(&steps, waste.recordings.items[i]->step);
             in_use += waste.recordings.items[i]->last_launch_pass > last_pass + 1;

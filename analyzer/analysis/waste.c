@@ -2,8 +2,8 @@
 
 #include "thresholds.h"
 
-/* A trial or a benchmark captures work of its own, uses it, and lets go. A job that captures the same work again, on the
- * same tensors, has no such excuse. */
+/* A trial or a benchmark captures work of its own, uses it, and lets go. A job that captures the same work again, on
+ * the same tensors, has no such excuse. */
 static bool was_made_on_purpose(const struct process *process, const struct recording *recording)
 {
     enum phase_kind phase = recording->phase ? recording->phase->kind : PHASE_LOOP;
@@ -21,10 +21,11 @@ struct group without_paid_recordings(const struct process *process, const struct
     size_t next_round = 0;
     FOR_EACH(entry, &group->recordings) {
         const struct recording *recording = *entry;
-        while (next_round < group->recordings.count && group->recordings.items[next_round]->made.passes <= recording->made.passes + 1)
+        while (next_round < group->recordings.count &&
+               group->recordings.items[next_round]->made.passes <= recording->made.passes + 1)
             next_round++;
         /* One that stays in use beside later ones is part of a cache, which is judged by how it fills. */
-        bool stays_in_use = is_alive_at_end(process, recording) && !recording->in_dropped_part && next_round < group->recordings.count &&
+        bool stays_in_use = is_alive_at_end(process, recording) && next_round < group->recordings.count &&
                             recording->last_launched.passes > group->recordings.items[next_round]->made.passes + 1;
         bool has_paid = recording->launches >= REPLAYS_THAT_PAY && !stays_in_use;
         if (!has_paid && !was_made_on_purpose(process, recording))

@@ -63,9 +63,10 @@ static const char *on_settling(const struct process *process, const struct polic
     if (!process->history.recordings.count || (!unclear && !ended_too_soon(process)))
         return NULL;
     const struct recording *last = unclear ? LAST(&unclear->recordings) : LAST(&process->history.recordings);
-    return format("the run ended before recording could settle: %s recorded in step %s of %s. Run it for longer: %s should do",
-                  place_name(place_of_recording(process, last)), as_number(last->step),
-                  as_number(MAX(process->steps.step, last->step)), counted(steps_needed(process, last), "step"));
+    return format(
+        "the run ended before recording could settle: %s recorded in step %s of %s. Run it for longer: %s should do",
+        place_name(place_of_recording(process, last)), as_number(last->step),
+        as_number(MAX(process->steps.step, last->step)), counted(steps_needed(process, last), "step"));
 }
 
 static const char *on_budget(const struct process *process, const struct policy *policy)

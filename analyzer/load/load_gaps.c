@@ -4,8 +4,6 @@
  * reverse came unseen. What both have keeps its history, and the captured addresses in it. */
 #include "handlers.h"
 
-#include "thresholds.h"
-
 /* ---- Steps. The shim knows none, so those that were dropped are estimated at the rate of the last that were seen. */
 
 static uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
@@ -24,27 +22,63 @@ static uint64_t begun_within(uint64_t work, uint64_t count, uint64_t known_work)
     return work && known_work ? (uint64_t)MIN((double)(work - 1) * (double)count / (double)known_work, 1e15) : 0;
 }
 
+/* The step and the pass by then. */
+static struct rounds estimate(const struct loader *loader, struct milestone then)
+{
+    struct milestone from = loader->gap.milestones[0], last = loader->gap.last_seen;
+    /* Kernels are written in lumps, so their count at the start of a step is rough. */
+    bool by_kernels = last.events <= from.events;
+    uint64_t work = work_between(last, then, by_kernels), known_work = work_between(from, last, by_kernels);
+    return (struct rounds){last.step + begun_within(work, last.step - from.step, known_work),
+                           last.pass + begun_within(work, last.pass - from.pass, known_work)};
+}
+
+static struct rounds estimate_at(const struct loader *loader, uint64_t clock)
+{
+    struct milestone then = milestone_of(loader->process);
+    then.events = MIN(then.events, clock);
+    return estimate(loader, then);
+}
+
+/* It had so many rounds from `first` to `last`, and keeps that rate until `then`. */
+static uint64_t rounds_since(uint64_t rounds, uint64_t first, uint64_t last, uint64_t then)
+{
+    uint64_t ticks = last + 1 - MIN(last, first);
+    return rounds + scaled(MIN(rounds, ticks), then - MIN(then, last), ticks);
+}
+
+/* A group that was in use goes on being so as often as it was. One that is new is taken to be in use all the time. */
+static struct rounds rounds_at(const struct loader *loader, const struct group *group, struct rounds when)
+{
+    const struct recording *first = group->recordings.items[0];
+    struct milestone last = loader->gap.last_seen;
+    if (first->in_dropped_part)
+        return (struct rounds){when.steps + 1 - MIN(when.steps, first->step),
+                               when.passes + 1 - MIN(when.passes, first->pass)};
+    struct rounds before = group->rounds_before_gap;
+    return (struct rounds){rounds_since(before.steps, first->step, last.step, when.steps),
+                           rounds_since(before.passes, first->pass, last.pass, when.passes)};
+}
+
+static struct rounds later_of(struct rounds a, struct rounds b)
+{
+    return (struct rounds){MAX(a.steps, b.steps), MAX(a.passes, b.passes)};
+}
+
 static void estimate_steps(struct loader *loader)
 {
     struct process *process = loader->process;
     struct steps *steps = &process->steps;
-    struct milestone from = loader->gap.milestones[0], last = loader->gap.last_seen, now = milestone_of(process);
-    /* Kernels are written in lumps, so their count at the start of a step is rough. */
-    bool by_kernels = last.events <= from.events;
-    uint64_t work = work_between(last, now, by_kernels), known_work = work_between(from, last, by_kernels);
-    uint64_t step = MAX(steps->step, last.step + begun_within(work, last.step - from.step, known_work));
-    uint64_t pass = MAX(steps->pass, last.pass + begun_within(work, last.pass - from.pass, known_work));
-    if (step == steps->step && pass == steps->pass)
-        return;
-    /* Groups that were in use go on being so, as often as they were. */
-    FOR_EACH(entry, &process->history.groups) {
-        struct group *group = *entry;
-        if (group->rounds_before_gap.passes)
-            group->rounds =
-                (struct rounds){MAX(group->rounds.steps, scaled(group->rounds_before_gap.steps, step, last.step)),
-                                MAX(group->rounds.passes, scaled(group->rounds_before_gap.passes, pass, last.pass))};
-    }
-    steps_skip_to(steps, process->ledger.now.step = step, pass);
+    struct rounds now = later_of(estimate(loader, milestone_of(process)), (struct rounds){steps->step, steps->pass});
+    if (now.steps != steps->step || now.passes != steps->pass)
+        steps_skip_to(steps, process->ledger.now.step = now.steps, now.passes);
+}
+
+void load_place_in_dropped_part(struct loader *loader, struct recording *recording)
+{
+    struct group *group = recording->group;
+    recording->made = group->rounds =
+        later_of(group->rounds, rounds_at(loader, group, (struct rounds){recording->step, recording->pass}));
 }
 
 static void on_progress(struct loader *loader, const struct record_progress *record)
@@ -71,13 +105,22 @@ static void on_held_by_stack(struct loader *loader, const struct record_held_by_
 {
     struct request held = request_for(loader->symbols, record->stack, record->bytes, record->device);
     if (!(held.frame->in_torch_allocator && loader->process->has_tensors))
-        growth_sample(&loader->process->growth, held.stack, held.device, held.size, moment_of_sample(loader));
+        growth_sample(&loader->process->growth,
+                      (struct growth_sample){held.stack, held.device, held.size, record->least, record->rises,
+                                             estimate_at(loader, record->first_rise ?: UINT64_MAX).steps,
+                                             estimate_at(loader, record->last_rise ?: UINT64_MAX).steps});
 }
 
-static void on_frames_ceased(struct loader *loader, const struct record_frames_ceased *record)
+static void on_stack_ceased(struct loader *loader, const struct record_stack_ceased *record)
 {
-    bool loop_ended = record->ceased && 100.0 * record->ceased >= (double)CEASED_FRAMES_PERCENT * record->used;
-    growth_end_sample(&loader->process->growth, moment_of_sample(loader), loop_ended);
+    struct process *process = loader->process;
+    const struct steps *steps = &process->steps;
+    const struct frame *stack = frame_of(loader->symbols, record->stack);
+    bool made_steps = steps->optimizer  ? stack->optimizer_call
+                      : steps->launches ? record->launches_graphs
+                                        : stack->model_call;
+    if (made_steps)
+        PUSH(&process->dropped.loop_ends, estimate_at(loader, record->clock).steps);
 }
 
 /* ---- Executables */
@@ -94,10 +137,26 @@ static void on_live_executable(struct loader *loader, const struct record_live_e
         return;
     process->kernels.in_graphs +=
         (record->launches - recording->launches) * (recording->body ? recording->body->kernel_count : 0);
-    /* One that ran only once did so as it was made. Any other may have run until now. */
-    recording->last_launched = record->launches > 1 ? recording->group->rounds : recording->made;
-    recording->last_launch_pass = record->launches > 1 ? process->steps.pass : recording->pass;
+    /* Unless a last_launch follows: one that ran only once did so as it was made, and any other may have run until now.
+     */
     recording->launches = record->launches;
+    recording->last_launch_pass = record->launches > 1 ? process->steps.pass : recording->pass;
+    recording->last_launched = recording->made;
+    if (record->launches > 1)
+        recording->last_launched =
+            later_of(recording->group->rounds,
+                     rounds_at(loader, recording->group, (struct rounds){process->steps.step, process->steps.pass}));
+    loader->gap.launched_unseen = recording;
+}
+
+static void on_last_launch(struct loader *loader, const struct record_last_launch *record)
+{
+    struct recording *recording = loader->gap.launched_unseen;
+    if (!recording || recording->id != record->recording || !loader->gap.in_dropped_part)
+        return;
+    struct rounds then = estimate_at(loader, record->clock);
+    recording->last_launch_pass = MAX(then.passes, recording->pass);
+    recording->last_launched = later_of(recording->made, rounds_at(loader, recording->group, then));
 }
 
 static void on_live_updates(struct loader *loader, const struct record_live_updates *record)
@@ -131,8 +190,7 @@ static void begin_dropped_part(struct loader *loader)
     process->ledger.lacks_blocks = loader->gap.in_dropped_part = loader->gap.in_digest = true;
     process->dropped = (struct dropped_part){.exists = true, .first_step = process->steps.step, .began = loader->time};
     FOR_EACH(group, &process->history.groups) {
-        if ((*group)->last_active.passes >= loader->gap.milestones[0].pass)
-            (*group)->rounds_before_gap = (*group)->rounds;
+        (*group)->rounds_before_gap = (*group)->rounds;
     }
 }
 
@@ -163,6 +221,7 @@ static void finish_restating(struct loader *loader)
     struct process *process = loader->process;
     load_sweep_memory(loader);
     FOR_EACH(recording, &process->history.recordings) {
+        (*recording)->group->rounds = later_of((*recording)->group->rounds, (*recording)->last_launched);
         if ((*recording)->is_restated || (*recording)->launches_before_destroy != NEVER_DESTROYED)
             continue;
         load_nccl_note_unknown(loader, (*recording)->id);
@@ -204,8 +263,12 @@ NOT_INLINED void load_gap_record(struct loader *loader, const struct record *rec
         return on_progress(loader, &record->progress);
     case TAG_held_by_stack:
         return on_held_by_stack(loader, &record->held_by_stack);
-    case TAG_frames_ceased:
-        return on_frames_ceased(loader, &record->frames_ceased);
+    case TAG_stack_ceased:
+        return on_stack_ceased(loader, &record->stack_ceased);
+    case TAG_holdings_end:
+        return growth_end_sample(&loader->process->growth, moment_of_sample(loader));
+    case TAG_last_launch:
+        return on_last_launch(loader, &record->last_launch);
     case TAG_peaks:
         loader->process->peak_allocated = MAX(loader->process->peak_allocated, record->peaks.allocated);
         loader->process->peak_reserved = MAX(loader->process->peak_reserved, record->peaks.reserved);

@@ -71,10 +71,12 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
     recording->phase = process->phases.current;
     history_add(&process->history, recording, loader->symbols, &process->steps);
     recording->current_body = recording->body;
-    if ((recording->in_dropped_part = loader->gap.in_digest))
+    if ((recording->in_dropped_part = loader->gap.in_digest)) {
+        load_place_in_dropped_part(loader, recording);
         load_defer_contents(loader, recording, capture);
-    else
+    } else {
         recording->inputs = load_take_contents(loader, recording, capture, recording->body, NULL, record->stack);
+    }
     if (capture && recording_is_empty(recording))
         load_note_stray_work(loader, capture->key, NULL, capture->stack);
     recording->capture = record->capture;

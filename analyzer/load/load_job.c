@@ -76,6 +76,23 @@ static uint64_t steady_bytes_of(const struct process *process, const struct devi
     return in_use[steps->count / 2];
 }
 
+/* A loop that is last seen as the dropped part begins did not end there. */
+static number_list list_loop_ends(const struct process *process)
+{
+    const struct dropped_part *dropped = &process->dropped;
+    number_list ends = {0};
+    FOR_EACH(end, &dropped->loop_ends) {
+        PUSH(&ends, *end);
+    }
+    FOR_EACH(site, &process->steps.sites) {
+        if (site->loop_ended &&
+            !(dropped->exists && site->loop_ended + 1 >= dropped->first_step && site->loop_ended < dropped->last_step))
+            PUSH(&ends, site->loop_ended);
+    }
+    make_set(&ends);
+    return ends;
+}
+
 static void second_pass_of_one(void *processes, size_t index)
 {
     struct process *process = ((process_list *)processes)->items[index];
@@ -86,6 +103,7 @@ static void second_pass_of_one(void *processes, size_t index)
     FOR_EACH(frame, &process->symbols.frames) {
         process->digest.autotuned |= frame->defined && file_has_trait(frame->file, FRAME_AUTOTUNER);
     }
+    process->digest.loop_ends = list_loop_ends(process);
     process->digest.steps_from = steps_source(&process->steps);
     FOR_EACH_DEVICE(device, &process->ledger) {
         process->digest.steady_bytes += steady_bytes_of(process, device);

@@ -52,7 +52,8 @@ void loader_advance(struct loader *loader, const struct frame *stack, enum activ
     uint64_t step = steps->step, pass = steps->pass;
     uint32_t loop = steps->loop;
     steps_advance(steps, stack, activity, detail);
-    if (UNLIKELY(steps->step != step) && step && steps_are_engines(steps) && loader->time - loader->last_other_work >= IDLE_SERVER)
+    if (UNLIKELY(steps->step != step) && step && steps_are_engines(steps) &&
+        loader->time - loader->last_other_work >= IDLE_SERVER)
         phases_note_idle(&loader->process->phases, step, loader->last_other_work);
     if (!stack->in_cudagraph_trees || activity == ACTIVITY_LAUNCH || steps->pass != pass)
         loader->last_other_work = loader->time;

@@ -14,6 +14,7 @@ struct gap {
     bool is_open, in_dropped_part, in_digest;
     struct milestone milestones[2], last_seen; /* where steps began: the last two powers of two, and the last */
     struct deferred *deferred;
+    struct recording *launched_unseen;          /* the latest that was found to have been */
     uint64_t made_in_capture;                   /* the address that the latest such record named */
     struct pool *pools[TRACE_MAX_DEVICES];      /* one for all the captures that were dropped */
     int64_t unseen_bytes[TRACE_MAX_DEVICES][2]; /* tensors and segments that only PyTorch's totals tell of */

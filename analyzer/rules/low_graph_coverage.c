@@ -21,7 +21,8 @@ struct share {
 /* A library's loop has work of its own around the model, and a server leaves attention and sampling out on purpose. */
 static bool is_eager_by_design(const struct frame *stack)
 {
-    return (stack->deeper.is_driven && (!stack->model_call || stack->optimizer_call)) || stack->routines & routines_that(ROLE_EAGER_BY_DESIGN);
+    return (stack->deeper.is_driven && (!stack->model_call || stack->optimizer_call)) ||
+           stack->routines & routines_that(ROLE_EAGER_BY_DESIGN);
 }
 
 /* Of the kernels outside graphs, only those count that could be inside. */

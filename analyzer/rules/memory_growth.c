@@ -52,9 +52,12 @@ static void add_onset(struct finding *finding, const struct leak_site *site)
     SET_FIGURE(finding, SINCE, site->rise.since);
     if (!find_rise(&site->holder->stairs, process->growth.steps).bytes_per_step)
         SET_FIGURE(finding, UNTIL, site->rise.until);
-    add_phase(finding, &(struct phase){.kind = stack->phase_frame ? stack->phase : steps_are_marked(&process->steps) || !site->holder->loop ? PHASE_TRAINING : PHASE_LOOP,
-                                       .function = frame_of(&process->symbols, stack->phase_frame)->function,
-                                       .loop = site->holder->loop - 1});
+    add_phase(finding,
+              &(struct phase){.kind = stack->phase_frame                                         ? stack->phase
+                                      : steps_are_marked(&process->steps) || !site->holder->loop ? PHASE_TRAINING
+                                                                                                 : PHASE_LOOP,
+                              .function = frame_of(&process->symbols, stack->phase_frame)->function,
+                              .loop = site->holder->loop - 1});
 }
 
 static void explain(const struct search *search, struct finding *finding)
@@ -81,7 +84,9 @@ static void word(const struct finding *finding, struct wording *wording)
         SPELLED(finding, TIME_UNTIL_FULL));
     if (FIGURE(finding, SINCE) > WARM_UP_TICKS || HAS_FIGURE(finding, UNTIL))
         say(wording, "since", "step %s%s", SPELLED(finding, SINCE),
-            HAS_FIGURE(finding, UNTIL) ? format(", until its loop ended near step %s; the forecast is for a longer one", SPELLED(finding, UNTIL)) : "");
+            HAS_FIGURE(finding, UNTIL) ? format(", until its loop ended near step %s; the forecast is for a longer one",
+                                                SPELLED(finding, UNTIL))
+                                       : "");
     say_phase(wording, finding);
     say_leak_sites(wording, finding);
 }

@@ -41,8 +41,8 @@ static struct pool_summary summarize(const struct process *process, const struct
     RELEASE(&steps);
     double per_step = 2.0 * late_bytes / MAX(process->steps.step, 1);
     /* Trials of rising size each raise the peak too, but give their pools back. */
-    if (2 * device->pools_at_last_launch >= late_bytes && rate.late >= LATE_POOL_GROWTH_STEPS && rate_is_kept(&rate) && rate_goes_on(&rate) &&
-        per_step * STEPS_THAT_MATTER >= device_capacity(process, device))
+    if (2 * device->pools_at_last_launch >= late_bytes && rate.late >= LATE_POOL_GROWTH_STEPS && rate_is_kept(&rate) &&
+        rate_goes_on(&rate) && per_step * STEPS_THAT_MATTER >= device_capacity(process, device))
         summary.late_bytes_per_step = per_step;
     return summary;
 }

@@ -1,5 +1,7 @@
 #include "process_codec.h"
 
+#include "analysis/phase_text.h"
+
 static void code_call(struct codec codec, struct call *call)
 {
     code_text(codec, "name", &call->name);
@@ -122,6 +124,16 @@ static void code_property(struct codec codec, struct property *property)
     code_text(codec, "value", &property->value);
 }
 
+static void code_phase(struct codec codec, struct named_phase *phase)
+{
+    code_text(codec, "kind", &phase->kind);
+    code_text(codec, "name", &phase->name);
+    CODE_NUMBER(codec, "first_step", phase->first_step);
+    CODE_NUMBER(codec, "last_step", phase->last_step);
+    CODE_NUMBER(codec, "times", phase->times);
+    CODE_NUMBER(codec, "microseconds", phase->microseconds);
+}
+
 static void code_totals(struct codec codec, struct process *process)
 {
     CODE_NUMBER(codec, "duration", process->duration);
@@ -153,6 +165,8 @@ void code_process(struct codec codec, struct process **slot)
     code_trace(code_object(codec, "trace"), &process->trace);
     CODE_LIST(codec, "properties", process->properties, code_property);
     CODE_LIST(codec, "remarks", process->remarks, code_property);
+    phases_of(process);
+    CODE_LIST(codec, "phases", process->named_phases, code_phase);
     CODE_NUMBER(codec, "rank", process->rank);
     CODE_NUMBER(codec, "world_size", process->world_size);
     CODE_NUMBER(codec, "used_device", process->used_device);

@@ -16,14 +16,29 @@
 #include "trace/writer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_UNCAPTURED_PER_CAPTURE = 32 };
+
+static const char *current_test(void)
+{
+    return getenv("PYTEST_CURRENT_TEST") ?: "";
+}
+
+/* A job that a test has started is no test itself. */
+static uint64_t inherited_test;
+
+__attribute__((constructor)) static void note_inherited_test(void)
+{
+    inherited_test = hash_bytes(current_test(), strlen(current_test()));
+}
 
 /* The cases of a parametrised test have the same stack, so only this tells them from a loop. */
 static void note_test(void)
 {
     static uint32_t latest;
-    uint32_t name = intern_string(getenv("PYTEST_CURRENT_TEST"));
+    const char *test = current_test();
+    uint32_t name = hash_bytes(test, strlen(test)) != inherited_test ? intern_string(test) : 0;
     if (name != latest)
         EMIT(test_name, .name = latest = name);
 }

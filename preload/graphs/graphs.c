@@ -11,6 +11,7 @@
 #include "kernels/eager.h"
 #include "kernels/in_flight.h"
 #include "lookup/streams.h"
+#include "memory/holdings.h"
 #include "nvtx/nvtx_out.h"
 #include "process/process_info.h"
 #include "stack/stacks.h"
@@ -24,7 +25,7 @@
 
 struct executable {
     struct record_live_executable live;
-    uint64_t updates;
+    uint64_t updates, last_launch;
     /* Updates name a node by its handle in the graph that was instantiated. The first one builds the index. */
     cu_handle *nodes;
     size_t node_count;
@@ -224,8 +225,12 @@ void graphs_write_launch(const struct queued_event *event)
     EMIT(launch, .recording = event->launch.recording, .stream = event->launch.stream, .stack = event->stack);
     totals.launches++;
     in_flight_add_graph(event->launch.stream_key);
-    if (launched)
-        hint_note_launch(launched->live.recording, ++launched->live.launches, event->thread);
+    if (holdings_are_kept())
+        holdings_note_work(event->stack, true);
+    if (!launched)
+        return;
+    launched->last_launch = recorder_work_clock();
+    hint_note_launch(launched->live.recording, ++launched->live.launches, event->thread);
 }
 
 /* Returns whether it is the executable's first. */
@@ -270,7 +275,7 @@ void on_executable_destroy(cu_handle executable)
         return;
     struct executable *destroyed = take_executable(executable);
     if (destroyed) {
-        digest_note_last_counts(&destroyed->live);
+        digest_note_last_counts(&destroyed->live, destroyed->last_launch);
         EMIT(executable_destroy, .recording = destroyed->live.recording, .stack = stack);
         hint_note_destroy();
     }
@@ -291,6 +296,8 @@ void graphs_restate(void)
     FOR_EACH(slot, &executables) {
         const struct executable *executable = (const struct executable *)slot->value;
         emit_live_executable(&executable->live);
+        if (executable->live.launches)
+            EMIT(last_launch, .recording = executable->live.recording, .clock = executable->last_launch);
         if (executable->updates)
             EMIT(live_updates, .recording = executable->live.recording, .updates = executable->updates);
     }

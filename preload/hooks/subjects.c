@@ -17,11 +17,18 @@
 static const struct subject {
     void (*restate)(void), (*flush)(void);
 } subjects[] = {
-    {.restate = stacks_begin_epoch},    {.restate = memory_restate}, {.restate = tensors_restate},
-    {.restate = graphs_restate},        {.restate = nccl_restate},   {.restate = ranges_restate},
-    {.restate = device_memory_restate}, {.flush = eager_flush},      {.flush = eager_names_write},
+    {.restate = stacks_begin_epoch},
+    {.restate = holdings_begin_count},
+    {.restate = memory_restate},
+    {.restate = tensors_restate},
+    {.restate = graphs_restate},
+    {.restate = nccl_restate},
+    {.restate = ranges_restate},
+    {.restate = device_memory_restate},
+    {.flush = eager_flush},
+    {.flush = eager_names_write},
     {.flush = describe_family_changes},
-{.restate = holdings_write},
+    {.restate = holdings_end_count, .flush = holdings_write},
 };
 
 static void restate_all(void)

@@ -1,10 +1,10 @@
 #include "memory.h"
 
-#include "holdings.h"
 #include "base/containers.h"
 #include "device/device_memory.h"
 #include "device/open_captures.h"
 #include "hints/pool_hint.h"
+#include "holdings.h"
 #include "kernels/eager.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
@@ -68,6 +68,18 @@ static struct allocation *take(struct map *table, uint64_t address)
     return allocation;
 }
 
+static bool takes_device_memory(const struct allocation *allocation)
+{
+    enum memory_kind kind = allocation->record.kind;
+    return !allocation->unrecorded && (kind <= MEMORY_STREAM_ORDERED || kind == MEMORY_PHYSICAL);
+}
+
+static void note_change(const struct allocation *allocation, int sign)
+{
+    if (holdings_are_kept() && takes_device_memory(allocation))
+        holdings_change(allocation->record.stack, allocation->record.device, sign * (int64_t)allocation->record.size);
+}
+
 /* Needs the lock, and takes the allocation over. */
 static void keep(struct allocation *allocation)
 {
@@ -76,6 +88,7 @@ static void keep(struct allocation *allocation)
     eager_flush();
     if (!allocation->unrecorded)
         emit_allocate(record);
+    note_change(allocation, 1);
     for (uint64_t region = record->address >> REGION_SHIFT;
          table == &usable && region <= (record->address + record->size) >> REGION_SHIFT; region++)
         map_put(&regions, region + 1, 1);
@@ -169,6 +182,7 @@ static void release(const struct allocation *allocation, cu_handle stream, uint3
 {
     const struct record_allocate *record = &allocation->record;
     take(table_of(record->kind), record->address);
+    note_change(allocation, -1);
     if (!allocation->unrecorded)
         EMIT(release, .kind = record->kind, .address = record->address, .stream = (uintptr_t)stream, .stack = stack);
 }
@@ -248,7 +262,7 @@ void memory_restate(void)
                 EMIT(made_in_capture, .address = live->address);
             EMIT(live_allocation, .kind = live->kind, .address = live->address, .size = live->size,
                  .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical);
-            if (live->kind <= MEMORY_STREAM_ORDERED || live->kind == MEMORY_PHYSICAL)
+            if (takes_device_memory(allocation))
                 holdings_count(live->stack, live->device, live->size);
         }
     }

@@ -39,14 +39,20 @@ void tensors_write_event(const struct queued_event *event)
     uint64_t address = event->tensor.address, size = event->tensor.size;
     bool allocates = event->tag == TAG_tensor_alloc;
     uint32_t site = intern_site(event->stack, size, event->device, &live_sites);
+    uint32_t live_site = site;
     if (allocates) {
         EMIT(tensor_alloc, .site = site, .address = address);
         map_put(&live_sites, address, site);
     } else {
         EMIT(tensor_free, .site = site, .address = address);
-        map_take(&live_sites, address);
+        live_site = map_take(&live_sites, address);
     }
     totals.tensor_events++;
+    if (holdings_are_kept() && live_site) {
+        const struct record_tensor_site *live = &definition_of_site(live_site)->tensor_site;
+        holdings_change(live->stack, live->device, allocates ? (int64_t)live->size : -(int64_t)live->size);
+        holdings_note_work(event->stack, false);
+    }
     keep_totals(event->device, allocates ? size : -size, event->tensor.allocated, event->tensor.reserved);
 }
 

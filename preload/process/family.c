@@ -110,7 +110,8 @@ void family_note_signal(pid_t process, int signal)
     /* A worker that is dead already was not ended by this. */
     if (process > 0 && (signal == SIGTERM || signal == SIGKILL || signal == SIGINT) &&
         (waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid))
-        __atomic_store_n(&signalled[__atomic_fetch_add(&signals, 1, __ATOMIC_RELAXED) % MOST_SIGNALLED], process, __ATOMIC_RELAXED);
+        __atomic_store_n(&signalled[__atomic_fetch_add(&signals, 1, __ATOMIC_RELAXED) % MOST_SIGNALLED], process,
+                         __ATOMIC_RELAXED);
 }
 
 pid_t family_take_signalled(void)

@@ -18,6 +18,6 @@ size_t family_command(char arguments[PATH_MAX]);
 void family_note_signal(pid_t process, int signal);
 /* Each process that this one has told to end, once; and then 0. */
 pid_t family_take_signalled(void);
-/* Whether the traces of descendants would give the wrong idea of a process that exits so: they show no failure though it
- * has failed, or it has ended some of them on purpose. */
+/* Whether the traces of descendants would give the wrong idea of a process that exits so: they show no failure though
+ * it has failed, or it has ended some of them on purpose. */
 bool family_would_mislead(int exit_status);

@@ -159,13 +159,3 @@ struct definition *definition_of_site(uint32_t id)
 {
     return id ? &sites.entries.items[id - 1] : NULL;
 }
-
-struct record_frames_ceased frames_ceased_before(uint32_t epoch)
-{
-    struct record_frames_ceased counts = {0};
-    for (size_t i = 0; i < frames.entries.count; i++) {
-        counts.ceased += frames.entries.items[i].written_in + 1 == epoch;
-        counts.used += frames.entries.items[i].written_in + 1 >= epoch;
-    }
-    return counts;
-}

@@ -31,7 +31,4 @@ struct definition *definition_of_string(uint32_t id);
 struct definition *definition_of_frame(uint32_t id);
 struct definition *definition_of_site(uint32_t id);
 
-/* Call it as the epoch opens, before anything is written in it. */
-struct record_frames_ceased frames_ceased_before(uint32_t epoch);
-
 uint64_t hash_bytes(const void *bytes, size_t length);

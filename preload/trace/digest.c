@@ -1,8 +1,6 @@
 #include "digest.h"
 
-#include "definitions.h"
 #include "encoder.h"
-#include "thresholds.h"
 
 /* In eighths of the digest's room: graphs are kept whole up to the first, and as one record each up to the second. The
  * rest is for what the latest epochs cannot be read without. */
@@ -20,8 +18,7 @@ static struct capture {
 
 static unsigned omitted, next_capture;
 static uint32_t marked_epoch, next_figures;
-static bool wants_figures;
-static struct record_frames_ceased ceased;
+static bool wants_figures, wants_holdings;
 
 static bool has_used(unsigned eighths)
 {
@@ -169,34 +166,37 @@ void digest_offer(enum record_tag tag, const void *record)
 
 void digest_begin_state(uint32_t epoch)
 {
-    ceased = trace.head_is_closed ? frames_ceased_before(epoch) : (struct record_frames_ceased){0};
-    bool loop_may_have_ended = ceased.ceased && 100 * ceased.ceased >= CEASED_FRAMES_PERCENT * ceased.used;
-    bool is_due = epoch >= next_figures || (loop_may_have_ended && !has_used(EIGHTHS_FOR_CONTENTS));
-    if ((wants_figures = is_due && !omits(OMITS_RECORDINGS)))
+    if ((wants_figures = epoch >= next_figures && !omits(OMITS_RECORDINGS)))
         next_figures = epoch + 1 + epoch / EPOCHS_PER_LONGER_GAP;
+    wants_holdings = wants_figures;
 }
 
-bool digest_wants_holdings(void)
+bool digest_begin_holdings(void)
 {
-    return wants_figures && trace.head_is_closed && !has_used(EIGHTHS_FOR_HOLDINGS);
+    if (!wants_holdings || !trace.head_is_closed || !recorder_is_on() || has_used(EIGHTHS_FOR_HOLDINGS))
+        return false;
+    keep_progress();
+    return true;
 }
 
-void digest_keep_holding(const struct record_held_by_stack *holding)
+void digest_keep(enum record_tag tag, const void *record)
 {
-    keep(TAG_held_by_stack, holding);
+    if (recorder_is_on())
+        keep(tag, record);
 }
 
 void digest_end_state(void)
 {
-    if (digest_wants_holdings())
-        keep(TAG_frames_ceased, &ceased);
     if (trace.head_is_closed && has_used(EIGHTHS_FOR_RECORDINGS) && !omits(OMITS_RECORDINGS))
         review_room();
     wants_figures = false;
 }
 
-void digest_note_last_counts(const struct record_live_executable *live)
+void digest_note_last_counts(const struct record_live_executable *live, uint64_t last_launch)
 {
-    if (trace.head_is_closed && !omits(OMITS_RECORDINGS))
-        keep(TAG_live_executable, live);
+    if (!trace.head_is_closed || omits(OMITS_RECORDINGS))
+        return;
+    keep(TAG_live_executable, live);
+    if (live->launches)
+        keep(TAG_last_launch, &(struct record_last_launch){live->recording, last_launch});
 }

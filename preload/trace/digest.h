@@ -18,8 +18,8 @@ void digest_offer(enum record_tag tag, const void *record);
 /* Brackets an epoch's opening state, of which some epochs' figures are kept. */
 void digest_begin_state(uint32_t epoch);
 void digest_end_state(void);
-/* These are for use within those brackets. */
-bool digest_wants_holdings(void);
-void digest_keep_holding(const struct record_held_by_stack *holding);
+/* As an epoch closes: whether to write what stacks hold, with the next. */
+bool digest_begin_holdings(void);
+void digest_keep(enum record_tag tag, const void *record);
 /* Comes before the executable's executable_destroy. */
-void digest_note_last_counts(const struct record_live_executable *live);
+void digest_note_last_counts(const struct record_live_executable *live, uint64_t last_launch);

@@ -11,6 +11,11 @@ extern struct trace_file trace;
 extern struct record_epoch_end totals;
 struct record_progress recorder_progress(void);
 
+static inline uint64_t recorder_work_clock(void)
+{
+    return totals.launches + totals.tensor_events + totals.collectives;
+}
+
 static inline bool recorder_is_on(void)
 {
     return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_ON;

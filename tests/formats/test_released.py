@@ -14,6 +14,9 @@ from ranks_harness import IMPATIENT
 from stored import NAMES, RELEASED, stored_summaries, stored_traces
 
 REWORDED = {"at this pace": "at this rate", "steady pace": "steady rate", "reckoned": "estimated"}
+REWORDED |= {"leaks and stale addresses are judged": "stale addresses are judged"}
+# The release counted the last step of one loop and the first of the next as one.
+MISCOUNTED = {"fault-through-struct": (39, 40)}
 BUDGETS = ["--max-recordings", 100, "--no-recordings-after", 10, "--max-memory", "1MiB", "--max-growth", "100B"]
 
 
@@ -24,15 +27,25 @@ def reworded(text):
 
 
 def verdict_on(files, *options):
-    """As the release was asked: in the files' own folder, and in UTC."""
+    """As the release was asked: in the files' own folder, and in UTC. What has been added since is left out."""
     options = [*options, *IMPATIENT * (len(files) > 1), *(file.name for file in files)]
     result = graphwatch("check", "--json", *options, cwd=files[0].parent, env=os.environ | {"TZ": "UTC"})
     assert result.stderr == ""
-    return json.loads(reworded(result.stdout))
+    verdict = json.loads(reworded(result.stdout))
+    verdict["doubts"] = [doubt for doubt in verdict["doubts"] if "pass --allow-unfinished" not in doubt]
+    for finding in verdict["findings"]:
+        finding.pop("since_step", None)
+    return verdict
 
 
-def released_verdict(name):
-    return json.loads(reworded((RELEASED / name / "check.json").read_text()))
+def corrected(name, text):
+    old, new = MISCOUNTED.get(name, (0, 0))
+    return re.sub(rf'(step |"steps": |  ){old}\b(?!\.)', rf"\g<1>{new}", text)
+
+
+def released_verdict(name, from_traces=True):
+    text = reworded((RELEASED / name / "check.json").read_text())
+    return json.loads(corrected(name, text) if from_traces else text)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -43,8 +56,10 @@ def test_a_trace_gets_the_verdict_that_its_release_gave(name, tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_released_summaries_say_what_their_traces_do(name, tmp_path):
     traces, summaries = stored_traces(name, tmp_path), stored_summaries(name, tmp_path)
-    assert verdict_on(summaries) == released_verdict(name)
-    assert graphwatch("ranks", "--all", *summaries).stdout == graphwatch("ranks", "--all", *traces).stdout
+    assert verdict_on(summaries) == released_verdict(name, from_traces=False)
+    assert (
+        corrected(name, graphwatch("ranks", "--all", *summaries).stdout) == graphwatch("ranks", "--all", *traces).stdout
+    )
 
 
 def test_a_released_summary_keeps_its_budgets(tmp_path):

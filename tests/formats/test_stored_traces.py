@@ -16,7 +16,7 @@ PROCESSES = {
     "leak-expandable": (("memory-growth", None), (200, 0, 0), "1.0 MiB a step"),
     "freed-workspace": (("stale-address", "unmapped"), (51, 1, 51), "freed_workspace.py:14"),
     "pinning-thread": (("broken-capture", "other-thread"), (0, 0, 0), "cuMemHostAlloc failed with error 900"),
-    "fault-through-struct": (("device-fault", None), (39, 2, 41), "argument 1 of scatter is a struct"),
+    "fault-through-struct": (("device-fault", None), (40, 2, 41), "argument 1 of scatter is a struct"),
     "version-2-killed": (None, (6, 1, 6), "killed"),
     "version-3-killed": (None, (6, 1, 6), "killed"),
     "version-2-out-of-memory": (("out-of-memory", "leak"), (48, 0, 0), "32.0 MiB a step"),

@@ -15,7 +15,9 @@ def outcome(seed):
     story = history(seed, FILLER * capped)
     with tempfile.TemporaryDirectory() as folder:
         errors = errors_in(story, Path(folder), **CAPPED if capped else {})
-    wrong = [f"false {rule}" for rule in errors - {story.fault}] + [f"missed {story.fault}"] * (story.fault not in {None, *errors})
+    wrong = [f"false {rule}" for rule in errors - {story.fault}] + [f"missed {story.fault}"] * (
+        story.fault not in {None, *errors}
+    )
     if wrong:
         print(f"seed {seed}: {', '.join(wrong)}; {story.habits}", flush=True)
     return [story.fault or "healthy", *{verdict.split()[0] for verdict in wrong}]

@@ -46,7 +46,7 @@ PLUGIN = "serving_plugin.Worker"
 
 HEALTHY = {
     "trainer": job("hf_trainer.py plain", 30),
-    "trainer-compiled": job("hf_trainer.py compiled", 60),
+    "trainer-compiled": job("hf_trainer.py compiled", 100),
     "trainer-fsdp2": job("hf_trainer.py fsdp2", 30, **TWO),
     "trainer-evaluated": job("hf_trainer.py evaluated", 30),
     "generate": job("hf_generate.py", 180),
@@ -76,7 +76,7 @@ FAULTY = {
         "hf_trainer.py plain faulty", 30, **LEAK, function="compute_loss", says=["LlamaForCausalLM.forward"]
     ),
     "trainer-padding": job(
-        "hf_trainer.py compiled faulty", 60, **SHAPES, says=["Trainer.training_step", "pad_to_multiple_of"]
+        "hf_trainer.py compiled faulty", 100, **SHAPES, says=["Trainer.training_step", "pad_to_multiple_of"]
     ),
     "trainer-callback": job("hf_trainer.py fsdp2 faulty", 30, **TWO, **LEAK, function="on_step_end"),
     "trainer-results": job(
@@ -87,9 +87,7 @@ FAULTY = {
         cause="results",
         says=["nested_concat", "eval_accumulation_steps"],
     ),
-    "generate-caches": job(
-        "hf_generate.py faulty", rule="unbounded-rerecord", says=["_sample", "one StaticCache"]
-    ),
+    "generate-caches": job("hf_generate.py faulty", rule="unbounded-rerecord", says=["_sample", "one StaticCache"]),
     "lightning-leak": job("lightning_fit.py 1 faulty", 30, **LEAK, function="training_step"),
     "lightning-log": job("lightning_fit.py 2 faulty", **PAIR, **MISMATCH, says=["(lightning)", "rank_zero_only"]),
     "zero-2-leak": job("deepspeed_zero.py 2 faulty", 30, **TWO, **LEAK, function="forward"),

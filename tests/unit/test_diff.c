@@ -42,7 +42,7 @@ static bool last_step_shows(uint64_t finished_steps)
         struct process *process = new_process();
         growth_note_allocation(&process->growth, &(struct block){.stack = 1, .size = MIB});
         for (uint64_t step = 0; step < finished_steps; step++)
-            growth_end_step(&process->growth, 0);
+            growth_end_step(&process->growth, (struct growth_moment){.step = step + 1});
         growth_note_allocation(&process->growth, &(struct block){.stack = 1, .size = side * MIB});
         growth_note_last_work(&process->growth);
         pair[side] = (struct profile){.process = process};

@@ -11,7 +11,7 @@ static void hold(struct process *process, uint32_t stack, uint64_t bytes)
 
 static void end_step(struct process *process)
 {
-    growth_end_step(&process->growth, 0);
+    growth_end_step(&process->growth, (struct growth_moment){.step = ++process->steps.step});
     growth_note_last_work(&process->growth);
 }
 
@@ -34,23 +34,21 @@ static bool leaks(struct process *process)
     return leak.bytes_per_step > 0;
 }
 
-/* Its floor rises by 1,000 bytes from each of the first quarters to the next. */
-static struct process *slowing_to(uint64_t last_rise)
+/* It leaks in each of the first steps of 200, and a loop ends with that. */
+static struct process *leaking_in_first_loop(uint64_t steps)
 {
-    struct process *process = new_process();
-    const uint64_t floors[] = {1000, 2000, 3000, 3000 + last_rise};
-    for (uint64_t step = 0; step < 16; step++) {
-        hold(process, 1, floors[step / 4] + step % 4);
+    struct process *process = leaking(steps, 0);
+    while (process->steps.step < 200)
         end_step(process);
-    }
+    PUSH(&process->digest.loop_ends, steps);
     return process;
 }
 
-TEST(a_leak_lasts_keeps_its_rate_and_is_no_exchange)
+TEST(a_leak_lasts_and_is_no_exchange)
 {
     /* The last step is never seen to finish. */
     EITHER_SIDE(STEPS_TO_JUDGE_GROWTH, leaks(leaking(11, 0)), leaks(leaking(10, 0)));
-    EITHER_SIDE(LEAK_KEPT_RATE_PERCENT, leaks(slowing_to(600)), leaks(slowing_to(599)));
+    EITHER_SIDE(MAIN_LOOP_PERCENT, leaks(leaking_in_first_loop(20)), leaks(leaking_in_first_loop(19)));
     EITHER_SIDE(LEAK_NET_PERCENT, leaks(leaking(16, 50)), leaks(leaking(16, 51)));
 }
 
@@ -158,7 +156,9 @@ TEST(pools_are_too_large_or_never_stop_growing)
                 has_pool_growth("excess", 2, 900 * MIB - 1, 300 * MIB));
     EITHER_SIDE(POOL_EXCESS_BYTES, has_pool_growth("excess", 2, 257 * MIB, MIB),
                 has_pool_growth("excess", 2, 257 * MIB - 1, MIB));
-    EITHER_SIDE(LATE_POOL_GROWTH_STEPS, has_pool_growth("unbounded", 8, 0, 0), has_pool_growth("unbounded", 7, 0, 0));
+    EITHER_SIDE(LATE_POOL_GROWTH_STEPS, has_pool_growth("unbounded", 8, 8 * MIB, 0),
+                has_pool_growth("unbounded", 7, 8 * MIB, 0));
+    assert_false(has_pool_growth("unbounded", 8, MIB, 0));
 }
 
 static bool regresses(struct job_totals before, struct job_totals now)

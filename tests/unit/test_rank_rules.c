@@ -142,9 +142,10 @@ static bool is_marked(size_t ranks, struct row last, struct row usual)
         struct row row = rank + 1 == ranks ? last : usual;
         process->duration = row.duration;
         process->peak_allocated = row.peak;
-        growth_end_step(&process->growth, 0);
+        growth_end_step(&process->growth, (struct growth_moment){process->growth.steps + 1, 0, 0});
         for (uint64_t step = 1; step < 4; step++)
-            growth_end_step(&process->growth, step * row.step_time);
+            growth_end_step(&process->growth,
+                            (struct growth_moment){process->growth.steps + 1, step * row.step_time, 0});
         PUSH(&job->processes, process);
     }
     process_list ordered = processes_by_interest(job, &(struct outcome){0});

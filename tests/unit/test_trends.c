@@ -35,7 +35,8 @@ TEST(a_rate_is_judged_by_its_pauses_and_its_halves)
 struct run {
     uint64_t steps, early, first, last, every;
     enum relation relation;
-    bool keeps_using_all;
+    bool keeps_using_all, lets_go;
+    uint64_t replays;
     uint64_t updated_launches;
 };
 
@@ -49,7 +50,8 @@ static void add_recording(struct process *process, struct group *group, struct r
                                   .made = {step, step},
                                   .last_launched = {last_use, last_use},
                                   .last_launch_pass = last_use,
-                                  .launches = 2,
+                                  .launches = run.replays ?: 2,
+                                  .launches_before_destroy = run.lets_go ? 0 : NEVER_DESTROYED,
                                   .updated_launches = run.updated_launches};
     PUSH(&group->recordings, KEEP_COPY(recording));
     PUSH(&process->history.recordings, LAST(&group->recordings));
@@ -94,10 +96,35 @@ TEST(repeats_that_keep_coming_back_are_a_loop)
     assert_true(has_trend(TREND_FINE, (struct run){.steps = 100, .first = 1, .every = 99}));
 }
 
+TEST(a_recording_that_is_replayed_enough_is_no_waste)
+{
+    EITHER_SIDE(REPLAYS_THAT_PAY, GOES_ON(.first = 1, .replays = 49), GOES_ON(.first = 1, .replays = 50));
+    EITHER_SIDE(REPLAYS_OF_A_TRIAL, GOES_ON(.first = 1, .relation = RELATION_SHAPE, .lets_go = true, .replays = 4),
+                GOES_ON(.first = 1, .relation = RELATION_SHAPE, .lets_go = true, .replays = 5));
+    assert_true(GOES_ON(.first = 1, .lets_go = true, .replays = 5));
+}
+
+/* It records at every one of 300 steps, and then in so many of the last 300. */
+static bool goes_on_more_slowly(enum relation relation, uint64_t late)
+{
+    struct run run = {.steps = 600, .first = 1, .last = 300, .relation = relation, .keeps_using_all = true};
+    struct process *process = process_that_makes(run);
+    for (uint64_t i = 1; i <= late; i++)
+        add_recording(process, process->history.groups.items[0], run, 300 + 300 * i / late);
+    return trend_of(process, process->history.groups.items[0]) == TREND_ONGOING;
+}
+
+TEST(recording_that_slows_down_is_judged_by_what_it_still_wastes)
+{
+    EITHER_SIDE(TICKS_PER_COSTLY_RECORDING, goes_on_more_slowly(RELATION_SHAPE, 30),
+                goes_on_more_slowly(RELATION_SHAPE, 29));
+    assert_true(goes_on_more_slowly(RELATION_MOVED_INPUT, 12));
+}
+
 TEST(a_program_that_lives_by_updates_may_record_for_ever)
 {
-    EITHER_SIDE(UPDATES_PER_RECORDING, GOES_ON(.first = 1, .updated_launches = 9),
-                GOES_ON(.first = 1, .updated_launches = 10));
+    EITHER_SIDE(UPDATES_PER_RECORDING, GOES_ON(.first = 1, .lets_go = true, .updated_launches = 9),
+                GOES_ON(.first = 1, .lets_go = true, .updated_launches = 10));
 }
 
 static bool settles_slowly_in(uint64_t step)

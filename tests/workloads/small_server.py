@@ -9,7 +9,7 @@ import time
 
 from bare_cuda import captured, cuda, made_by, start
 
-scenario = sys.argv[1]
+scenario, served = sys.argv[1], multiprocessing.Event()
 
 
 def capture_all(stream, buffer):
@@ -31,6 +31,11 @@ def serve():
             graphs[4] = captured(stream, buffer, 500)
         cuda.cuGraphLaunch(graphs[4 if step >= 15 else 8], stream)
         cuda.cuMemFree_v2(made_by(cuda.cuMemAlloc_v2, ctypes.c_size_t(512)))
+    served.set()
+    if scenario == "worker-is-killed":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if "ends-worker" in scenario:
+        time.sleep(600)
     if scenario == "parent-is-killed":
         os.kill(parent, signal.SIGKILL)
         while os.getppid() == parent:
@@ -39,5 +44,8 @@ def serve():
 
 worker = multiprocessing.get_context("fork").Process(target=serve)
 worker.start()
+if "ends-worker" in scenario:
+    served.wait()
+    worker.terminate()
 worker.join()
-sys.exit(scenario == "parent-fails")
+sys.exit(scenario.endswith("fails"))

@@ -102,7 +102,8 @@ static void find_model_call(struct symbols *symbols, struct frame *frame, uint32
     frame->model_call = caller->model_call;
     frame->dispatches_call = !frame->model_call && dispatches;
     if (!frame->model_call && !dispatches && is_callee)
-        frame->model_call = name_model_call(symbols, id, frame, caller->deeper.is_driven ? caller->deeper.library : caller->own_frame);
+        frame->model_call =
+            name_model_call(symbols, id, frame, caller->deeper.is_driven ? caller->deeper.library : caller->own_frame);
 }
 
 static void find_optimizer_call(struct frame *frame, uint32_t id, const struct frame *caller)
@@ -146,14 +147,18 @@ static void describe_libraries(struct symbols *symbols, struct frame *frame, con
         return;
     frame->deeper.library = frame->id;
     frame->deeper.routine = routine ? frame->id : frame->deeper.routine;
-    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER)) || frame->own_frame == frame->id;
+    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER)) ||
+                               frame->own_frame == frame->id;
 }
 
 /* Whatever a test calls is part of it. Otherwise the innermost name counts. */
 static void describe_phase(struct frame *frame, const struct frame *caller)
 {
-    static const enum frame_trait traits[] = {[PHASE_EVALUATION] = FRAME_EVALUATES, [PHASE_CHECKPOINT] = FRAME_SAVES,
-        [PHASE_WARM_UP] = FRAME_WARMS_UP, [PHASE_TRIAL] = FRAME_RUNS_TRIAL, [PHASE_BENCHMARK] = FRAME_MEASURES};
+    static const enum frame_trait traits[] = {[PHASE_EVALUATION] = FRAME_EVALUATES,
+                                              [PHASE_CHECKPOINT] = FRAME_SAVES,
+                                              [PHASE_WARM_UP] = FRAME_WARMS_UP,
+                                              [PHASE_TRIAL] = FRAME_RUNS_TRIAL,
+                                              [PHASE_BENCHMARK] = FRAME_MEASURES};
     frame->phase_frame = caller->phase_frame;
     frame->phase = caller->phase;
     if (frame->native || frame->owner == OWNER_FRAMEWORK || caller->phase == PHASE_TEST ||

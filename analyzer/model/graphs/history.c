@@ -46,14 +46,15 @@ static struct group *group_for(struct history *history, const struct recording *
 {
     const struct frame *stack = frame_of(symbols, recording->stack);
     uint64_t path = frame_of(symbols, recording->context)->own_path;
-    uint64_t key = mix(mix(mix(stack->own_path, path), history->test), stack->in_backward | recording_is_empty(recording) << 1);
+    uint64_t key =
+        mix(mix(mix(stack->own_path, path), history->test), stack->in_backward | recording_is_empty(recording) << 1);
     struct group *group = &TABLE_ENSURE(history->groups_by_site, key)->group;
     if (!group->number) {
         PUSH(&history->groups, group);
         *group = (struct group){.number = history->groups.count,
                                 .by_cudagraph_trees = stack->in_cudagraph_trees,
                                 .in_backward = stack->in_backward,
- .in_test = history->test || stack->phase == PHASE_TEST};
+                                .in_test = history->test || stack->phase == PHASE_TEST};
     }
     return group;
 }
@@ -72,7 +73,8 @@ void history_add(struct history *history, struct recording *recording, const str
 void history_note_inputs(struct recording *recording)
 {
     const struct group *group = recording->group;
-    uint64_t newest_before = group->recordings.count > 1 ? group->recordings.items[group->recordings.count - 2]->newest_block : 0;
+    uint64_t newest_before =
+        group->recordings.count > 1 ? group->recordings.items[group->recordings.count - 2]->newest_block : 0;
     uint64_t known = 0, new = 0;
     FOR_EACH(input, &recording->inputs) {
         known += input->block_serial != 0;

@@ -102,7 +102,7 @@ struct group {
     VECTOR(struct recording *) recordings;
     /* The steps and passes in which it was recorded or launched: how many, and the last of them. */
     struct rounds rounds, last_active;
-    struct rounds rounds_before_gap; /* 0 unless it was in use where the size cap began to drop epochs */
+    struct rounds rounds_before_gap; /* where the size cap began to drop epochs */
 };
 
 /* Cudagraph trees capture one empty graph on purpose, to hold their pool. */

@@ -18,6 +18,13 @@ struct summarized_site {
     struct route route;
 };
 
+struct named_phase {
+    const char *kind, *name;
+    uint64_t first_step, last_step, times, microseconds;
+};
+
+typedef VECTOR(struct named_phase) named_phase_list;
+
 struct kernel_counts {
     uint64_t step, in_graphs, eager;
 };
@@ -42,7 +49,8 @@ struct out_of_memory {
 struct dropped_part {
     bool exists;
     uint64_t began, ended, first_step, last_step, last_pass;
-    unsigned omissions; /* a bit for each enum omission */
+    number_list loop_ends; /* the steps in it at which a loop ended */
+    unsigned omissions;    /* a bit for each enum omission */
 };
 
 struct process {
@@ -87,11 +95,13 @@ struct process {
         uint64_t steady_bytes; /* the most that is in use during a usual step */
         struct kernel_census kernels;
         const char *steps_from;
-        bool autotuned; /* Inductor timed kernels, as it does when its cache is cold */
+        number_list loop_ends; /* the steps at which a loop ended, in order */
+        bool autotuned;        /* Inductor timed kernels, as it does when its cache is cold */
     } digest;
 
     /* One that was read from a summary has totals and NCCL calls, but no symbols, recordings or ledger. */
     bool is_summary;
+    named_phase_list named_phases;                   /* see phases_of */
     VECTOR(struct summarized_site) summarized_sites; /* a site's `stack` counts these from 1 */
     VECTOR(struct property) remarks;                 /* those that needed the trace */
 };

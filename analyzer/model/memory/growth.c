@@ -98,7 +98,7 @@ static void note_held(const struct growth *growth, struct holder *holder, uint64
         return;
     if (!holder->sum)
         note_floor(growth, holder, step_of(growth, moment) - 1, bytes);
-    staircase_note(&holder->stairs, growth->steps, step_of(growth, moment), bytes);
+    staircase_note(&holder->stairs, step_of(growth, moment), bytes);
     holder->loop = bytes > holder->bytes_at_last_step ? moment.loop : holder->loop;
     holder->bytes_at_last_step = bytes;
 }
@@ -126,14 +126,17 @@ void growth_end_step(struct growth *growth, struct growth_moment moment)
     growth->steps = step_of(growth, moment);
 }
 
-void growth_sample(struct growth *growth, uint32_t stack, uint64_t device, uint64_t bytes, struct growth_moment moment)
+void growth_sample(struct growth *growth, struct growth_sample sample)
 {
-    struct holder *holder = holder_of(growth, stack, device);
-    holder->sum->unseen_change += bytes - holder->bytes_at_last_step;
-    note_held(growth, holder, bytes, moment);
+    struct holder *holder = holder_of(growth, sample.stack, sample.device);
+    holder->sum->unseen_change += sample.bytes - holder->bytes_at_last_step;
+    holder->bytes_at_last_step = sample.bytes;
+    holder->loop = 0;
+    staircase_note(&holder->stairs, sample.first_step, MIN(sample.least, sample.bytes));
+    staircase_note_rises(&holder->stairs, sample.first_step, sample.rises, sample.last_step, sample.bytes);
 }
 
-void growth_end_sample(struct growth *growth, struct growth_moment moment, bool loop_ended)
+void growth_end_sample(struct growth *growth, struct growth_moment moment)
 {
     open_windows(growth, moment);
     FOR_EACH(sum, &growth->sums) {
@@ -142,10 +145,6 @@ void growth_end_sample(struct growth *growth, struct growth_moment moment, bool 
         note_held(growth, *sum, (*sum)->bytes_at_last_step + (*sum)->unseen_change, moment);
         (*sum)->unseen_change = 0;
     }
-    if (loop_ended)
-        PUSH(&growth->loop_endings, (struct loop_ending){growth->earlier_samples[0], step_of(growth, moment)});
-    growth->earlier_samples[0] = growth->earlier_samples[1];
-    growth->earlier_samples[1] = growth->steps;
     growth->steps = step_of(growth, moment);
 }
 
@@ -182,8 +181,11 @@ struct quarters growth_quarters(const struct growth *growth, const struct holder
 
 double growth_between(const struct growth *growth, const struct holder *sum, uint64_t from, uint64_t to)
 {
-    uint64_t per_window = MAX(growth->steps_per_window, 1), first = from / per_window, last = (MAX(to, 1) - 1) / per_window;
-    return last > first ? ((double)floor_of(sum, last) - (double)floor_of(sum, first)) / (double)((last - first) * per_window) : 0;
+    uint64_t per_window = MAX(growth->steps_per_window, 1), first = from / per_window,
+             last = (MAX(to, 1) - 1) / per_window;
+    return last > first
+               ? ((double)floor_of(sum, last) - (double)floor_of(sum, first)) / (double)((last - first) * per_window)
+               : 0;
 }
 
 double growth_microseconds_per_step(const struct growth *growth)

@@ -20,19 +20,12 @@ struct holder {
     uint64_t windows, *floors; /* only a sum has these: the least that it held in each window of steps */
 };
 
-/* In the part that the size cap dropped, some loop ended between these steps. */
-struct loop_ending {
-    uint64_t after, by;
-};
-
 struct growth {
     VECTOR(struct holder *) by_stack; /* stack 0 is unknown stacks, so sums are apart */
     VECTOR(struct holder *) sums, all, changed;
     uint64_t steps, steps_per_window;
     uint64_t step_times[GROWTH_WINDOWS]; /* when each window began */
     uint64_t last_step_time;
-    uint64_t earlier_samples[2]; /* the steps of the two before the last */
-    VECTOR(struct loop_ending) loop_endings;
 };
 
 struct growth_moment {
@@ -47,8 +40,12 @@ void growth_end_step(struct growth *growth, struct growth_moment moment);
 void growth_note_last_work(struct growth *growth);
 
 /* Where the size cap dropped the blocks, the digest has samples of what stacks held. */
-void growth_sample(struct growth *growth, uint32_t stack, uint64_t device, uint64_t bytes, struct growth_moment moment);
-void growth_end_sample(struct growth *growth, struct growth_moment moment, bool loop_ended);
+struct growth_sample {
+    uint32_t stack;
+    uint64_t device, bytes, least, rises, first_step, last_step;
+};
+void growth_sample(struct growth *growth, struct growth_sample sample);
+void growth_end_sample(struct growth *growth, struct growth_moment moment);
 /* The blocks are known again. */
 void growth_resume(struct growth *growth, struct growth_moment moment);
 

@@ -18,7 +18,9 @@ static void merge_flights(struct staircase *stairs, bool keeps_pauses)
     }
     struct flight *kept = stairs->flights.items, *last = &LAST(&stairs->flights);
     for (const struct flight *next = kept + 1; next <= last; next++) {
-        bool stands_out = keeps_pauses && (next == last || next->pause_before > ONSET_PAUSE_FACTOR * MAX(next->longest_pause, next[1].pause_before));
+        bool stands_out =
+            keeps_pauses &&
+            (next == last || next->pause_before > ONSET_PAUSE_FACTOR * MAX(next->longest_pause, next[1].pause_before));
         if (stands_out || PARTS_WHEN_MERGED * (kept->rises + next->rises) > MAX(rises, 2 * PARTS_WHEN_MERGED)) {
             *++kept = *next;
             continue;
@@ -31,7 +33,7 @@ static void merge_flights(struct staircase *stairs, bool keeps_pauses)
     stairs->flights.count = kept + 1 - stairs->flights.items;
 }
 
-static void rise(struct staircase *stairs, uint64_t seen_before, uint64_t step, uint64_t bytes)
+static void rise(struct staircase *stairs, uint64_t first, uint64_t rises, uint64_t step, uint64_t bytes)
 {
     if (stairs->flights.count == MOST_FLIGHTS) {
         merge_flights(stairs, true);
@@ -39,9 +41,14 @@ static void rise(struct staircase *stairs, uint64_t seen_before, uint64_t step, 
             merge_flights(stairs, false);
     }
     struct flight top = stairs->flights.count ? LAST(&stairs->flights) : (struct flight){0};
-    uint64_t first = MIN(MAX(seen_before, top.last_step) + 1, step), steps = step - first + 1;
-    PUSH(&stairs->flights, (struct flight){first, top.last_bytes + MAX((bytes - top.last_bytes) / steps, 1), step, bytes,
-                                           MIN(steps, 2), first - MIN(first, top.last_step), 0});
+    step = MAX(step, top.last_step);
+    first = MIN(MAX(first, top.last_step), step);
+    rises = MAX(MIN(rises, step - first + 1), 1);
+    /* Rises that were only counted may have been uneven. */
+    uint64_t longest_pause = rises > 1 ? 2 * (step - first) / (rises - 1) : 0;
+    PUSH(&stairs->flights,
+         (struct flight){rises > 1 ? first : step, top.last_bytes + MAX((bytes - top.last_bytes) / rises, 1), step,
+                         bytes, rises, (rises > 1 ? first : step) - top.last_step, longest_pause});
 }
 
 static void fall(struct staircase *stairs, uint64_t step, uint64_t bytes)
@@ -53,7 +60,8 @@ static void fall(struct staircase *stairs, uint64_t step, uint64_t bytes)
     uint64_t held_since = lowest_lost.first_step;
     if (top->last_bytes > bytes) {
         top->rises = (uint64_t)between(bytes, top->first_bytes, top->last_bytes, 1, top->rises);
-        held_since = top->last_step = (uint64_t)between(bytes, top->first_bytes, top->last_bytes, top->first_step, top->last_step);
+        held_since = top->last_step =
+            (uint64_t)between(bytes, top->first_bytes, top->last_bytes, top->first_step, top->last_step);
         top->last_bytes = bytes;
     } else if (top->last_bytes < bytes) {
         PUSH(&stairs->flights, (struct flight){held_since, bytes, held_since, bytes, 1, lowest_lost.pause_before, 0});
@@ -62,12 +70,17 @@ static void fall(struct staircase *stairs, uint64_t step, uint64_t bytes)
     stairs->longest_fall = MAX(stairs->longest_fall, step - MIN(step, held_since));
 }
 
-void staircase_note(struct staircase *stairs, uint64_t seen_before, uint64_t step, uint64_t bytes)
+void staircase_note(struct staircase *stairs, uint64_t step, uint64_t bytes)
+{
+    staircase_note_rises(stairs, step, 1, step, bytes);
+}
+
+void staircase_note_rises(struct staircase *stairs, uint64_t first, uint64_t rises, uint64_t step, uint64_t bytes)
 {
     uint64_t top = stairs->flights.count ? LAST(&stairs->flights).last_bytes : 0;
     stairs->highest = MAX(stairs->highest, bytes);
     if (bytes > top)
-        rise(stairs, seen_before, step, bytes);
+        rise(stairs, first, rises, step, bytes);
     else if (bytes < top)
         fall(stairs, step, bytes);
 }

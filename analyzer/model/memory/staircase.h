@@ -19,8 +19,10 @@ struct staircase {
     uint64_t deepest_fall, longest_fall; /* of what was given back: the bytes, and the steps that they were held for */
 };
 
-/* It has come to hold `bytes` by the end of `step`, at some time after `seen_before`. */
-void staircase_note(struct staircase *stairs, uint64_t seen_before, uint64_t step, uint64_t bytes);
+/* It holds `bytes` at the end of `step`. */
+void staircase_note(struct staircase *stairs, uint64_t step, uint64_t bytes);
+/* The same, but if that is a rise, it came in so many parts from the step `first` on. */
+void staircase_note_rises(struct staircase *stairs, uint64_t first, uint64_t rises, uint64_t step, uint64_t bytes);
 /* On a straight line from each rise to the next. */
 double staircase_at(const struct staircase *stairs, double step);
 /* What it has held ever since that step. */

@@ -4,8 +4,8 @@ enum { MOST_SPANS = 4096 };
 
 const char *phase_kind_name(enum phase_kind kind)
 {
-    return (const char *[]){"start-up", "training", "serving", "idle", "loop", "evaluation", "checkpoint", "warm-up", "trial",
-                            "benchmark", "test"}[kind];
+    return (const char *[]){"start-up",   "training", "serving", "idle",      "loop", "evaluation",
+                            "checkpoint", "warm-up",  "trial",   "benchmark", "test"}[kind];
 }
 
 void phases_finish(struct phases *phases, uint64_t time)
@@ -44,11 +44,13 @@ static const char *name_function(const struct phases *phases, const struct frame
     return starts_with(test, frame->function) && test[strlen(frame->function)] == '[' ? test : frame->function;
 }
 
-void phases_enter(struct phases *phases, const struct symbols *symbols, const struct steps *steps, const struct frame *stack, uint64_t time)
+void phases_enter(struct phases *phases, const struct symbols *symbols, const struct steps *steps,
+                  const struct frame *stack, uint64_t time)
 {
     struct phase wanted = {.function = ""};
     if (stack->phase_frame)
-        wanted = (struct phase){.kind = stack->phase, .function = name_function(phases, frame_of(symbols, stack->phase_frame))};
+        wanted = (struct phase){.kind = stack->phase,
+                                .function = name_function(phases, frame_of(symbols, stack->phase_frame))};
     else if (!steps->loop)
         wanted.kind = PHASE_START_UP;
     else if (steps->optimizer)

@@ -29,7 +29,8 @@ struct phases {
 };
 
 const char *phase_kind_name(enum phase_kind kind);
-void phases_enter(struct phases *phases, const struct symbols *symbols, const struct steps *steps, const struct frame *stack, uint64_t time);
+void phases_enter(struct phases *phases, const struct symbols *symbols, const struct steps *steps,
+                  const struct frame *stack, uint64_t time);
 /* A server had nothing to do from then on. */
 void phases_note_idle(struct phases *phases, uint64_t step, uint64_t since);
 void phases_note_test(struct phases *phases, const char *name);

@@ -35,7 +35,10 @@ bool start_up_note_launch(struct steps *steps, struct call_site *site, uint64_t 
         }
         return true;
     }
-    const struct first_launch *first = recording && recording != launched->latest ? bsearch(&recording, steps->first_launches.items, steps->first_launches.count, sizeof *first, by_recording) : NULL;
+    const struct first_launch *first =
+        recording && recording != launched->latest
+            ? bsearch(&recording, steps->first_launches.items, steps->first_launches.count, sizeof *first, by_recording)
+            : NULL;
     launched->latest = recording;
     if (first && first->line != line) {
         uint64_t *oldest = &steps->sites.items[first->line].launched.oldest_reused;
@@ -58,7 +61,8 @@ bool find_start_up(struct steps *steps)
     }
     SORT(&lines, by_first_launch);
     size_t first_at_work = 0;
-    while (first_at_work + 1 < lines.count && only_tries_graphs(lines.items[first_at_work]) && is_used_later(lines.items[first_at_work]))
+    while (first_at_work + 1 < lines.count && only_tries_graphs(lines.items[first_at_work]) &&
+           is_used_later(lines.items[first_at_work]))
         first_at_work++;
     uint64_t work_begins = lines.count ? lines.items[first_at_work]->launched.first : 0;
     bool found = first_at_work && steps->launches + 1 >= work_begins + TURNS_OF_A_LOOP;

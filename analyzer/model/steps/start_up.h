@@ -9,7 +9,7 @@ struct launch_history {
     uint64_t latest;        /* the recording, unless it was new */
     uint64_t oldest_reused; /* of those that it was the first to launch, by another line; or 0 */
     uint64_t rounds;        /* visits with new recordings */
-    uint64_t newest_round; /* the first recording of the latest of those */
+    uint64_t newest_round;  /* the first recording of the latest of those */
     uint64_t visit_of_newest_round;
     bool warms_up;
 };

@@ -296,18 +296,11 @@ static void find_loops_of_markers(struct steps *steps)
     RELEASE(&markers);
 }
 
-const struct call_site *steps_loop(const struct steps *steps, uint32_t loop)
-{
-    static const struct call_site none;
-    return loop && loop <= steps->sites.count ? &steps->sites.items[loop - 1] : &none;
-}
-
 const char *steps_source(const struct steps *steps)
 {
-    return steps->from_ranges ? "NVTX ranges"
-           : steps->optimizer ? "optimizer"
-           : steps->step_line
-               ? (steps_are_engines(steps) ? "engine steps" : "generated tokens")
+    return steps->from_ranges            ? "NVTX ranges"
+           : steps->optimizer            ? "optimizer"
+           : steps->step_line            ? (steps_are_engines(steps) ? "engine steps" : "generated tokens")
            : steps->launches             ? "graph calls"
            : steps->recurring_allocation ? "allocations"
            : steps->step                 ? "model calls"
@@ -409,16 +402,15 @@ static void follow_loop(struct steps *steps, const struct frame *stack, const st
     uint32_t loop = 0;
     if (steps->optimizer) {
         loop = stack->optimizer_call == steps->optimizer || (site && site->in_training) ? steps->optimizer + 1 : 0;
-        steps->evaluates = loop ? false : site ? steps->loop && !stack->phase_frame && runs_batches(site) : steps->evaluates;
+        steps->evaluates = loop   ? false
+                           : site ? steps->loop && !stack->phase_frame && runs_batches(site)
+                                  : steps->evaluates;
     } else if (steps->step) {
         uint32_t marker = steps->step_line ?: steps->recurring_allocation;
         loop = marker ? marker + 1 : site ? site->loop : 0;
     }
-    if (!loop)
-        return;
-    struct call_site *first = site_for(steps, (steps->loop = loop) - 1);
-    first->loop_began = first->loop_began ?: steps->step;
-    first->loop_ended = steps->step;
+    if (loop)
+        site_for(steps, (steps->loop = loop) - 1)->loop_ended = steps->step;
 }
 
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail)
@@ -446,7 +438,8 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     if (site && site->marks_passes) {
         bool launch = activity == ACTIVITY_LAUNCH;
         bool call_repeats = entered ? site->last_pass == steps->pass : launch && is_opaque(site);
-        bool opens_loop = steps->loop && site->loop != steps->loop && !steps_are_marked(steps) && MAX(site->visits, site->launches) >= TURNS_OF_A_LOOP;
+        bool opens_loop = steps->loop && site->loop != steps->loop && !steps_are_marked(steps) &&
+                          MAX(site->visits, site->launches) >= TURNS_OF_A_LOOP;
         steps->pass += call_repeats || opens_loop || (launch && detail == steps->pass);
         site->last_pass = steps->pass;
     }

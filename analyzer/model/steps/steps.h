@@ -30,7 +30,7 @@ struct call_site {
     /* Lines that take turns are of one loop. Work is numbered through the process, from 1. */
     uint64_t first_work, last_work;
     uint32_t loop;
-    uint64_t loop_began, loop_ended; /* in steps, if it stands for its loop */
+    uint64_t loop_ended; /* the last step, if it stands for its loop */
     struct launch_history launched;
     struct turns turns;    /* of the optimizers that it calls */
     uint64_t line_entries; /* if it stands for a line of a library's step */
@@ -69,8 +69,8 @@ struct steps {
     routine_set routines;
     uint64_t work_in_calls, open_captures;
     bool optimizer_was_captured;
-    uint32_t loop;  /* one more than the call that stands for the loop under way; 0 during start-up */
-    bool evaluates; /* the latest call of a model is no part of training */
+    uint32_t loop;                  /* one more than the call that stands for the loop under way; 0 during start-up */
+    bool evaluates;                 /* the latest call of a model is no part of training */
     uint32_t step_line;             /* the line of a library that begins each step, or 0 */
     bool has_start_up, in_start_up; /* for steps that are passes: warm-up replays come first */
     uint64_t start_up_passes;
@@ -108,8 +108,6 @@ static inline bool steps_are_engines(const struct steps *steps)
     return steps->step_line && steps->routines & routines_that(ROLE_MAKES_ENGINE_STEP);
 }
 
-/* The site that stands for the loop, with its first and last step. */
-const struct call_site *steps_loop(const struct steps *steps, uint32_t loop);
 /* What marks the steps, in words. */
 const char *steps_source(const struct steps *steps);
 /* The line that a launch from this stack counts under; 0 for a backward pass. */

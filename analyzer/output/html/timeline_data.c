@@ -2,8 +2,8 @@
  * Times are microseconds since the start of the job. rows.js names the fields of the rows. */
 #include "page.h"
 
-#include "analysis/phase_text.h"
 #include "analysis/loops.h"
+#include "analysis/phase_text.h"
 #include "diff/bodies.h"
 #include "model/graphs/compare.h"
 #include "output/json/json_values.h"
@@ -231,7 +231,8 @@ static json_t *phase_spans_json(struct tables *tables)
     json_t *rows = json_array();
     for (size_t i = 0; phases->spans.count > 1 && i < MIN(phases->spans.count, MOST_PHASE_SPANS); i++) {
         const struct phase_span *span = &phases->spans.items[i];
-        APPEND(rows, ROW(time_of(tables, span->began), time_of(tables, span->ended), string(tables, name_phase(tables->process, span->phase))));
+        APPEND(rows, ROW(time_of(tables, span->began), time_of(tables, span->ended),
+                         string(tables, name_phase(tables->process, span->phase))));
     }
     return rows;
 }
@@ -254,8 +255,9 @@ static json_t *process_timeline_json(struct tables *tables, const struct timelin
         if (series->levels.count)
             APPEND(memory, memory_json(tables, series));
     }
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name", string(tables, process_name(process)), "phases", phase_spans_json(tables),
-                     "rank", rank_json(process), "begin", time_of(tables, 0), "end", time_of(tables, process->duration),
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
+                     string(tables, process_name(process)), "phases", phase_spans_json(tables), "rank",
+                     rank_json(process), "begin", time_of(tables, 0), "end", time_of(tables, process->duration),
                      "steps", spans_json(tables, &timeline->steps), "lanes", lanes, "collectives", collectives,
                      "markers", markers, "memory", memory);
 }

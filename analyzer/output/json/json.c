@@ -78,13 +78,13 @@ static json_t *gpu_json(const struct process *process, uint64_t replays, uint64_
     return object;
 }
 
-static json_t *phases_json(const struct process *process)
+static json_t *phases_json(struct process *process)
 {
     json_t *list = json_array();
-    for (const struct phase *phase = process->phases.all; phase; phase = phase->hh.next) {
+    FOR_EACH(phase, phases_of(process)) {
         json_t *object = json_object();
-        SET_TEXT(object, "kind", phase_kind_name(phase->kind));
-        SET_TEXT(object, "name", name_phase(process, phase));
+        SET_TEXT(object, "kind", phase->kind);
+        SET_TEXT(object, "name", phase->name);
         SET_NUMBER(object, "first_step", phase->first_step);
         SET_NUMBER(object, "last_step", phase->last_step);
         SET_NUMBER(object, "times", phase->times);
@@ -94,7 +94,7 @@ static json_t *phases_json(const struct process *process)
     return list;
 }
 
-static json_t *process_json(const struct process *process, bool with_setup)
+static json_t *process_json(struct process *process, bool with_setup)
 {
     const struct trace_header *header = &process->trace.header;
     json_t *object = identity_json(process);

@@ -1,12 +1,12 @@
 #include "perfetto.h"
 
 #include "analysis/loops.h"
+#include "analysis/phase_text.h"
 #include "load/second_pass.h"
 #include "model/graphs/compare.h"
 #include "model/nccl/nccl_names.h"
 #include "output/text/outcome.h"
 #include "perfetto_ranges.h"
-#include "analysis/phase_text.h"
 #include "timeline/markers.h"
 #include "timeline/memory_series.h"
 #include "timeline/step_clock.h"
@@ -164,10 +164,12 @@ static void write_recordings(struct exporter *exporter)
 static void write_phases(struct exporter *exporter)
 {
     const struct process *process = exporter->process;
-    uint64_t track = process->phases.spans.count > 1 ? perfetto_track(exporter->trace, exporter->tracks.activity, "phases") : 0;
+    uint64_t track =
+        process->phases.spans.count > 1 ? perfetto_track(exporter->trace, exporter->tracks.activity, "phases") : 0;
     for (size_t i = 0; track && i < process->phases.spans.count; i++) {
         const struct phase_span *span = &process->phases.spans.items[i];
-        perfetto_open(exporter->trace, track, EVENT_SLICE_BEGIN, exporter->start + span->began, name_phase(process, span->phase));
+        perfetto_open(exporter->trace, track, EVENT_SLICE_BEGIN, exporter->start + span->began,
+                      name_phase(process, span->phase));
         perfetto_close(exporter->trace);
         perfetto_end_slice(exporter->trace, track, exporter->start + span->ended);
     }

@@ -78,16 +78,18 @@ static const char *coverage_of(const struct kernel_counts *kernels)
     return as_percent(kernels->in_graphs, kernels->in_graphs + kernels->eager);
 }
 
-static void print_phases(const struct process *process)
+static void print_phases(struct process *process)
 {
     struct columns table = {.alignment = "lrrr"};
-    size_t row = 0, count = HASH_COUNT(process->phases.all);
+    const named_phase_list *phases = phases_of(process);
+    size_t count = phases->count;
     if (count < 2)
         return;
     ADD_ROW(&table, format("phases of %s", process_name(process)), "steps", "times", "time");
-    for (const struct phase *phase = process->phases.all; phase && row++ < MOST_PHASES; phase = phase->hh.next)
-        ADD_ROW(&table, name_phase(process, phase),
-                phase->first_step == phase->last_step ? format("%lu", phase->first_step) : format("%lu-%lu", phase->first_step, phase->last_step),
+    for (const struct named_phase *phase = phases->items; phase < phases->items + MIN(count, MOST_PHASES); phase++)
+        ADD_ROW(&table, phase->name,
+                phase->first_step == phase->last_step ? format("%lu", phase->first_step)
+                                                      : format("%lu-%lu", phase->first_step, phase->last_step),
                 as_number(phase->times), as_duration(phase->microseconds));
     if (count > MOST_PHASES)
         ADD_ROW(&table, format("... and %zu more, which --json lists", count - MOST_PHASES));

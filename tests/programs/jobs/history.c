@@ -51,7 +51,8 @@ int main(void)
     set_up();
     while (fgets(text, sizeof text, stdin)) {
         char *rest = text + 1;
-        unsigned long line = strtoul(rest, &rest, 10), slot = strtoul(rest, &rest, 10), amount = strtoul(rest, NULL, 10);
+        unsigned long line = strtoul(rest, &rest, 10), slot = strtoul(rest, &rest, 10),
+                      amount = strtoul(rest, NULL, 10);
         /* Each gives the work a stack and a line of its own. */
 #define ON_LINE(number) (line == (number) ? play(*text, slot % SLOTS, amount) : (void)0)
         ON_LINE(0);

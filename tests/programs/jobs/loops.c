@@ -150,25 +150,30 @@ static void two_loops(void)
     }
 }
 
-static void in_bursts(int bursts)
+static void in_bursts(int bursts, int replays)
 {
     for (int burst = 0; burst < bursts; burst++)
-        use_up(record(fixture.buffer, 1, 0), 100);
+        use_up(record(fixture.buffer, 1, 0), replays);
+}
+
+static void each_epoch(void)
+{
+    in_bursts(6, 100);
 }
 
 static void rarely(void)
 {
-    in_bursts(6);
+    in_bursts(6, 40);
 }
 
 static void twice_more(void)
 {
-    in_bursts(3);
+    in_bursts(3, 40);
 }
 
 static void once_more(void)
 {
-    in_bursts(2);
+    in_bursts(2, 40);
 }
 
 static void stops_late(void)
@@ -284,7 +289,7 @@ int main(int count, char **arguments)
         SCENARIO(first_step_only), SCENARIO(long_tail),
         SCENARIO(never_launched),  SCENARIO(thousands_at_start_up),
         SCENARIO(long_run),        SCENARIO(die),
-        SCENARIO(hoarded),
+        SCENARIO(hoarded),         SCENARIO(each_epoch),
     };
     (void)count;
     set_up();

@@ -8,7 +8,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainerCallback
 
 setup, faulty = [*sys.argv, "plain"][1], "faulty" in sys.argv
 random.seed(1)
-rows = [[1] * random.randint(160, 200) for _ in range(320)]
+rows = [[1] * random.randint(8, 200) for _ in range(320)]
 kept = []
 
 
@@ -44,8 +44,8 @@ settings = {
 }[setup]
 arguments = TrainingArguments(
     "out",
-    max_steps=60 if setup == "compiled" else 30,
-    per_device_train_batch_size=2,
+    max_steps=100 if setup == "compiled" else 30,
+    per_device_train_batch_size=4 if setup == "compiled" else 2,
     per_device_eval_batch_size=8,
     logging_steps=10,
     save_strategy="no",
