@@ -67,6 +67,15 @@ static struct rise latest_rise(const struct staircase *stairs, uint64_t end)
     return judge(stairs, stretch_from(stairs, 0, end), end, LEAST_RISES);
 }
 
+/* The lowest points of noise make a few low stairs too, and its last climb makes some more. */
+static bool is_more_than_noise(const struct staircase *stairs, struct rise rise)
+{
+    uint64_t top = LAST(&stairs->flights).last_step, end = MIN(rise.until, top - MIN(top, stairs->longest_fall));
+    double risen_late = staircase_at(stairs, end) - staircase_at(stairs, (rise.since + rise.until) / 2.0);
+    return risen_late >= (double)stairs->deepest_fall ||
+           stretch_from(stairs, 0, end).rises >= stretch_from(stairs, 0, rise.since).rises + RISES_AFTER_A_PAUSE;
+}
+
 /* The top of a staircase that has fallen before may be one more tooth. It proves a leak only by being far higher than
  * any, or else by what lies below it. */
 struct rise find_rise(const struct staircase *stairs, uint64_t end)
@@ -78,5 +87,6 @@ struct rise find_rise(const struct staircase *stairs, uint64_t end)
     if (!stairs->deepest_fall || (rise.bytes_per_step && risen >= TEETH_TO_OUTGROW * (double)stairs->deepest_fall))
         return rise;
     rise = latest_rise(stairs, end - MIN(end, stairs->longest_fall));
-    return rise.until - rise.since >= TEETH_TO_OUTGROW * stairs->longest_fall ? rise : (struct rise){0};
+    bool outlasts_teeth = rise.until - rise.since >= TEETH_TO_OUTGROW * stairs->longest_fall;
+    return outlasts_teeth && is_more_than_noise(stairs, rise) ? rise : (struct rise){0};
 }

@@ -52,13 +52,25 @@ static size_t read_of_process(pid_t process, const char *file, char *text, size_
     return read_start_of(path, text, size);
 }
 
-/* The name before it is in brackets, and may hold anything. */
+/* Fields are counted from 1. The second is a name in brackets, which may hold anything. */
+static long status_field(pid_t process, int field)
+{
+    char text[512];
+    read_of_process(process, "stat", text, sizeof text);
+    const char *at = strrchr(text, ')');
+    for (int passed = 2; at && passed < field; passed++)
+        at = strchr(at + 1, ' ');
+    return at ? strtol(at, NULL, 10) : 0;
+}
+
 static pid_t parent_of(pid_t process)
 {
-    char text[256];
-    read_of_process(process, "stat", text, sizeof text);
-    const char *name_end = strrchr(text, ')');
-    return name_end && strlen(name_end) > strlen(") S ") ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : 0;
+    return (pid_t)status_field(process, 4);
+}
+
+long family_start_tick(pid_t process)
+{
+    return status_field(process, 22);
 }
 
 static bool runs_our_executable(pid_t process)

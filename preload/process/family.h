@@ -10,6 +10,8 @@ enum { MOST_ANCESTORS = 8 };
 
 /* When the process began, in microseconds since 1970. */
 long family_start_time(void);
+/* When another began, in ticks since the machine did. It tells processes with the same id apart. */
+long family_start_tick(pid_t process);
 /* The parent, its parent and so on, for as long as they run this process's executable. Returns how many. */
 int family_ancestors(pid_t ancestors[MOST_ANCESTORS]);
 /* The arguments that started the job, each ending in a NUL. Returns their length. */

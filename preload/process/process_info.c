@@ -82,6 +82,7 @@ static void describe_family(void)
     int count = family_ancestors(ancestors);
     put_number("started", family_start_time());
     parent_in_job = count ? ancestors[0] : 0;
+    put_number("parent.started", count ? family_start_tick(parent_in_job) : -1);
     for (int i = 0; i < count; i++) {
         snprintf(text, sizeof text, TRACE_ANCESTOR_KEY, (unsigned)ancestors[i]);
         put_number(text, i + 1);

@@ -121,7 +121,7 @@ def test_names_stay_text(report, tmp_path):
 def test_faults_and_collectives_are_marked(report, tmp_path):
     page = report(run(tmp_path / "collectives", "steady", "reduced=8", "nodes=100").traces)
     assert "No findings" in page.inner_text("#findings")
-    assert page.evaluate(COUNTS) == {"steps": [40], "lane": [40, 1], "collectives": [40]}
+    assert page.evaluate(COUNTS) == {"phases": [2], "steps": [40], "lane": [40, 1], "collectives": [40]}
     assert "collective" in page.evaluate(COLOURS_DRAWN)
     page = report(run(tmp_path / "fault", "timed", "record", "fault", status=None).traces)
     assert "error" in page.evaluate(COLOURS_DRAWN)
@@ -140,7 +140,7 @@ def test_a_hang_is_marked(report, tmp_path):
 def test_a_long_run_is_small_and_loses_no_count(report, tmp_path):
     settings = "steps=6000", "rerecord=1", "shapes=50", "reduced=8", "leak=512", "eager=0"
     page = report(run(tmp_path / "job", "steady", *settings).traces)
-    assert page.evaluate(COUNTS) == {"steps": [6000], "lane": [6000, 6000], "collectives": [6000]}
+    assert page.evaluate(COUNTS) == {"phases": [2], "steps": [6000], "lane": [6000, 6000], "collectives": [6000]}
     highest = (
         "Math.max(...view.memory.parts.find((part) => !part.isRest && part.colour == 5).units) * data.bytesPerUnit"
     )

@@ -140,7 +140,8 @@ def test_a_job_is_read_while_it_runs_and_after_it_is_killed(tmp_path):
             finally:
                 job.kill()
         result = check(traces)
-        assert (result.status, result.alarms, len(result.json["doubts"])) == (3, [], 1), result.text
+        assert (result.status, result.alarms, len(result.json["doubts"])) == (3, [], 2), result.text
+        assert check(traces, "--allow-unfinished").status == 0
 
 
 @pytest.mark.slow

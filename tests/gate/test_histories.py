@@ -13,6 +13,11 @@ def test_each_history_gets_its_true_verdict(first, tmp_path):
         assert errors_in(story, tmp_path / str(seed)) == {story.fault} - {None}, (seed, story.habits)
 
 
+@pytest.mark.parametrize("seed", [101482, 103196, 103817, 104242])
+def test_noise_and_teeth_that_stop_with_their_loop_are_no_leak(seed, tmp_path):
+    assert "memory-growth" not in errors_in(history(seed), tmp_path)
+
+
 # Each has its fault, or what looks like one, in the part that the cap drops.
 @pytest.mark.parametrize("seed", [27, 29, 31, 76])
 def test_the_size_cap_changes_no_verdict(seed, tmp_path):

@@ -58,3 +58,9 @@ def test_a_worker_that_its_parent_ends_needs_no_flag(tmp_path):
 def test_the_flag_excuses_no_failure(tmp_path, scenario):
     result = serve(tmp_path, scenario, status=1).check("--allow-unfinished")
     assert result.status == 3 and "exited with status 1" in result.text and "pass --allow" not in result.text
+
+
+def test_workers_of_one_parent_are_one_run_though_they_take_turns(tmp_path):
+    serve(tmp_path, "two-in-turn")
+    verdict = serve(tmp_path, "two-in-turn").check().json
+    assert (len(verdict["runs"]), len(verdict["processes"])) == (2, 2)

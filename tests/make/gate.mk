@@ -8,5 +8,5 @@ MEASURE = GRAPHWATCH_TEST_BUILD=$(BUILD) PYTHONPATH=tests/harness $(TOOLS)/pytho
 measure-gate:
 	@scripts/setup-system build device test
 	@$(SUBMAKE) -s all programs
-	@$(MEASURE) 100000 5000
-	@$(MEASURE) 100000 400 capped
+	@$(MEASURE) 200000 5000
+	@$(MEASURE) 200000 400 capped

@@ -42,6 +42,10 @@ def serve():
             time.sleep(0.01)
 
 
+if scenario == "two-in-turn":
+    first = multiprocessing.get_context("fork").Process(target=serve)
+    first.start()
+    first.join()
 worker = multiprocessing.get_context("fork").Process(target=serve)
 worker.start()
 if "ends-worker" in scenario:

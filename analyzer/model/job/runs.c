@@ -54,13 +54,19 @@ static bool is_outlived(const struct process *process, const process_list *run)
     return false;
 }
 
+static bool have_one_parent(const struct process *a, const struct process *b)
+{
+    return a->is_worker && b->is_worker && process_property(a, "parent.started") && agree_on(a, b, "parent.started") &&
+           agree_on(a, b, "parent") && agree_on(a, b, "host");
+}
+
 static uint64_t *latest_of_rank(struct sorting *sorting, size_t run, long rank)
 {
     return &TABLE_ENSURE(sorting->latest_by_run_and_rank, mix(mix(0, run), rank))->number;
 }
 
 /* Ranks make one run until a rank comes again, unless it alone was restarted while the rest ran on. Other processes
- * make one if they lived at the same time, or if one `graphwatch run` started them. */
+ * make one if they lived at the same time, or if one parent or one `graphwatch run` started them. */
 static bool continues(struct sorting *sorting, const struct process *process, size_t number)
 {
     const process_list *run = &sorting->runs.items[number - 1];
@@ -72,7 +78,7 @@ static bool continues(struct sorting *sorting, const struct process *process, si
     }
     bool overlaps = false;
     FOR_EACH(member, run) {
-        overlaps |= is_alive_at_start_of(*member, process);
+        overlaps |= is_alive_at_start_of(*member, process) || have_one_parent(*member, process);
     }
     return overlaps || (process_property(process, "env.GRAPHWATCH_RUN") && agree_on(process, run->items[0], "host"));
 }
