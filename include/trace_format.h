@@ -22,12 +22,12 @@ enum {
 
 enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
 
-/* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */
 /* A property for each process of the job that this one descends from. Its value is 1 for the parent, and so on. */
 #define TRACE_ANCESTOR_KEY "ancestor.%u.level"
 /* And one for each process that it has sent a signal to end. */
 #define TRACE_ENDED_KEY "ended.%u"
 
+/* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */
 struct trace_header {
     char magic[8];
     uint32_t version;

@@ -44,7 +44,7 @@ static const char *on_evidence(const struct process *process, const struct polic
     if (process->trace.damage)
         return format("%s: %s", process->trace.name, process->trace.damage);
     if (process->trace.header.stop_errno)
-        return format("recording stopped early: %s", strerror((int)process->trace.header.stop_errno));
+        return format("recording stopped early: %s", trace_stop_reason((int)process->trace.header.stop_errno));
     return process->loss;
 }
 

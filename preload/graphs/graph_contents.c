@@ -225,7 +225,7 @@ uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before
         return 0;
     classify(contents);
     uint64_t hash = hash_body(contents), known = map_get(&bodies, hash), id = (uint32_t)known ?: ++bodies_written;
-    uint64_t epoch = trace.head_is_closed ? trace.main.chunk->epoch : 0;
+    uint64_t epoch = trace.head_is_closed ? trace.main.epoch : 0;
     *seen_before = known;
     if (!known || (known >> 32 && known >> 32 != epoch)) {
         if (!known && bodies.count == MOST_BODIES_KNOWN)

@@ -38,14 +38,7 @@ RARE bool recorder_start(void)
     return recorder_is_on();
 }
 
-/* CUDA cannot be used in the child of a process that has used it, so such a child has nothing to record. */
-static void abandon_in_child(void)
-{
-    if (recorder_state != RECORDER_IDLE)
-        recorder_set_state(RECORDER_OFF);
-}
-
-/* No signal handler is installed, since that would change the program: a trace with no ending was killed. */
+/* No signal that ends the job is caught, since that would change it: a trace with no ending was killed. */
 static void record_exit(int status, void *unused)
 {
     (void)unused;
@@ -86,7 +79,7 @@ __attribute__((constructor)) static void watch_process(void)
     real_exit = (void (*)(int))find_next("_exit");
     real_kill = (int (*)(pid_t, int))find_next("kill");
     on_exit(record_exit, NULL);
-    pthread_atfork(NULL, NULL, abandon_in_child);
+    pthread_atfork(NULL, NULL, recorder_leave_to_parent);
 }
 
 /* With every call missed, nothing else would open a trace, and the job would seem not to have used a GPU. A forked

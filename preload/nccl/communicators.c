@@ -123,7 +123,7 @@ void after_join(cu_handle communicator, uint64_t identity, int rank, int size, i
 
 void after_init_all(const cu_handle *communicators, int count)
 {
-    uint64_t identity = mix(mix(mix(0, trace.header->start_us), getpid()), recorder_now());
+    uint64_t identity = mix(mix(mix(0, trace.start_us), getpid()), recorder_now());
     for (int rank = 0; rank < count; rank++)
         add(communicators[rank], identity, rank, count, stack_in_full());
     recount_peers();

@@ -30,7 +30,7 @@ static bool has_used(unsigned eighths)
 /* A reader leaves the digest at the first epoch that it has whole, so each record follows its epoch's mark. */
 static void keep(enum record_tag tag, const void *record)
 {
-    uint32_t epoch = trace.main.chunk->epoch;
+    uint32_t epoch = trace.main.epoch;
     if (marked_epoch != epoch)
         encode_in_digest(TAG_epoch_begin, &(struct record_epoch_begin){marked_epoch = epoch});
     encode_in_digest(tag, record);

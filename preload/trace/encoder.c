@@ -40,7 +40,7 @@ static void next_chunk(struct stream *stream, uint32_t epoch, uint32_t flags)
 
 void encoder_next_epoch(bool closes_head)
 {
-    uint32_t epoch = trace.main.chunk->epoch + 1;
+    uint32_t epoch = trace.main.epoch + 1;
     if (closes_head)
         next_chunk(&trace.digest, epoch, CHUNK_OF_DIGEST);
     trace.head_is_closed = trace.digest.slot;
@@ -71,7 +71,7 @@ static __attribute__((noinline)) bool make_room(void)
         return false;
     }
     if (recorder_is_on())
-        next_chunk(out, trace.main.chunk->epoch, is_in_digest() ? CHUNK_OF_DIGEST : 0);
+        next_chunk(out, trace.main.epoch, is_in_digest() ? CHUNK_OF_DIGEST : 0);
     return true;
 }
 
@@ -151,7 +151,7 @@ static inline struct definition *unwritten(struct definition *definition)
 {
     if (UNLIKELY(is_in_digest()))
         return definition && !definition->is_lasting ? definition : NULL;
-    return definition && definition->written_in != trace.main.chunk->epoch + 1 ? definition : NULL;
+    return definition && definition->written_in != trace.main.epoch + 1 ? definition : NULL;
 }
 
 static inline void define(struct definition *definition)
@@ -160,7 +160,7 @@ static inline void define(struct definition *definition)
         return;
     definition->is_lasting |= is_in_digest() || !trace.head_is_closed;
     if (!is_in_digest())
-        definition->written_in = trace.main.chunk->epoch + 1;
+        definition->written_in = trace.main.epoch + 1;
     write_definition(definition);
 }
 

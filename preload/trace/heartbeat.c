@@ -26,7 +26,7 @@ static void *beat(void *unused)
 {
     prctl(PR_SET_NAME, "graphwatch");
     while (recorder_is_on() && !stop_if_unwanted()) {
-        __atomic_store_n(&trace.header->alive_us, recorder_now(), __ATOMIC_RELAXED);
+        IN_HEADER(__atomic_store_n(&trace.header->alive_us, recorder_now(), __ATOMIC_RELAXED));
         recorder_flush();
         nanosleep(&(struct timespec){.tv_nsec = TRACE_HEARTBEAT_US * 1000L}, NULL);
     }

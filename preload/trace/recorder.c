@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "definitions.h"
 #include "digest.h"
+#include "trace_stop.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -26,8 +27,12 @@ static pid_t owner;
 
 static inline void write_queued(enum queue_wait timeout)
 {
-    if (!queue_is_empty())
+    if (queue_is_empty())
+        return;
+    if (LIKELY(trace_file_is_intact(&trace)))
         above->write_queued(timeout);
+    else
+        recorder_give_up(STOP_CONTENTS_LOST);
 }
 
 static void stamp(void)
@@ -39,8 +44,8 @@ static void open_epoch(void)
 {
     uint32_t chunks_before = trace.main.chunks - 1;
     struct record_progress progress = recorder_progress();
-    digest_begin_state(trace.main.chunk->epoch);
-    EMIT(epoch_begin, .index = trace.main.chunk->epoch);
+    digest_begin_state(trace.main.epoch);
+    EMIT(epoch_begin, .index = trace.main.epoch);
     emit_progress(&progress);
     EMIT(peaks, .allocated = totals.peak_allocated, .reserved = totals.peak_reserved);
     above->restate();
@@ -158,6 +163,7 @@ static bool create_trace(void)
     char stem[PATH_MAX];
     if (!settings_want_this_rank() || !settings_prepare_output(stem))
         return false;
+    recorder_catch_bus_errors();
     int error = trace_file_create(&trace, stem, settings_most_bytes());
     if (error) {
         say("not recording: cannot create %s: %s. Set GRAPHWATCH_OUTPUT to a folder that can be written", trace.path,
@@ -181,7 +187,7 @@ bool recorder_open(const struct recorder_callbacks *callbacks)
     bool first = recorder_change_state(RECORDER_IDLE, RECORDER_STARTING);
     if (first) {
         above = callbacks;
-        recorder_set_state(create_trace() ? RECORDER_ON : RECORDER_OFF);
+        recorder_change_state(RECORDER_STARTING, create_trace() ? RECORDER_ON : RECORDER_OFF);
     }
     if (first && recorder_is_on()) {
         stamp();
@@ -202,22 +208,44 @@ static bool lock_before_exit(void)
     return false;
 }
 
+static void finish_records(void)
+{
+    recorder_mark_thread(true);
+    write_queued(QUEUE_WAIT_BRIEFLY);
+    stamp();
+    close_epoch();
+    int error = recorder_change_state(RECORDER_ON, RECORDER_OFF) ? trace_file_finish(&trace) : 0;
+    if (error == STOP_CONTENTS_LOST || error == ENOENT || error == ESTALE)
+        recorder_tell_of_stop(error);
+    recorder_leave();
+}
+
+static void write_ending(int exit_status)
+{
+    trace.header->end_us = recorder_now();
+    trace.header->exit_status = exit_status & 0xff;
+    __atomic_store_n(&trace.header->ending, ENDING_EXIT, __ATOMIC_RELEASE);
+}
+
 void recorder_close(int exit_status)
 {
     if (owner != getpid()) /* also the child of vfork, which shares our memory */
         return;
-    if (recorder_is_on() && lock_before_exit()) {
-        recorder_mark_thread(true);
-        write_queued(QUEUE_WAIT_BRIEFLY);
-        stamp();
-        close_epoch();
-        recorder_set_state(RECORDER_OFF);
-        trace_file_finish(&trace);
-        recorder_leave();
-    }
-    trace.header->end_us = recorder_now();
-    trace.header->exit_status = exit_status & 0xff;
-    __atomic_store_n(&trace.header->ending, ENDING_EXIT, __ATOMIC_RELEASE);
+    thread_takes_bus_errors = false; /* this may be a signal handler, with a mask of its own */
+    if (thread_is_recording)
+        bus_errors_unblock();
+    if (recorder_is_on() && lock_before_exit())
+        finish_records();
+    IN_HEADER(write_ending(exit_status));
     if (trace.is_buffered && !recorder_is_on())
         trace_file_flush(&trace);
+}
+
+void recorder_leave_to_parent(void)
+{
+    if (recorder_state == RECORDER_IDLE)
+        return;
+    recorder_set_state(RECORDER_OFF);
+    bus_errors_leave_to_job();
+    trace_file_leave_to_parent(&trace);
 }

@@ -15,6 +15,8 @@ struct recorder_callbacks {
 /* Returns true in the one thread that created the trace. */
 bool recorder_open(const struct recorder_callbacks *callbacks);
 void recorder_close(int exit_status);
+/* After a fork. CUDA cannot be used in the child of a process that has used it, so that has nothing to record. */
+void recorder_leave_to_parent(void);
 
 /* Takes the lock, writes what is queued, and stamps the records that follow with the time and the thread. False: do not
  * record. */

@@ -2,8 +2,8 @@
 
 #include "base/hot_path.h"
 #include "base/quick_clock.h"
+#include "trace_stop.h"
 
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -54,12 +54,43 @@ struct record_progress recorder_progress(void)
     return (struct record_progress){totals.launches, totals.eager_kernels, totals.tensor_events, totals.collectives};
 }
 
-void recorder_give_up(int error)
+void recorder_tell_of_stop(int error)
 {
-    if (!recorder_change_state(RECORDER_ON, RECORDER_OFF))
-        return;
-    trace.header->stop_errno = error;
+    static bool has_told;
+    if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+        say("recording stopped, and the job runs on: %s: %s", trace.path, trace_stop_reason(error));
+}
+
+static void note_stop(int error)
+{
+    IN_HEADER(trace.header->stop_errno = error);
     if (trace.is_buffered && thread_is_recording)
         trace_file_flush(&trace);
-    say("recording stopped, and the job runs on: %s: %s", trace.path, strerror(error));
+    recorder_tell_of_stop(error);
+}
+
+void recorder_give_up(int error)
+{
+    if (recorder_change_state(RECORDER_ON, RECORDER_OFF))
+        note_stop(error);
+}
+
+static bool loss_ended_recording;
+
+static void stop_for_loss(void)
+{
+    if (__atomic_exchange_n(&recorder_state, RECORDER_OFF, __ATOMIC_ACQ_REL) != RECORDER_OFF)
+        __atomic_store_n(&loss_ended_recording, true, __ATOMIC_RELAXED);
+}
+
+static void tell_of_loss(void)
+{
+    if (__atomic_exchange_n(&loss_ended_recording, false, __ATOMIC_RELAXED) && trace.header)
+        note_stop(STOP_CONTENTS_LOST);
+}
+
+void recorder_catch_bus_errors(void)
+{
+    bus_errors_catch(stop_for_loss, tell_of_loss);
+    bus_errors_unblock();
 }

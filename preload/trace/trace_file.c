@@ -1,5 +1,9 @@
-/* No descriptor stays open between chunks: programs close, count and reuse descriptors that they do not own. */
+/* No descriptor stays open between chunks, save where the lock needs one: programs close, count and reuse descriptors
+ * that they do not own. Anybody may change the file, so nothing that is read back from it decides where to write. */
 #include "trace_file.h"
+
+#include "bus_errors.h"
+#include "trace_stop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +20,8 @@
 #include <xxhash.h>
 
 enum { MAX_NAME_ATTEMPTS = 10000 };
+/* Far from the numbers that the job's own files get. */
+enum { LEAST_KEPT_DESCRIPTOR = 900 };
 
 static const struct {
 #define FIELD(kind, name) ENCODING_##kind
@@ -43,7 +49,14 @@ static void *map_part(const struct trace_file *file, int descriptor, size_t size
     if (mapping == MAP_FAILED)
         return NULL;
     madvise(mapping, size, MADV_DONTFORK);
+    if (!file->is_buffered)
+        bus_errors_guard(mapping);
     return mapping;
+}
+
+static uint32_t length_of(const struct stream *stream)
+{
+    return stream->cursor - (uint8_t *)(stream->chunk + 1);
 }
 
 static int write_part(int descriptor, const void *bytes, size_t size, off_t offset)
@@ -65,7 +78,7 @@ static int flush_stream(const struct trace_file *file, struct stream *stream, in
         return 0;
     const uint8_t *start = (const uint8_t *)stream->chunk, *unwritten = start + sizeof *stream->chunk + stream->flushed;
     off_t slot = (off_t)stream->slot_index * TRACE_CHUNK_SIZE;
-    stream->flushed = stream->chunk->length;
+    stream->flushed = length_of(stream);
     return write_part(descriptor, unwritten, stream->cursor - unwritten, slot + (unwritten - stream->slot))
                ?: write_part(descriptor, start, sizeof *stream->chunk, slot + (start - stream->slot));
 }
@@ -91,16 +104,17 @@ static int reserve_slot(int descriptor, off_t offset)
     return error ?: write_part(descriptor, zeros, sizeof zeros, offset);
 }
 
-static void seal_chunk(struct chunk_header *chunk)
+static void seal_chunk(const struct stream *stream)
 {
-    chunk->checksum = XXH3_64bits_withSeed(chunk + 1, chunk->length, chunk->sequence);
+    struct chunk_header *chunk = stream->chunk;
+    chunk->checksum = XXH3_64bits_withSeed(chunk + 1, length_of(stream), stream->chunks - 1);
     __atomic_store_n(&chunk->flags, chunk->flags | CHUNK_SEALED, __ATOMIC_RELEASE);
 }
 
 /* The epoch that is being written cannot be read without its start, so that is never given up. */
 static int take_slot(struct trace_file *file, int descriptor, uint32_t epoch, uint32_t *index)
 {
-    *index = file->header->slots;
+    *index = file->slots;
     if (*index < file->most_slots) /* the first was reserved for the header */
         return *index ? reserve_slot(descriptor, (off_t)*index * TRACE_CHUNK_SIZE) : 0;
     if (file->ring.count - file->oldest < 2 || file->ring.items[file->oldest].epoch == epoch)
@@ -131,8 +145,9 @@ static int open_chunk(struct trace_file *file, struct stream *stream, int descri
     if (!slot)
         return error ?: errno;
     if (stream->slot) {
-        seal_chunk(stream->chunk);
+        seal_chunk(stream);
         error = flush_stream(file, stream, descriptor);
+        bus_errors_unguard(stream->slot);
         munmap(stream->slot, TRACE_CHUNK_SIZE);
     }
     struct chunk_header *chunk = (struct chunk_header *)(slot + (index ? 0 : sizeof(struct whole_header)));
@@ -143,10 +158,13 @@ static int open_chunk(struct trace_file *file, struct stream *stream, int descri
                               .chunk = chunk,
                               .slot = slot,
                               .slot_index = index,
+                              .epoch = epoch,
                               .chunks = stream->chunks + 1,
                               .tickets = stream->tickets};
-    if (index == file->header->slots)
-        __atomic_store_n(&file->header->slots, index + 1, __ATOMIC_RELEASE);
+    if (index == file->slots) {
+        __atomic_store_n(&file->header->slots, ++file->slots, __ATOMIC_RELEASE);
+        file->size = (uint64_t)file->slots * TRACE_CHUNK_SIZE;
+    }
     if (stream == &file->main && file->head_is_closed &&
         !LIST_APPEND(&file->ring, ((struct reusable_slot){index, epoch})))
         return ENOMEM;
@@ -189,10 +207,11 @@ static int start_file(struct trace_file *file, int descriptor)
     flock(descriptor, LOCK_EX | LOCK_NB);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    file->start_us = now.tv_sec * 1000000ull + now.tv_nsec / 1000;
     *header = (struct trace_header){.version = TRACE_VERSION,
                                     .header_size = sizeof(struct whole_header),
                                     .chunk_size = TRACE_CHUNK_SIZE,
-                                    .start_us = now.tv_sec * 1000000ull + now.tv_nsec / 1000,
+                                    .start_us = file->start_us,
                                     .pid = getpid()};
     struct whole_header *whole = (struct whole_header *)header;
     whole->layout_header = (struct layout_header){sizeof layouts, (uint32_t)XXH3_64bits(&layouts, sizeof layouts)};
@@ -200,6 +219,61 @@ static int start_file(struct trace_file *file, int descriptor)
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
     file->header = header;
     return open_chunk(file, &file->main, descriptor, 0, CHUNK_OPENS_EPOCH);
+}
+
+static bool is_of_file(const struct trace_file *file, int descriptor, struct stat *status)
+{
+    return !fstat(descriptor, status) && status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+static int reopen(const struct trace_file *file)
+{
+    struct stat status;
+    int descriptor = open(file->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0)
+        return descriptor;
+    bool is_same = is_of_file(file, descriptor, &status);
+    if (is_same && (uint64_t)status.st_size >= file->size && trace_file_is_intact(file))
+        return descriptor;
+    close(descriptor);
+    errno = is_same ? STOP_CONTENTS_LOST : ESTALE;
+    return -1;
+}
+
+/* The job may have closed it, and may have a file of its own under that number by now. */
+static bool keeps_descriptor(const struct trace_file *file)
+{
+    struct stat status;
+    return file->kept_descriptor && is_of_file(file, file->kept_descriptor, &status);
+}
+
+static void keep_lock(struct trace_file *file, int descriptor)
+{
+    if (descriptor == file->kept_descriptor)
+        file->kept_descriptor = 0;
+    if (!file->lock_needs_descriptor || keeps_descriptor(file) || flock(descriptor, LOCK_EX | LOCK_NB))
+        return;
+    int kept = fcntl(descriptor, F_DUPFD_CLOEXEC, LEAST_KEPT_DESCRIPTOR);
+    kept = kept < 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : kept;
+    file->kept_descriptor = kept < 0 ? 0 : kept;
+}
+
+/* On an overlay file system a mapping holds the file beneath, and so the lock ends with its descriptor. */
+static void check_lock(struct trace_file *file)
+{
+    int descriptor = reopen(file);
+    if (descriptor < 0)
+        return;
+    file->lock_needs_descriptor = !flock(descriptor, LOCK_SH | LOCK_NB);
+    keep_lock(file, descriptor);
+    close(descriptor);
+}
+
+void trace_file_leave_to_parent(struct trace_file *file)
+{
+    if (keeps_descriptor(file))
+        close(file->kept_descriptor);
+    file->kept_descriptor = 0;
 }
 
 int trace_file_create(struct trace_file *file, const char *stem, uint64_t most_bytes)
@@ -212,19 +286,9 @@ int trace_file_create(struct trace_file *file, const char *stem, uint64_t most_b
     close(descriptor);
     if (error)
         unlink(file->path);
+    else
+        check_lock(file);
     return error;
-}
-
-static int reopen(const struct trace_file *file)
-{
-    struct stat status;
-    int descriptor = open(file->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    if (descriptor < 0 ||
-        (!fstat(descriptor, &status) && status.st_dev == file->device && status.st_ino == file->inode))
-        return descriptor;
-    close(descriptor);
-    errno = ESTALE;
-    return -1;
 }
 
 int trace_file_next_chunk(struct trace_file *file, struct stream *stream, uint32_t epoch, uint32_t flags)
@@ -232,6 +296,7 @@ int trace_file_next_chunk(struct trace_file *file, struct stream *stream, uint32
     int descriptor = reopen(file);
     if (descriptor < 0)
         return errno;
+    keep_lock(file, descriptor);
     int error = open_chunk(file, stream, descriptor, epoch, flags);
     close(descriptor);
     return error;
@@ -255,19 +320,19 @@ static bool detach_queue(const struct trace_file *file)
                                 PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-void trace_file_finish(struct trace_file *file)
+int trace_file_finish(struct trace_file *file)
 {
-    int descriptor = reopen(file);
+    int descriptor = reopen(file), error = descriptor < 0 ? errno : 0;
     struct stream *streams[] = {&file->main, &file->digest};
-    for (size_t i = 0; i < COUNT_OF(streams) && streams[i]->slot; i++) {
+    for (size_t i = 0; error != STOP_CONTENTS_LOST && i < COUNT_OF(streams) && streams[i]->slot; i++) {
         const struct stream *stream = streams[i];
-        seal_chunk(stream->chunk);
-        /* If it fails, the file only ends in unused space. */
-        if (descriptor >= 0 && stream->slot_index == file->header->slots - 1 &&
-            (stream->slot_index || detach_queue(file)))
-            (void)!ftruncate(descriptor,
-                             (off_t)stream->slot_index * TRACE_CHUNK_SIZE + (stream->cursor - stream->slot));
+        seal_chunk(stream);
+        if (error || stream->slot_index != file->slots - 1 || (!stream->slot_index && !detach_queue(file)))
+            continue;
+        file->size = (uint64_t)stream->slot_index * TRACE_CHUNK_SIZE + (stream->cursor - stream->slot);
+        (void)!ftruncate(descriptor, (off_t)file->size); /* if it fails, the file only ends in unused space */
     }
-    if (descriptor >= 0)
+    if (!error)
         close(descriptor);
+    return error;
 }

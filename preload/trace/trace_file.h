@@ -15,7 +15,7 @@ struct stream {
     uint8_t *cursor, *limit;
     struct chunk_header *chunk;
     uint8_t *slot; /* the mapping that holds `chunk` */
-    uint32_t slot_index, chunks;
+    uint32_t slot_index, epoch, chunks;
     struct delta_state previous;
     uint32_t written_thread;
     uint32_t tickets;
@@ -30,12 +30,15 @@ struct trace_file {
     struct stream main, digest;
     struct trace_header *header;
     struct queued_event *queue; /* NULL if the file is buffered */
-    uint32_t most_slots;
+    uint32_t slots, most_slots;
+    uint64_t start_us, size;
     /* The slots of the main stream that came after the head, oldest first from `oldest`, which go round at the cap. */
     bool head_is_closed;
     LIST_OF(struct reusable_slot) ring;
     size_t oldest;
     bool is_buffered; /* the file system cannot map it, so records reach it only when flushed */
+    bool lock_needs_descriptor;
+    int kept_descriptor; /* or 0 */
     uint64_t device, inode;
     char path[PATH_MAX];
 };
@@ -47,7 +50,15 @@ int trace_file_next_chunk(struct trace_file *file, struct stream *stream, uint32
 /* Writes out a buffered file. */
 int trace_file_flush(struct trace_file *file);
 /* Seals the last chunks, and gives back the space behind them. */
-void trace_file_finish(struct trace_file *file);
+int trace_file_finish(struct trace_file *file);
+/* In the child of a fork, which must not keep the lock once its parent has died. */
+void trace_file_leave_to_parent(struct trace_file *file);
+
+/* False once the file has been emptied or written over. */
+static inline bool trace_file_is_intact(const struct trace_file *file)
+{
+    return file->header->start_us == file->start_us;
+}
 
 /* Publishes the bytes up to `end`. */
 static inline void stream_commit(struct stream *stream, uint8_t *end)

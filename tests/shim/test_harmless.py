@@ -10,6 +10,8 @@ import pytest
 from harness import PROGRAMS, SHIM, source_of
 from shim_harness import Trace, facts, run
 
+SIGNAL_CALLS = {"sigaction", "signal", "sysv_signal", "__sysv_signal", "sigprocmask", "pthread_sigmask"}
+
 
 def assert_unchanged(tmp_path, *command):
     outcomes = []
@@ -98,4 +100,4 @@ def test_shim_links_only_libc():
 def test_shim_exports_only_what_it_intercepts():
     exports = [line.split()[-1] for line in output_of("nm", "--dynamic", "--defined-only", SHIM).splitlines()]
     others = {name for name in exports if not re.match(r"cu(pti)?[A-Z]|nccl[A-Z]|_ZN3c10", name)}
-    assert others == {"dlsym", "getenv", "_exit", "_Exit", "kill"}
+    assert others == {"dlsym", "getenv", "_exit", "_Exit", "kill"} | SIGNAL_CALLS

@@ -81,25 +81,86 @@ static void be_killed_at_the_set_time(void)
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = strtol(variable("KILL_NS"), 0, 10)}, NULL));
 }
 
-static void delete_folder(void)
+static const char *own_trace(void)
 {
     glob_t traces;
     REQUIRE(chdir(variable("GRAPHWATCH_OUTPUT")));
     REQUIRE(glob("*.gwt", 0, NULL, &traces));
-    REQUIRE(rename(traces.gl_pathv[0], "../moved.gwt"));
+    return traces.gl_pathv[0];
+}
+
+static void delete_folder(void)
+{
+    REQUIRE(rename(own_trace(), "../moved.gwt"));
     REQUIRE(rmdir(variable("GRAPHWATCH_OUTPUT")));
+}
+
+static void empty_trace(void)
+{
+    REQUIRE(truncate(own_trace(), 0));
+}
+
+static void shorten_trace(void)
+{
+    REQUIRE(truncate(own_trace(), TRACE_CHUNK_SIZE));
+}
+
+static void delete_trace(void)
+{
+    REQUIRE(unlink(own_trace()));
+}
+
+static void overwrite_trace(void)
+{
+    FILE *file = fopen(own_trace(), "w");
+    for (unsigned i = 0; i < MIB; i++)
+        fwrite(&(uint32_t){i * 2654435761u}, sizeof(uint32_t), 1, file);
+    REQUIRE(fclose(file));
+}
+
+static void *empty_trace_soon(void *unused)
+{
+    usleep(strtol(variable("DELAY_US"), NULL, 10));
+    empty_trace();
+    return unused;
+}
+
+static void empty_trace_in_background(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, empty_trace_soon, NULL));
+    REQUIRE(pthread_detach(thread));
+}
+
+static void block_all_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &all, NULL));
+}
+
+static void exit_at_bus_error(int number)
+{
+    _exit(number);
+}
+
+static void handle_bus_errors(void)
+{
+    signal(SIGBUS, exit_at_bus_error);
 }
 
 /* As when a file system drops pages that it could not write: the end of the first slot is as it was at the start. */
 static void lose_queued_event(void)
 {
     static const char zeros[TRACE_QUEUE_BYTES];
-    glob_t traces;
     report_block(fixture.buffer, BLOCK);
-    REQUIRE(chdir(variable("GRAPHWATCH_OUTPUT")));
-    REQUIRE(glob("*.gwt", 0, NULL, &traces));
-    require(pwrite(open(traces.gl_pathv[0], O_WRONLY), zeros, sizeof zeros, TRACE_CHUNK_SIZE - sizeof zeros) < 0,
-            "pwrite");
+    require(pwrite(open(own_trace(), O_WRONLY), zeros, sizeof zeros, TRACE_CHUNK_SIZE - sizeof zeros) < 0, "pwrite");
+}
+
+static void wait_for_input(void)
+{
+    tell("waiting", 1);
+    getchar();
 }
 
 static void limit_file_size_to_nothing(void)
@@ -235,6 +296,14 @@ int main(int argument_count, char **arguments)
         SCENARIO(work_for_ever),
         SCENARIO(be_killed_at_the_set_time),
         SCENARIO(delete_folder),
+        SCENARIO(empty_trace),
+        SCENARIO(shorten_trace),
+        SCENARIO(delete_trace),
+        SCENARIO(overwrite_trace),
+        SCENARIO(empty_trace_in_background),
+        SCENARIO(block_all_signals),
+        SCENARIO(handle_bus_errors),
+        SCENARIO(wait_for_input),
         SCENARIO(lose_queued_event),
         SCENARIO(limit_file_size_to_nothing),
         SCENARIO(use_up_descriptors),
