@@ -26,6 +26,9 @@ enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
 #define TRACE_ANCESTOR_KEY "ancestor.%u.level"
 /* And one for each process that it has sent a signal to end. */
 #define TRACE_ENDED_KEY "ended.%u"
+/* One for each function that was called and whose work is not followed, and for each of the shim's tables that filled. */
+#define TRACE_UNFOLLOWED_PREFIX "unfollowed."
+#define TRACE_FULL_PREFIX "full."
 
 /* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */
 struct trace_header {

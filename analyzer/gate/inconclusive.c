@@ -8,6 +8,7 @@
 #include "evidence/deaths.h"
 #include "model/job/family.h"
 #include "support/words.h"
+#include "trace_stop.h"
 
 /* Says something of a process, or returns NULL. */
 typedef const char *remark(const struct process *process, const struct policy *policy);

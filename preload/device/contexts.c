@@ -5,6 +5,27 @@
 
 static cu_handle primaries[TRACE_MAX_DEVICES];
 
+static uint64_t in_use;
+
+void note_device_in_use(unsigned device)
+{
+    __atomic_fetch_or(&in_use, UINT64_C(1) << device % TRACE_MAX_DEVICES, __ATOMIC_RELAXED);
+}
+
+uint64_t devices_in_use(void)
+{
+    return __atomic_load_n(&in_use, __ATOMIC_RELAXED);
+}
+
+unsigned device_of_context(cu_handle context)
+{
+    if (!context || DRIVER(cuCtxPushCurrent_v2, context))
+        return current_device();
+    unsigned device = current_device();
+    (void)DRIVER(cuCtxPopCurrent_v2, &context);
+    return device;
+}
+
 cu_handle primary_context(int device)
 {
     return device >= 0 && device < TRACE_MAX_DEVICES ? __atomic_load_n(&primaries[device], __ATOMIC_RELAXED) : NULL;

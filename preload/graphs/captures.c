@@ -1,6 +1,7 @@
 #include "captures.h"
 
 #include "device/device_memory.h"
+#include "graph_contents.h"
 #include "graph_origins.h"
 #include "hints/pool_hint.h"
 #include "kernels/eager.h"
@@ -38,7 +39,7 @@ static void note_test(void)
 {
     static uint32_t latest;
     const char *test = current_test();
-    uint32_t name = hash_bytes(test, strlen(test)) != inherited_test ? intern_string(test) : 0;
+    uint32_t name = hash_bytes(test, strlen(test)) != inherited_test ? intern_jobs_string(test) : 0;
     if (name != latest)
         EMIT(test_name, .name = latest = name);
 }
@@ -62,6 +63,16 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
     note_test();
     EMIT(capture_begin, .capture = state.capture, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
     recorder_leave();
+}
+
+/* The graph keeps its nodes, and each gets its work anew. */
+void on_recapture_begin(cu_handle stream, int mode, cu_handle graph)
+{
+    if (!recorder_enter())
+        return;
+    origins_forget(graph);
+    recorder_leave();
+    on_capture_begin(stream, mode, graph);
 }
 
 /* Ending a capture on a stream that merely joined it breaks it, but leaves it open. That counts as its end in the
@@ -180,6 +191,25 @@ void on_copy(cu_handle stream)
 {
     if (any_capture_is_open())
         note_work(stream, NULL, "copy", true);
+}
+
+/* A batch becomes any number of nodes, which are the graph's latest. */
+void on_batched_copy(cu_handle stream)
+{
+    if (!any_capture_is_open())
+        return;
+    struct capture_state state = capture_state_of(stream);
+    if (!state.is_capturing)
+        return note_uncaptured(stream, NULL, "copy");
+    handle_list nodes = {0};
+    RELAXED_SCOPE;
+    for (size_t left = state.graph && graph_list_nodes(state.graph, &nodes) ? nodes.count : 0; left--;) {
+        state.last_node = nodes.items[left];
+        if (!note_new_node(&state))
+            break;
+        pageable_check_captured(state.last_node, state.capture);
+    }
+    free(nodes.items);
 }
 
 void on_memset(cu_handle stream)

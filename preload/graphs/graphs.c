@@ -4,6 +4,7 @@
 #include "base/handle_cache.h"
 #include "base/hot_path.h"
 #include "cupti/gpu_time.h"
+#include "device/contexts.h"
 #include "device/device_memory.h"
 #include "graph_contents.h"
 #include "graph_origins.h"
@@ -94,6 +95,7 @@ struct before_instantiate before_instantiate(void)
 {
     gpu_time_start();
     struct before_instantiate before = {.device = current_device(), .range = nvtx_out_begin("instantiate")};
+    note_device_in_use(before.device);
     before.device_bytes = device_memory_used(before.device);
     before.host_bytes = resident_bytes();
     before.time = recorder_now();

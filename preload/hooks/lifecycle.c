@@ -3,6 +3,7 @@
 #include "base/hot_path.h"
 #include "missed_calls.h"
 #include "process/family.h"
+#include "process/interrupts.h"
 #include "process/process_info.h"
 #include "python/python_stack.h"
 #include "stack/native_stack.h"
@@ -30,6 +31,7 @@ RARE bool recorder_start(void)
     python_stack_prepare();
     native_stack_prepare();
     if (recorder_open(&subject_callbacks)) {
+        interrupts_watch();
         describe_libraries();
         report_missed_calls();
     }
@@ -68,6 +70,8 @@ EXPORT int kill(pid_t process, int signal)
 {
     int saved_errno = errno;
     family_note_signal(process, signal);
+    if (signal == SIGINT && recorder_is_on() && process == getpid()) /* as Python ends after Ctrl-C */
+        recorder_flush();
     errno = saved_errno;
     return real_kill ? real_kill(process, signal) : (int)syscall(SYS_kill, process, signal);
 }

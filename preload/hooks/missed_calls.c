@@ -1,7 +1,10 @@
 #include "missed_calls.h"
 
 #include "lookup/driver.h"
+#include "trace/definitions.h"
 #include "trace/recorder.h"
+#include "trace/writer.h"
+#include "unknown_forms.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -15,6 +18,10 @@ enum { MOST_NAMED = 4, TEXT_SIZE = 256, CU_ERROR_SHUT_DOWN = 4 };
 
 static bool saw_init, saw_lookup, saw_unwrapped, opened_at_exit;
 static const void *unwrapped[HOOK_COUNT];
+
+__attribute__((used)) void *unknown_form_targets[UNKNOWN_FORMS];
+__attribute__((used)) bool unknown_form_was_called[UNKNOWN_FORMS];
+static enum hook_id unknown_form_relatives[UNKNOWN_FORMS];
 
 static const char *file_name(const char *path)
 {
@@ -48,16 +55,19 @@ static bool are_relatives(enum hook_id a, enum hook_id b)
 }
 
 /* A tool either hands out a function of its own, or exports one, to which the wrapper forwards. */
+static const char *tool_behind(enum hook_id id, const void *function)
+{
+    const char *tool = tool_at(function);
+    for (enum hook_id other = 0; other < HOOK_COUNT && !tool; other++)
+        tool = are_relatives(id, other) ? tool_at(hook_target(other, NULL)) : NULL;
+    return tool;
+}
+
 static const char *tool_behind_unwrapped(void)
 {
     const char *tool = NULL;
-    for (enum hook_id id = 0; id < HOOK_COUNT && !tool; id++) {
-        if (!LOAD(unwrapped[id]))
-            continue;
-        tool = tool_at(LOAD(unwrapped[id]));
-        for (enum hook_id other = 0; other < HOOK_COUNT && !tool; other++)
-            tool = are_relatives(id, other) ? tool_at(hook_target(other, NULL)) : NULL;
-    }
+    for (enum hook_id id = 0; id < HOOK_COUNT && !tool; id++)
+        tool = LOAD(unwrapped[id]) ? tool_behind(id, LOAD(unwrapped[id])) : NULL;
     return tool;
 }
 
@@ -152,6 +162,39 @@ void missed_calls_note_unwrapped(enum hook_id id, const void *function)
         return;
     describe_unwrapped(reason);
     recorder_note_loss(reason);
+}
+
+void *missed_calls_stub_for(enum hook_id relative, void *function)
+{
+    bool is_drivers = !tool_behind(relative, function);
+    for (size_t form = 0; is_drivers && form < UNKNOWN_FORMS; form++) {
+        void *target = NULL;
+        if (!__atomic_compare_exchange_n(&unknown_form_targets[form], &target, function, false, __ATOMIC_ACQ_REL,
+                                         __ATOMIC_ACQUIRE) &&
+            target != function)
+            continue;
+        STORE(unknown_form_relatives[form], relative);
+        return (void *)unknown_form_stubs[form];
+    }
+    missed_calls_note_unwrapped(relative, function);
+    return function;
+}
+
+void missed_calls_write_unknown_forms(void)
+{
+    static bool is_written[UNKNOWN_FORMS], has_said;
+    for (size_t form = 0; form < UNKNOWN_FORMS; form++) {
+        if (is_written[form] || !LOAD(unknown_form_was_called[form]))
+            continue;
+        char reason[TEXT_SIZE];
+        enum hook_id id = LOAD(unknown_form_relatives[form]);
+        snprintf(reason, sizeof reason, "calls of %.*s went unrecorded: the driver has a form that is new to graphwatch",
+                 base_length(id), hooks[id].name);
+        EMIT(loss, .reason = intern_string(reason));
+        if (!has_said)
+            say("%s", reason);
+        is_written[form] = has_said = true;
+    }
 }
 
 static int find_driver(struct dl_phdr_info *library, size_t size, void *unused)

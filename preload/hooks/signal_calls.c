@@ -1,7 +1,8 @@
-/* The job reads and sets its own action for SIGBUS, though the trace's handler stands in front of it. These can be
+/* The job reads and sets its own actions for signals, though the shim stands in front of two of them. These can be
  * called before any constructor, and inside signal handlers. */
 #include "lookup/real_functions.h"
 #include "trace/bus_errors.h"
+#include "trace/job_signals.h"
 
 #define REAL(name) (__atomic_load_n(&real_##name, __ATOMIC_RELAXED) ?: find_##name())
 #define DECLARE_REAL(name) \
@@ -24,9 +25,9 @@
     type name parameters \
     { \
         __typeof__(name) *real = REAL(name); \
-        struct stepping_aside aside = bus_errors_step_aside(number); \
+        struct stepping_aside aside = job_signals_step_aside(number); \
         type result = real arguments; \
-        bus_errors_step_back(aside); \
+        job_signals_step_back(aside); \
         return result; \
     }
 #define SETS_HANDLER(name) SETS_ACTION(sighandler_t, name, (int number, sighandler_t handler), (number, handler))

@@ -8,14 +8,16 @@
 #include "memory/holdings.h"
 #include "memory/memory.h"
 #include "memory/tensors.h"
+#include "missed_calls.h"
 #include "nccl/call_counts.h"
 #include "nvtx/ranges.h"
+#include "process/interrupts.h"
 #include "process/process_info.h"
 #include "stack/stacks.h"
 
 /* In the order of their records: a reader needs the segments before the tensors that lie in them. */
 static const struct subject {
-    void (*restate)(void), (*flush)(void);
+    void (*restate)(void), (*flush)(void), (*write_news)(void);
 } subjects[] = {
     {.restate = stacks_begin_epoch},
     {.restate = holdings_begin_count},
@@ -29,6 +31,9 @@ static const struct subject {
     {.flush = eager_names_write},
     {.flush = describe_family_changes},
     {.restate = holdings_end_count, .flush = holdings_write},
+    {.write_news = interrupts_write},
+    {.write_news = describe_full_tables},
+    {.write_news = missed_calls_write_unknown_forms},
 };
 
 static void restate_all(void)
@@ -43,6 +48,13 @@ static void flush_all(void)
     for (const struct subject *subject = subjects; subject < subjects + COUNT_OF(subjects); subject++)
         if (subject->flush)
             subject->flush();
+}
+
+static void write_all_news(void)
+{
+    for (const struct subject *subject = subjects; subject < subjects + COUNT_OF(subjects); subject++)
+        if (subject->write_news)
+            subject->write_news();
 }
 
 static inline void expect_event(const struct queued_event *event)
@@ -64,4 +76,4 @@ static CALLEES_INLINED void write_queued(enum queue_wait timeout)
     queue_write(timeout, expect_event, write_event);
 }
 
-const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, describe_process};
+const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, write_all_news, describe_process};

@@ -21,6 +21,7 @@
 #include "nccl/collectives.h"
 #include "nccl/communicators.h"
 #include "nccl/nccl_thread.h"
+#include "process/process_info.h"
 
 #include <errno.h>
 #include <string.h>
@@ -85,7 +86,7 @@ static void wrap_entry_point(const char *name, void **function)
         relative = id;
     }
     if (relative != HOOK_COUNT)
-        missed_calls_note_unwrapped(relative, *function);
+        *function = missed_calls_stub_for(relative, *function);
 }
 
 static __attribute__((noinline)) void on_unusual_launch(cu_handle function, cu_handle stream)
@@ -105,6 +106,12 @@ static inline __attribute__((always_inline)) void on_kernel_launch(cu_handle fun
 
 #define NOTHING (void)0
 #define ON(handle) (call.stream = (handle) ?: default_stream)
+/* For a call whose work is not followed. The report names it. */
+#define NOTE_UNFOLLOWED(name) \
+    ({ \
+        static bool is_described; \
+        describe_unfollowed_call(TRACE_UNFOLLOWED_PREFIX name, &is_described); \
+    })
 /* Follows the wrapper's `if (!call.result)`, and ends it. */
 #define ALWAYS(statement) \
     { \

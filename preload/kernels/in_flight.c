@@ -3,6 +3,8 @@
 #include "base/containers.h"
 #include "base/hot_path.h"
 #include "base/quick_clock.h"
+#include "device/contexts.h"
+#include "lookup/driver.h"
 #include "lookup/streams.h"
 #include "trace/queue.h"
 #include "trace/recorder.h"
@@ -23,10 +25,11 @@ static struct {
 } order HOT_DATA;
 
 static struct kernel_ring *rings;
-static uint64_t finished_before;             /* a turn */
-static struct map finished_before_by_stream; /* likewise */
+static uint64_t finished_before[TRACE_MAX_DEVICES]; /* a turn */
+static struct map finished_before_by_stream;        /* likewise */
 static uint64_t graphs_launched;
 static struct map last_graph_by_stream; /* the value of graphs_launched, for streams not waited for since */
+static struct map last_graph_waited_for; /* with several devices, by stream and device */
 
 static uint64_t begin_turn(void)
 {
@@ -75,27 +78,58 @@ struct launch_mark before_wait(void)
     return (struct launch_mark){begin_turn(), LOAD(graphs_launched)};
 }
 
+static bool is_default(cu_handle stream)
+{
+    return !stream || stream == CU_LEGACY_STREAM || stream == CU_PER_THREAD_STREAM;
+}
+
+/* Each device has default streams of its own, under the same handles. */
+static uint64_t key_on(unsigned device, cu_handle stream, uint64_t key)
+{
+    return is_default(stream) ? mix(key, device + 1) : key;
+}
+
+static bool is_only_device(unsigned device)
+{
+    return !(devices_in_use() & ~(UINT64_C(1) << device));
+}
+
+/* Which device a launch was for is left to the reader, who knows the executable's. */
+static void write_wait_on(struct record_synchronized_on wait, uint64_t key, uint64_t last_graph)
+{
+    if (last_graph > map_get(&last_graph_waited_for, key) && map_put(&last_graph_waited_for, key, last_graph))
+        emit_synchronized_on(&wait);
+}
+
 void on_stream_finished(cu_handle stream, struct launch_mark mark)
 {
+    unsigned device = is_default(stream) ? current_device() % TRACE_MAX_DEVICES : 0;
     if (!recorder_enter())
         return;
-    uint64_t key = stream_key(stream), last = map_get(&last_graph_by_stream, key);
+    uint64_t last = map_get(&last_graph_by_stream, stream_key(stream)), key = key_on(device, stream, stream_key(stream));
     if (mark.turn > map_get(&finished_before_by_stream, key))
         map_put(&finished_before_by_stream, key, mark.turn);
-    if (last && last <= mark.graphs) {
+    bool covers_graphs = last && last <= mark.graphs;
+    if (covers_graphs && is_default(stream) && !is_only_device(device)) {
+        write_wait_on((struct record_synchronized_on){device, .stream = (uintptr_t)stream}, key, last);
+    } else if (covers_graphs) {
         EMIT(synchronized, .stream = (uintptr_t)stream);
-        map_take(&last_graph_by_stream, key);
+        map_take(&last_graph_by_stream, stream_key(stream));
     }
     recorder_leave();
 }
 
-void on_context_finished(struct launch_mark mark)
+void on_context_finished(cu_handle context, struct launch_mark mark)
 {
+    unsigned device = device_of_context(context) % TRACE_MAX_DEVICES;
     if (!recorder_enter())
         return;
-    if (mark.turn > finished_before)
-        finished_before = mark.turn;
-    if (last_graph_by_stream.count && graphs_launched == mark.graphs) {
+    if (mark.turn > finished_before[device])
+        finished_before[device] = mark.turn;
+    bool covers_graphs = last_graph_by_stream.count && graphs_launched == mark.graphs;
+    if (covers_graphs && !is_only_device(device)) {
+        write_wait_on((struct record_synchronized_on){device, .whole_context = true}, device + 1, graphs_launched);
+    } else if (covers_graphs) {
         EMIT(synchronized, .whole_context = true);
         map_clear(&last_graph_by_stream);
     }
@@ -116,12 +150,19 @@ static struct kernel_ring *ring_with_newest_unread(void)
     return newest;
 }
 
+/* To ask for the device of each launch would cost too much, so a kernel has finished once it has on all that it may have
+ * been for. */
 static bool has_finished(const struct kernel_ring *ring, const struct recent_kernel *kernel)
 {
     cu_handle stream = LOAD(kernel->stream);
     uint64_t turn = LOAD(kernel->turn),
              key = stream == CU_PER_THREAD_STREAM ? ring->own_stream_key : stream_key(stream);
-    return turn < finished_before || turn < map_get(&finished_before_by_stream, key);
+    for (uint64_t left = devices_in_use() ?: 1; left; left &= left - 1) {
+        unsigned device = __builtin_ctzll(left);
+        if (turn >= finished_before[device] && turn >= map_get(&finished_before_by_stream, key_on(device, stream, key)))
+            return false;
+    }
+    return true;
 }
 
 void in_flight_write_kernels(void)

@@ -33,7 +33,7 @@ void in_flight_take_turn(struct kernel_ring *ring);
 void in_flight_add_kernel(struct kernel_ring *ring, uint64_t launch, cu_handle stream);
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);
-void on_context_finished(struct launch_mark mark);
+void on_context_finished(cu_handle context, struct launch_mark mark);
 
 /* These need the recorder's lock. */
 void in_flight_add_ring(struct kernel_ring *ring);

@@ -35,7 +35,7 @@ static bool read_parameters(struct kernel_info *info, cu_handle handle, bool is_
 /* Needs the lock, and takes the parameters over. */
 static struct kernel_info *intern_kernel(struct kernel_info found, const char *name, bool parameters_known)
 {
-    uint32_t name_id = intern_string(name);
+    uint32_t name_id = intern_jobs_string(name);
     size_t parameter_bytes = found.parameters.count * sizeof *found.parameters.items;
     uint64_t hash = mix(hash_bytes(found.parameters.items, parameter_bytes), name_id);
     struct kernel_info *known = (struct kernel_info *)map_get(&by_description, hash);

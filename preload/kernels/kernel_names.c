@@ -35,7 +35,7 @@ static RARE uint32_t look_up(cu_handle function)
         const char *name = ask_driver(function);
         if (!recorder_enter())
             return 0;
-        known = intern_string(name) + 1;
+        known = intern_jobs_string(name) + 1;
         map_put(&by_handle, (uintptr_t)function, known);
     }
     handle_cache_put(&cache, function, known - 1);

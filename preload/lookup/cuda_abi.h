@@ -17,7 +17,7 @@ enum { NCCL_INTERNAL_ERROR = 3, NCCL_IN_PROGRESS = 7, NCCL_NO_COLOR = -1 };
 enum { CU_MODE_RELAXED = 2 };
 enum { CU_NOT_CAPTURING = 0, CU_CAPTURE_ACTIVE = 1 };
 enum { CU_HOST_MEMORY = 1, CU_ARRAY_MEMORY = 3, CU_UNIFIED_MEMORY = 4 };
-enum { CU_LOCATION_DEVICE = 1 };
+enum { CU_LOCATION_DEVICE = 1, CU_LOCATION_PART_OF_DEVICE = 6 };
 enum { CU_POINTER_MEMORY_TYPE = 2, CU_POINTER_DEVICE = 9, CU_POINTER_POOL = 17 };
 enum { CU_POOL_RESERVED = 5, CU_GRAPH_MEMORY_RESERVED = 2 };
 enum { CU_NODE_ALLOCATION = 10, CU_NODE_FREE = 11, CU_NODE_CONDITIONAL = 13 };
@@ -72,6 +72,14 @@ struct cu_memset_node {
 struct cu_allocation_properties {
     int type, handle_types, location_type, location_id;
 };
+
+/* -1 if it is on the host. For a part of a device, the id's first byte is the device and its second the part. */
+static inline int device_of_location(const struct cu_allocation_properties *properties)
+{
+    return properties->location_type == CU_LOCATION_DEVICE           ? properties->location_id
+           : properties->location_type == CU_LOCATION_PART_OF_DEVICE ? properties->location_id & UINT8_MAX
+                                                                     : -1;
+}
 
 struct cu_allocation_node {
     struct cu_allocation_properties pool; /* a pool's properties open with the same fields */

@@ -34,6 +34,7 @@ static void record_outcome(int result, struct record_allocate record, cu_handle 
     if (!is_worth_recording(result) || (!result && !record.address))
         return;
     describe_device(record.device);
+    note_device_in_use(record.device);
     record.stack = stack_in_full();
     record.by_nccl = inside_nccl();
     if (result) {
@@ -53,17 +54,22 @@ void on_allocate(int result, struct record_allocate allocation)
     record_outcome(result, allocation, outlives_context ? NULL : current_context());
 }
 
+static unsigned device_charged_for(const struct cu_allocation_properties *properties)
+{
+    return device_of_location(properties) < 0 ? current_device() : (unsigned)device_of_location(properties);
+}
+
 void on_create_physical(int result, const uint64_t *handle, size_t size,
                         const struct cu_allocation_properties *properties)
 {
     if (!is_worth_recording(result))
         return;
-    bool on_device = properties->location_type == CU_LOCATION_DEVICE;
+    bool on_device = device_of_location(properties) >= 0;
     record_outcome(result,
                    (struct record_allocate){.kind = on_device ? MEMORY_PHYSICAL : MEMORY_PHYSICAL_HOST,
                                             .address = result ? 0 : *handle,
                                             .size = size,
-                                            .device = on_device ? (unsigned)properties->location_id : current_device()},
+                                            .device = device_charged_for(properties)},
                    NULL);
 }
 
@@ -93,9 +99,9 @@ static unsigned device_of_captured_allocation(cu_handle stream)
     cu_handle last = capture_state_of(stream).last_node;
     struct cu_allocation_node node = {0};
     if (!last || DRIVER(cuGraphNodeGetType, last, &kind) || kind != CU_NODE_ALLOCATION ||
-        DRIVER(cuGraphMemAllocNodeGetParams, last, &node) || node.pool.location_type != CU_LOCATION_DEVICE)
+        DRIVER(cuGraphMemAllocNodeGetParams, last, &node))
         return current_device();
-    return node.pool.location_id;
+    return device_charged_for(&node.pool);
 }
 
 void on_allocate_in_stream(int result, const cu_address *address, size_t size, cu_handle pool, cu_handle stream)
@@ -126,12 +132,11 @@ void on_allocation_node(int result, const struct cu_allocation_node *node)
 {
     if (!is_worth_recording(result))
         return;
-    bool on_device = node->pool.location_type == CU_LOCATION_DEVICE;
     record_outcome(result,
                    (struct record_allocate){.kind = MEMORY_GRAPH,
                                             .address = result ? 0 : node->address,
                                             .size = node->bytes,
-                                            .device = on_device ? (unsigned)node->pool.location_id : current_device()},
+                                            .device = device_charged_for(&node->pool)},
                    NULL);
 }
 

@@ -7,7 +7,8 @@
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
-enum { MAX_RECORDS = 4096 };
+/* A loop may capture the same copy for ever. Past this many records, each stack gets only one. */
+enum { RECORDS_OF_ANY_STACK = 4096 };
 
 /* This form of the query answers for any pointer, and so puts no error in the program's log. */
 static bool driver_disowns(cu_address address)
@@ -20,17 +21,17 @@ static bool driver_disowns(cu_address address)
 static void check_side(const struct cu_copy_side *side, struct record_pageable_copy record)
 {
     static unsigned written;
+    static struct map stacks;
     record.address = copy_side_start(side);
-    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) ||
-        __atomic_load_n(&written, __ATOMIC_RELAXED) >= MAX_RECORDS || !driver_disowns(record.address))
+    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) || !driver_disowns(record.address))
         return;
     record.stack = stack_in_full();
     if (!recorder_enter())
         return;
     /* The driver also disowns device addresses with no memory behind them yet, such as an allocation node's. */
-    if (!memory_covers(record.address)) {
+    if (!memory_covers(record.address) && (written < RECORDS_OF_ANY_STACK || !map_get(&stacks, record.stack + 1))) {
         emit_pageable_copy(&record);
-        __atomic_store_n(&written, written + 1, __ATOMIC_RELAXED);
+        map_put(&stacks, record.stack + 1, ++written);
     }
     recorder_leave();
 }

@@ -33,6 +33,8 @@ void nccl_forget_counts(cu_handle communicator)
     for (size_t i = counts.count; i--;) {
         if (counts.items[i].communicator != (uintptr_t)communicator)
             continue;
+        if (trace.head_is_closed) /* no epoch will restate it */
+            digest_keep(TAG_live_calls, &counts.items[i]);
         map_put(&count_numbers, key_of(&counts.items[--counts.count]), i + 1);
         map_take(&count_numbers, key_of(&counts.items[i]));
         counts.items[i] = counts.items[counts.count];

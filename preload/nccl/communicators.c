@@ -157,10 +157,14 @@ uint64_t before_grow(cu_handle parent, const struct nccl_id *id, int rank, int s
     return identity;
 }
 
+/* NCCL's getters call ncclCommGetAsyncError through our wrapper, which must not take that for the program's call. */
 static bool ask(const char *query, cu_handle communicator, int *answer)
 {
     int (*function)(cu_handle, int *) = (int (*)(cu_handle, int *))find_real(LIBRARY_NCCL, query, NULL);
-    return function && !function(communicator, answer);
+    nccl_enter();
+    bool is_answered = function && !function(communicator, answer);
+    nccl_leave();
+    return is_answered;
 }
 
 static bool is_ready(cu_handle communicator)

@@ -105,6 +105,23 @@ void describe_family_changes(void)
     parent_in_job = 0;
 }
 
+void describe_full_tables(void)
+{
+    static unsigned described;
+    unsigned fresh = definitions_full_tables() & ~described;
+    described |= fresh;
+    put(TRACE_FULL_PREFIX "generated_names", fresh & FULL_OF_GENERATED_NAMES ? "yes" : NULL);
+    put(TRACE_FULL_PREFIX "names", fresh & FULL_OF_NAMES ? "yes" : NULL);
+    put(TRACE_FULL_PREFIX "whole_stacks", fresh & FULL_OF_WHOLE_STACKS ? "yes" : NULL);
+    put(TRACE_FULL_PREFIX "stacks", fresh & FULL_OF_STACKS ? "yes" : NULL);
+}
+
+void describe_unfollowed_call(const char *key, bool *is_described)
+{
+    if (!__atomic_load_n(is_described, __ATOMIC_RELAXED) && !__atomic_exchange_n(is_described, true, __ATOMIC_RELAXED))
+        lock_and_put(key, "yes");
+}
+
 void describe_process(void)
 {
     static char text[PATH_MAX];

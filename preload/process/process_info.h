@@ -1,6 +1,7 @@
 /* Properties: who this process is, what it has loaded, and how it is configured. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* These need the recorder's lock. The second tells of the processes that this one has ended, and of a lost parent. */
@@ -16,3 +17,6 @@ void describe_device(unsigned device);
 
 /* 0 if it cannot be read. */
 uint64_t resident_bytes(void);
+/* Needs the recorder's lock. */
+void describe_full_tables(void);
+void describe_unfollowed_call(const char *key, bool *is_described);

@@ -19,7 +19,7 @@ enum { NONE = -1, MAX_FRAMES = 1024, FIRST_SYNTHETIC_OWNER = 3, CODE_UNIT = 2 };
 enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
 
 static const struct layout {
-    int minor;
+    int minor, last_minor;
     int first_frame, first_frame_within; /* from the thread state, through one more structure if not NONE */
     int previous, code, instruction, owner;
     int bytecode; /* NONE: the instruction is an index, not a pointer */
@@ -27,11 +27,11 @@ static const struct layout {
     int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
 } layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, NONE, 48, 72},
-    {11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 128, NONE, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 128, 92, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 128, 92, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 128, 92, 40, 56},
+    {10, 10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, NONE, 48, 72},
+    {11, 11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 128, NONE, 48, 72},
+    {12, 12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 128, 92, 40, 56},
+    {13, 13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 128, 92, 40, 56},
+    {14, 15, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 128, 92, 40, 56},
 };
 
 static struct {
@@ -77,7 +77,7 @@ void python_stack_prepare(void)
         !has_usual_object_header(python.code_type))
         return;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (major == 3 && minor == layouts[i].minor)
+        if (major == 3 && minor >= layouts[i].minor && minor <= layouts[i].last_minor)
             adopt(&layouts[i]);
 }
 
@@ -233,21 +233,21 @@ static uint32_t intern_scope(const char *code, size_t name_length)
 
 uint32_t python_stack_intern(void)
 {
-    static const char *frames[MAX_FRAMES];
-    int count = 0;
-    for (const char *frame = innermost_frame(python.layout, thread_state()); frame && count < MAX_FRAMES;
-         frame = AT(char *, frame, python.layout->previous))
-        frames[count++] = frame;
-    uint32_t stack = 0;
-    while (count--) {
-        const char *code = code_of(python.layout, frames[count]);
+    static struct definition stack[MAX_FRAMES];
+    struct definition *outermost = stack + MAX_FRAMES;
+    const char *frame = innermost_frame(python.layout, thread_state());
+    for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, python.layout->previous), depth++) {
+        const char *code = code_of(python.layout, frame);
         uint32_t file = code ? intern_characters(text_in(code, python.layout->file)) : 0;
         if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
             continue;
-        int line = python.line_at(code, offset_in_code(python.layout, frames[count], code));
+        int line = python.line_at(code, offset_in_code(python.layout, frame, code));
         struct characters name = text_in(code, python.layout->function);
-        uint32_t function = intern_characters(name);
-        stack = intern_python_frame(stack, file, function, line > 0 ? line : 0, intern_scope(code, name.count));
+        *--outermost = (struct definition){.tag = TAG_python_frame,
+                                           .python_frame = {.file = file,
+                                                            .function = intern_characters(name),
+                                                            .line = line > 0 ? line : 0,
+                                                            .scope = intern_scope(code, name.count)}};
     }
-    return stack;
+    return intern_stack(0, outermost, stack + MAX_FRAMES - outermost);
 }

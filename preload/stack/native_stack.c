@@ -98,6 +98,8 @@ static uint32_t intern_path(const char *path)
 
 uint32_t native_stack_intern(const struct native_stack *stack, uint32_t caller)
 {
+    static struct definition frames[MAX_NATIVE_FRAMES];
+    size_t count = 0;
     for (int i = stack->count - 1; i >= 0; i--) {
         const struct native_module *module = &stack->modules[i];
         if (!module->path)
@@ -108,7 +110,9 @@ uint32_t native_stack_intern(const struct native_stack *stack, uint32_t caller)
         /* One byte back from the return address is inside the call, and so on its line. */
         uint64_t offset = (uintptr_t)stack->addresses[i] - 1 - module->bias;
         offset -= offset % INSTRUCTION_ALIGNMENT;
-        caller = intern_native_frame(caller, intern_path(module->path), intern_string(build_id), offset);
+        frames[count++] = (struct definition){
+            .tag = TAG_native_frame,
+            .native_frame = {.module = intern_path(module->path), .build_id = intern_string(build_id), .offset = offset}};
     }
-    return caller;
+    return intern_stack(caller, frames, count);
 }

@@ -4,25 +4,14 @@
 
 #include "base/shim.h"
 
-#include <signal.h>
-#include <stddef.h>
-
 /* `on_loss` runs in the handler. `after_loss` runs soon after, in the same thread, and may print. */
 void bus_errors_catch(void (*on_loss)(void), void (*after_loss)(void));
 /* In the child of a fork, which has none of the mappings. */
-void bus_errors_leave_to_job(void);
+void bus_errors_forget_mappings(void);
 
 /* For mappings of TRACE_CHUNK_SIZE bytes. They need the recorder's lock. */
 void bus_errors_guard(void *mapping);
 void bus_errors_unguard(void *mapping);
-
-/* Between these two, the job's own action for SIGBUS is the one in force, for it to read or change. */
-struct stepping_aside {
-    bool did;
-    uint64_t mask;
-};
-struct stepping_aside bus_errors_step_aside(int signal);
-void bus_errors_step_back(struct stepping_aside aside);
 
 /* The kernel kills a process for a fault in a thread that blocks the signal, whatever the handler. So such a thread
  * lets it through while it writes to the trace. Clear this whenever the thread's mask may have changed. */

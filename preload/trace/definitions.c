@@ -18,10 +18,16 @@ struct table {
 
 static struct table strings, frames, sites;
 
-/* These bound the shim's memory. Past them new names are left out and new stacks cut short, but sites are used again.
- */
-enum { MOST_STRINGS = 1 << 16, MOST_STRING_BYTES = 8 << 20, MOST_FRAMES = 3 << 16, FIRST_MOST_SITES = 1 << 16 };
+/* These bound the shim's memory. Names of generated code give way first, then the job's other names. Sites are used
+ * again. */
+enum { MOST_STRINGS = 1 << 17, MOST_STRING_BYTES = 16 << 20, FIRST_MOST_SITES = 1 << 16 };
+/* Stacks are kept whole while the first share of frames lasts, and then ever shorter, each length with a share of its
+ * own. A share that is used up stays so, and so a stack keeps the id that it got. */
+enum { FRAMES_FOR_WHOLE_STACKS = 3 << 16, FRAMES_FOR_EACH_LENGTH = 1 << 14 };
+static const size_t kept_at_each_end[] = {SIZE_MAX / 2, 12, 6, 3, 1};
 
+static size_t frames_used[2][COUNT_OF(kept_at_each_end)]; /* by Python's stacks, and by native ones */
+static unsigned full_tables;
 static size_t string_bytes, most_sites = FIRST_MOST_SITES;
 static LIST_OF(uint32_t) unused_sites;
 
@@ -45,15 +51,20 @@ static uint32_t add(struct table *table, uint64_t hash, struct definition defini
     return LIST_APPEND(&table->entries, definition) && map_put(&table->ids, hash, id) ? id : 0;
 }
 
-uint32_t intern_text(const char *bytes, size_t length)
+static void note_full(enum full_table table)
 {
-    if (!length)
-        return 0;
-    length = length < TRACE_MAX_TEXT ? length : TRACE_MAX_TEXT;
-    uint64_t hash = hash_bytes(bytes, length);
-    uint32_t id = map_get(&strings.ids, hash);
-    if (id || strings.entries.count == MOST_STRINGS || string_bytes > MOST_STRING_BYTES)
-        return id;
+    if (!(full_tables & table))
+        recorder_announce_news();
+    full_tables |= table;
+}
+
+unsigned definitions_full_tables(void)
+{
+    return full_tables;
+}
+
+static uint32_t add_string(uint64_t hash, const char *bytes, size_t length)
+{
     string_bytes += length;
     char *copy = malloc(length);
     if (!copy) {
@@ -61,13 +72,39 @@ uint32_t intern_text(const char *bytes, size_t length)
         return 0;
     }
     struct record_string string = {next_id(&strings), {memcpy(copy, bytes, length), length}};
-    id = add(&strings, hash, (struct definition){.tag = TAG_string, .string = string});
+    uint32_t id = add(&strings, hash, (struct definition){.tag = TAG_string, .string = string});
     if (!id)
         free(copy);
     return id;
 }
 
 uint32_t intern_string(const char *string)
+{
+    size_t length = string ? strnlen(string, TRACE_MAX_TEXT) : 0;
+    if (!length)
+        return 0;
+    uint64_t hash = hash_bytes(string, length);
+    return map_get(&strings.ids, hash) ?: add_string(hash, string, length);
+}
+
+uint32_t intern_text(const char *bytes, size_t length)
+{
+    if (!length)
+        return 0;
+    length = length < TRACE_MAX_TEXT ? length : TRACE_MAX_TEXT;
+    uint64_t hash = hash_bytes(bytes, length);
+    uint32_t id = map_get(&strings.ids, hash);
+    if (id)
+        return id;
+    bool is_generated = length > strlen("<module>") && *bytes == '<';
+    size_t share = is_generated ? 4 : 1;
+    if (strings.entries.count < MOST_STRINGS / share && string_bytes < MOST_STRING_BYTES / share)
+        return add_string(hash, bytes, length);
+    note_full(is_generated ? FULL_OF_GENERATED_NAMES : FULL_OF_NAMES);
+    return intern_string(is_generated ? "<generated code>" : "<name left out>");
+}
+
+uint32_t intern_jobs_string(const char *string)
 {
     return string ? intern_text(string, strlen(string)) : 0;
 }
@@ -77,25 +114,67 @@ static uint64_t hash_of(enum record_tag tag, uint64_t first, uint64_t second, ui
     return mix(mix(mix(mix(0, tag), first), second), third);
 }
 
-static uint32_t add_frame(uint64_t hash, struct definition definition)
+_Static_assert(offsetof(struct record_python_frame, id) == offsetof(struct record_native_frame, id) &&
+                   offsetof(struct record_python_frame, caller) == offsetof(struct record_native_frame, caller),
+               "either kind of frame is given its id and its caller as a Python one");
+
+static uint64_t hash_of_frame(uint32_t caller, const struct definition *frame)
 {
-    return frames.entries.count < MOST_FRAMES ? add(&frames, hash, definition) : definition.python_frame.caller;
+    const struct record_python_frame *python = &frame->python_frame;
+    const struct record_native_frame *native = &frame->native_frame;
+    return frame->tag == TAG_python_frame
+               ? hash_of(frame->tag, caller, (uint64_t)python->file << 32 | python->function,
+                         (uint64_t)python->scope << 32 | python->line)
+               : hash_of(frame->tag, caller, (uint64_t)native->module << 32 | native->build_id, native->offset);
 }
 
-uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line, uint32_t scope)
+/* `used` is NULL if there is no room. */
+static uint32_t intern_frame(uint32_t caller, struct definition frame, size_t *used)
 {
-    uint64_t hash = hash_of(TAG_python_frame, caller, (uint64_t)file << 32 | function, (uint64_t)scope << 32 | line);
-    struct record_python_frame frame = {next_id(&frames), caller, file, function, line, scope};
-    return map_get(&frames.ids, hash)
-               ?: add_frame(hash, (struct definition){.tag = TAG_python_frame, .python_frame = frame});
+    uint64_t hash = hash_of_frame(caller, &frame);
+    uint32_t id = map_get(&frames.ids, hash);
+    if (id || !used)
+        return id;
+    ++*used;
+    frame.python_frame.id = next_id(&frames);
+    frame.python_frame.caller = caller;
+    return add(&frames, hash, frame);
 }
 
-uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id, uint64_t offset)
+/* Of native frames, one is kept for each module in the middle, which tells whose allocation it is. */
+static bool is_left_out(const struct definition *stack, size_t count, size_t at, size_t kept)
 {
-    uint64_t hash = hash_of(TAG_native_frame, caller, (uint64_t)module << 32 | build_id, offset);
-    struct record_native_frame frame = {next_id(&frames), caller, module, build_id, offset};
-    return map_get(&frames.ids, hash)
-               ?: add_frame(hash, (struct definition){.tag = TAG_native_frame, .native_frame = frame});
+    return at >= kept && count - at > kept &&
+           (stack[at].tag == TAG_python_frame || stack[at].native_frame.module == stack[at + 1].native_frame.module);
+}
+
+static uint32_t intern_shortened(uint32_t caller, const struct definition *stack, size_t count, size_t kept,
+                                 size_t *used)
+{
+    for (size_t at = 0; at < count; at++) {
+        struct definition frame = stack[at];
+        if (is_left_out(stack, count, at, kept)) {
+            if (at > kept || frame.tag != TAG_python_frame)
+                continue;
+            frame.python_frame = (struct record_python_frame){.file = intern_string("<frames left out>")};
+        }
+        if (!(caller = intern_frame(caller, frame, used)))
+            break;
+    }
+    return caller;
+}
+
+uint32_t intern_stack(uint32_t caller, const struct definition *stack, size_t count)
+{
+    for (size_t length = 0; count && length < COUNT_OF(kept_at_each_end); length++) {
+        size_t *used = &frames_used[length && stack->tag == TAG_native_frame][length];
+        bool has_room = *used < (length ? FRAMES_FOR_EACH_LENGTH : FRAMES_FOR_WHOLE_STACKS);
+        uint32_t id = intern_shortened(caller, stack, count, kept_at_each_end[length], has_room ? used : NULL);
+        if (id)
+            return id;
+        note_full(length + 1 < COUNT_OF(kept_at_each_end) ? FULL_OF_WHOLE_STACKS : FULL_OF_STACKS);
+    }
+    return caller;
 }
 
 static uint64_t hash_of_site(uint32_t stack, uint64_t size, uint32_t device)

@@ -19,10 +19,13 @@ struct definition {
     };
 };
 
+/* For names that the job makes, of which there may be any number. Once the table is full they get a stand-in. */
 uint32_t intern_text(const char *bytes, size_t length);
+uint32_t intern_jobs_string(const char *string);
+/* For the few that the shim makes, or a library's header gives. */
 uint32_t intern_string(const char *string);
-uint32_t intern_python_frame(uint32_t caller, uint32_t file, uint32_t function, uint32_t line, uint32_t scope);
-uint32_t intern_native_frame(uint32_t caller, uint32_t module, uint32_t build_id, uint64_t offset);
+/* The frames are all of one kind and go from the outermost in, without ids. Once the table fills, it loses its middle. */
+uint32_t intern_stack(uint32_t caller, const struct definition *stack, size_t count);
 void expect_site(uint32_t stack, uint64_t size, uint32_t device);
 /* The values of `live_sites` are the sites that must keep their ids. */
 uint32_t intern_site(uint32_t stack, uint64_t size, uint32_t device, const struct map *live_sites);
@@ -32,3 +35,6 @@ struct definition *definition_of_frame(uint32_t id);
 struct definition *definition_of_site(uint32_t id);
 
 uint64_t hash_bytes(const void *bytes, size_t length);
+
+enum full_table { FULL_OF_GENERATED_NAMES = 1, FULL_OF_NAMES = 2, FULL_OF_WHOLE_STACKS = 4, FULL_OF_STACKS = 8 };
+unsigned definitions_full_tables(void);

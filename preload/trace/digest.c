@@ -118,6 +118,7 @@ void digest_offer(enum record_tag tag, const void *record)
     case TAG_kernel_parameter:
     case TAG_gpu_timing:
     case TAG_fault:
+    case TAG_interrupt:
     case TAG_join_begin:
     case TAG_communicator:
     case TAG_communicator_alias:

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "definitions.h"
 #include "digest.h"
+#include "job_signals.h"
 #include "trace_stop.h"
 #include "writer.h"
 
@@ -55,8 +56,16 @@ static void open_epoch(void)
     epoch_last_chunk = chunks_before + (length > state ? length : state + 1);
 }
 
+static void write_news(void)
+{
+    if (UNLIKELY(__atomic_load_n(&recorder_has_news, __ATOMIC_RELAXED)) &&
+        __atomic_exchange_n(&recorder_has_news, false, __ATOMIC_ACQUIRE))
+        above->write_news();
+}
+
 static void close_epoch(void)
 {
+    write_news();
     above->flush();
     emit_epoch_end(&totals);
 }
@@ -70,6 +79,7 @@ static bool catch_up(enum queue_wait timeout)
     }
     write_queued(timeout);
     stamp();
+    write_news();
     if (UNLIKELY(trace.main.chunks >= epoch_last_chunk) &&
         (trace.main.chunks > epoch_last_chunk || trace.main.cursor > trace.main.limit - TRACE_CHUNK_SIZE / 8)) {
         close_epoch();
@@ -117,7 +127,7 @@ void recorder_end_event(struct queued_event *event, const struct queued_event *s
 
 void recorder_flush(void)
 {
-    if (!trace.is_buffered || !recorder_enter())
+    if (!(trace.is_buffered || __atomic_load_n(&recorder_has_news, __ATOMIC_RELAXED)) || !recorder_enter())
         return;
     next_flush = 0;
     recorder_leave();
@@ -246,6 +256,7 @@ void recorder_leave_to_parent(void)
     if (recorder_state == RECORDER_IDLE)
         return;
     recorder_set_state(RECORDER_OFF);
-    bus_errors_leave_to_job();
+    job_signals_leave();
+    bus_errors_forget_mappings();
     trace_file_leave_to_parent(&trace);
 }

@@ -9,6 +9,7 @@ struct recorder_callbacks {
     void (*write_queued)(enum queue_wait timeout);
     void (*restate)(void);  /* writes what is alive, at the start of an epoch */
     void (*flush)(void);    /* writes what was only counted, at its end */
+    void (*write_news)(void);
     void (*describe)(void); /* writes who the process is, once */
 };
 
@@ -31,7 +32,7 @@ static inline struct queued_event *recorder_begin_event(struct queued_event *spa
 }
 void recorder_end_event(struct queued_event *event, const struct queued_event *spare, queue_visitor *write);
 
-/* Makes sure that what was recorded is in the file, as it always is unless the trace is buffered. */
+/* Makes sure that what was recorded is in the file, as it always is unless the trace is buffered or there is news. */
 void recorder_flush(void);
 /* Notes, and says once, that something is hidden from the shim. The reason is copied. */
 void recorder_note_loss(const char *reason);

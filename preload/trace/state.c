@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum recorder_state recorder_state HOT_DATA;
+bool recorder_has_news HOT_DATA __attribute__((used));
 struct trace_file trace;
 struct record_epoch_end totals;
 THREAD_LOCAL bool thread_is_recording;

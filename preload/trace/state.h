@@ -28,6 +28,14 @@ static inline bool recorder_is_off(void)
     return __atomic_load_n(&recorder_state, __ATOMIC_ACQUIRE) == RECORDER_OFF;
 }
 
+/* For code that cannot take the lock, such as a signal handler: the next thread that does will ask what is new. */
+extern bool recorder_has_news;
+
+static inline void recorder_announce_news(void)
+{
+    __atomic_store_n(&recorder_has_news, true, __ATOMIC_RELEASE);
+}
+
 void recorder_set_state(enum recorder_state state);
 bool recorder_change_state(enum recorder_state from, enum recorder_state to);
 /* Stops recording for good, with or without the lock. `error` is an errno value. */

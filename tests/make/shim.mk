@@ -7,7 +7,7 @@ $(addprefix $(BUILD)/programs/,libcalls.so libidle_driver.so libplain_unwinder.s
 
 # The shim under ThreadSanitizer, whose own start-up calls dlsym and getenv: their files must be left as they are.
 THREAD_SANITIZED := $(BUILD)/thread-sanitized
-BEFORE_THE_SANITIZER := lookup/real_functions hooks/dlsym hooks/hook_table hooks/signal_calls nvtx/nvtx_attach cupti/cupti_claims
+BEFORE_THE_SANITIZER := lookup/real_functions hooks/dlsym hooks/hook_table nvtx/nvtx_attach cupti/cupti_claims
 
 .PHONY: thread-sanitized-shim
 sanitized-analyzer: thread-sanitized-shim
