@@ -12,14 +12,14 @@ static uint64_t idle_until(const struct process *process, uint64_t end)
 
 uint64_t idle_time_of(const struct process *process)
 {
-    return idle_until(process, process_lifetime(process));
+    return idle_until(process, process_undisturbed_time(process));
 }
 
 const struct wait *wait_for_graphs(const struct process *process)
 {
     FOR_EACH(wait, &process->nccl.waits) {
         const struct member *member = wait->member ? process->nccl.members.items[wait->member - 1] : NULL;
-        if (member && member->holders && member->size > 1 && process_lifetime(process) >= wait->since + BRIEF_WAIT &&
+        if (member && member->holders && member->size > 1 && process_undisturbed_time(process) >= wait->since + BRIEF_WAIT &&
             contains_any(wait->call, (const char *[]){"Finalize", "Destroy", "Abort", NULL}))
             return wait;
     }
@@ -28,13 +28,13 @@ const struct wait *wait_for_graphs(const struct process *process)
 
 static bool exited_well(const struct process *process)
 {
-    return process->trace.header.ending == ENDING_EXIT && !process_died(process);
+    return process->trace.header.ending == ENDING_EXIT && !process_died(process) && !process->interrupted_at;
 }
 
 /* A rank that fails closes its communicators too, on its way out. */
 static bool has_left(const struct process *process, const struct member *member)
 {
-    bool failed = process->trace.header.ending == ENDING_EXIT && process_died(process);
+    bool failed = process->trace.header.ending == ENDING_EXIT && process_died(process) && !process->interrupted_at;
     return exited_well(process) || (member && member->closed_by && !member->aborted_time && !failed);
 }
 
@@ -43,6 +43,9 @@ static void weigh(struct missing_call *missing_call, uint64_t stall_after)
     FOR_EACH(entry, &missing_call->waiters) {
         const struct member *waiter = *entry;
         const struct process *process = waiter->process;
+        const struct nccl_lane *lane = missing_call->channel ? lane_in(missing_call->channel, waiter) : NULL;
+        if (lane && lane->sequence.length == lane->length_at_shrink)
+            continue;
         if (process->nccl.blind_since || (waiter->aborted_time && exited_well(process)))
             continue;
         uint64_t waited = waiter->aborted_time ? idle_until(process, waiter->aborted_time) : idle_time_of(process);

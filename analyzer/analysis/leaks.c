@@ -95,14 +95,18 @@ static bool device_grows_with(const struct process *process, const struct holder
            LEAK_NET_PERCENT * rise.bytes_per_step;
 }
 
-static void add_holder(struct leak *leak, const struct holder *holder, struct rise rise)
+struct numbered_site {
+    uint64_t key, number;
+    UT_hash_handle hh;
+};
+
+static void add_holder(struct leak *leak, struct numbered_site **by_place, const struct holder *holder, struct rise rise)
 {
     struct place place = place_of_stack(leak->process, holder->stack, holder->context);
-    size_t at = 0;
-    while (at < leak->sites.count && !same_place(leak->sites.items[at].place, place))
-        at++;
-    EXTEND(&leak->sites, at + 1);
-    struct leak_site *site = &leak->sites.items[at];
+    struct numbered_site *known = TABLE_ENSURE(*by_place, place_key(place));
+    if (!known->number)
+        EXTEND(&leak->sites, known->number = leak->sites.count + 1);
+    struct leak_site *site = &leak->sites.items[known->number - 1];
     if (!site->holder || holder->bytes_at_last_work > site->holder->bytes_at_last_work) {
         site->holder = holder;
         site->rise = rise;
@@ -124,13 +128,15 @@ struct leak find_leak(const struct process *process, const struct device *device
     struct leak leak = {.process = process, .device = device};
     if (growth->steps < STEPS_TO_JUDGE_GROWTH - 1)
         return leak;
+    struct numbered_site *by_place = NULL;
     FOR_EACH(entry, &growth->all) {
         const struct holder *holder = *entry;
         struct rise rise =
             holder->device == device->index && holder->sum ? unending_rise(process, holder) : (struct rise){0};
         if (rise.bytes_per_step && device_grows_with(process, holder->sum, rise))
-            add_holder(&leak, holder, rise);
+            add_holder(&leak, &by_place, holder, rise);
     }
+    HASH_CLEAR(hh, by_place);
     SORT(&leak.sites, by_speed);
     return leak;
 }

@@ -75,7 +75,7 @@ void examine_python(observation_list *list, const char *shim, const char *python
                 "it does not load the shim: it is static, or a wrapper clears LD_PRELOAD");
     if (!is_so(probe.facts, "has_stacks"))
         observe(list, "unseen", HEALTH_WARNING,
-                "Python's lines, which need CPython 3.10 to 3.14 with the GIL; stacks will be native ones");
+                "Python's lines, which need CPython 3.10 to 3.15 with the GIL; stacks will be native ones");
     judge_torch(list, probe.facts);
     json_decref(probe.facts);
 }

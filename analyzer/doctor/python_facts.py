@@ -43,7 +43,7 @@ def torch_facts() -> "dict[str, object]":
 facts: "dict[str, object]" = {
     "python": f"{platform.python_implementation()} {platform.python_version()}, {sys.executable}",
     "has_stacks": sys.implementation.name == "cpython"
-    and (3, 10) <= sys.version_info[:2] <= (3, 14)
+    and (3, 10) <= sys.version_info[:2] <= (3, 15)
     and not sysconfig.get_config_var("Py_GIL_DISABLED")
     and not sysconfig.get_config_var("Py_TRACE_REFS"),
     "has_shim": bool(loaded("libgraphwatch.so")),

@@ -1,6 +1,7 @@
 #include "hang_evidence.h"
 
 #include "analysis/exit_order.h"
+#include "analysis/out_of_step.h"
 
 enum { MOST_ABSENT = 2 };
 
@@ -17,6 +18,8 @@ SUBJECT(ABSENT, "absent", "");
 SUBJECT(LAST_WORK, "last-work", "cause");
 SUBJECT(BLOCKED_SINCE, "blocked-since", "blocked");
 TEXT_FIGURE(IDLE, "idle", MICROSECONDS);
+JSON_FIGURE(STEP_OF_PARTING, "parted_in_step", COUNT);
+SUBJECT(EXTRA_CALL, "extra-call", "cause"); /* its kind is the rank that did not make it */
 
 static const char *name_member(const struct member *member)
 {
@@ -54,6 +57,22 @@ void add_call(struct finding *finding, struct subject_type type, const struct ch
     SET_FIGURE(subject, OPERATION, call->operation);
     SET_FIGURE(subject, ROOT, call->root);
     SET_FIGURE(subject, IS_CAPTURED, call->captured);
+}
+
+void add_parting(struct finding *finding, const struct channel *channel, const struct member *first,
+                 const struct member *second, uint64_t index)
+{
+    if (channel->kind != LANE_COLLECTIVES)
+        return;
+    struct parting parting = find_parting(first, second, index);
+    uint64_t step = parting.maker ? parting.step : parting.step_of_trouble;
+    if (step)
+        SET_FIGURE(finding, STEP_OF_PARTING, step);
+    if (!parting.maker)
+        return;
+    add_call(finding, EXTRA_CALL, channel, &(member_list){.items = &parting.maker, .count = 1}, parting.index);
+    if (has_subject(finding, EXTRA_CALL))
+        LAST(&finding->subjects)->kind = name_member(parting.other);
 }
 
 static void add_wait(struct finding *finding, struct subject_type type, const struct process *process)
@@ -124,6 +143,13 @@ struct finding *report_missing_call(const struct search *search, const struct mi
         SET_FIGURE(finding, GUILTY_RANK, missing->absent.items[0]->rank);
     add_subject(finding, COMMUNICATOR, name_communicator(missing->communicator));
     add_subject(finding, POSITION, name_awaited(missing));
+    for (size_t i = 0; missing->channel && missing->absent.count && i < missing->communicator->members.count; i++) {
+        const struct member *member = missing->communicator->members.items[i];
+        if (member->process == missing->absent.items[0] && member->process != missing->waiters.items[0]->process) {
+            add_parting(finding, missing->channel, missing->waiters.items[0], member, missing->index);
+            break;
+        }
+    }
     add_waiters(finding, missing);
     add_all_absent(finding, &missing->absent);
     return finding;
@@ -140,6 +166,18 @@ void say_call(struct wording *wording, const char *label, const struct subject *
     say(wording, label, "%s: %s, %s", call->ranks, describe_call(&what, FIGURE(call, COUNT)),
         FIGURE(call, IS_CAPTURED) ? "in a replay; captured at" : "at");
     say_site(wording, call);
+}
+
+void say_parting(struct wording *wording, const struct finding *finding)
+{
+    const char *when = HAS_FIGURE(finding, STEP_OF_PARTING) ? format(" in step %s", SPELLED(finding, STEP_OF_PARTING)) : "";
+    if (has_subject(finding, EXTRA_CALL)) {
+        const struct subject *call = subject_of(finding, EXTRA_CALL);
+        say(wording, "cause", "the ranks fell out of step%s, where %s did not make this call:", when, call->kind);
+        say_call(wording, "", call);
+    } else if (*when) {
+        say(wording, "when", "%s", when + 1);
+    }
 }
 
 void say_waiters(struct wording *wording, const struct finding *finding)

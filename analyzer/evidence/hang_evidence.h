@@ -23,6 +23,11 @@ void add_call(struct finding *finding, struct subject_type type, const struct ch
               const member_list *members, uint64_t index);
 void say_call(struct wording *wording, const char *label, const struct subject *call);
 
+/* The step in which two members parted before the call with that index, and the call that only one of them made. */
+void add_parting(struct finding *finding, const struct channel *channel, const struct member *first,
+                 const struct member *second, uint64_t index);
+void say_parting(struct wording *wording, const struct finding *finding);
+
 /* Reports the waiters and the absent, with what each did last. */
 struct finding *report_missing_call(const struct search *search, const struct missing_call *missing, const char *cause);
 void add_absent(struct finding *finding, const struct process *process);

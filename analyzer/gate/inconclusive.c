@@ -5,6 +5,7 @@
 #include "analysis/leaks.h"
 #include "analysis/loops.h"
 #include "analysis/size_cap_text.h"
+#include "analysis/unfollowed.h"
 #include "evidence/deaths.h"
 #include "model/job/family.h"
 #include "support/words.h"
@@ -29,6 +30,8 @@ static const char *on_ending(const struct process *process, const struct policy 
         return "the job is still running";
     if (!process_died(process) || (has_failed_parent(process) && !process_failed_itself(process)))
         return describe_failed_parent(process) ? format("the job died: %s", describe_failed_parent(process)) : NULL;
+    if (process->interrupted_at)
+        return "the job died: it was interrupted, as by Ctrl-C";
     return header->ending == ENDING_EXIT ? format("the job died: it exited with status %u", header->exit_status)
                                          : "the job died: it never exited, so a signal killed it or exec replaced it";
 }
@@ -130,6 +133,24 @@ static const char *on_size_cap_losses(const struct process *process, const struc
     return describe_size_cap_losses(process);
 }
 
+static const char *on_unfollowed_calls(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_unfollowed_calls(process);
+}
+
+static const char *on_foreign_collectives(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_foreign_collectives(process);
+}
+
+static const char *on_full_tables(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    return describe_full_tables(process);
+}
+
 static const char *on_nccl(const struct process *process, const struct policy *policy)
 {
     (void)policy;
@@ -161,6 +182,7 @@ static const struct {
                     {"settling", on_settling},
                     {"blind_spots", on_blind_spots},
                     {"gpu_time", on_gpu_time},
+{"foreign_collectives", on_foreign_collectives},
                     {"thinning", on_size_cap},
                     {"thinning_losses", on_size_cap_losses}};
 
@@ -239,6 +261,9 @@ const char *notice_of_runs(const struct job *job)
 {
     if (job->runs < 2)
         return NULL;
+    if (job->attempts_left_out)
+        return format("torchrun restarted its workers, and %s that failed %s not judged. graphwatch check --run N reads one",
+                      counted(job->attempts_left_out, "attempt"), job->attempts_left_out > 1 ? "were" : "was");
     if (!job->run)
         return format("the traces hold %zu runs, which were read together", job->runs);
     return format("the traces hold %zu runs, and only run %zu was read (%s). Choose with --run N or --run all",
@@ -261,6 +286,8 @@ static void add_notices_on_ranks(string_list *notices, const struct job *job)
         PUSH(notices, notice_of_runs(job));
     collect(notices, job, NULL, on_nccl);
     collect(notices, job, NULL, on_nccl_error);
+    collect(notices, job, NULL, on_foreign_collectives);
+    collect(notices, job, NULL, on_unfollowed_calls);
 }
 
 string_list notices_on_ranks(const struct job *job)
@@ -300,6 +327,7 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
     collect(&outcome->notices, job, policy, on_shutdown);
     collect(&outcome->notices, job, policy, on_size_cap);
     collect(&outcome->notices, job, policy, on_size_cap_losses);
+    collect(&outcome->notices, job, policy, on_full_tables);
     collect(&outcome->notices, job, policy, on_blind_spots);
     collect(&outcome->notices, job, policy, on_gpu_time);
 }

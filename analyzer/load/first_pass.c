@@ -1,13 +1,8 @@
 #include "first_pass.h"
 
+#include "model/job/ranks.h"
 #include "support/input_limits.h"
-
-static long number_property(const struct process *process, const char *key, long otherwise)
-{
-    const char *text = process_property(process, key);
-    long number = text ? strtol(text, NULL, 10) : otherwise;
-    return number >= 0 && number <= INT32_MAX ? number : -1;
-}
+#include "thresholds.h"
 
 static void note_activity(struct process *process, const struct frame *stack, enum activity activity, uint64_t detail)
 {
@@ -38,10 +33,34 @@ static void note_tensor(struct process *process, uint32_t site_id, enum activity
 static void note_communicator(struct process *process, uint64_t identity, uint64_t rank, uint64_t size)
 {
     process->nccl.is_used = true;
-    if (size > 1)
-        PUSH(&process->nccl.identities, identity);
-    /* With no launcher to say so, the first communicator is the whole job's. */
-    process->rank = process->rank < 0 ? (long)(rank & INT32_MAX) : process->rank;
+    if (size <= 1)
+        return;
+    PUSH(&process->nccl.identities, identity);
+    PUSH(&process->nccl.memberships, (struct membership){identity, rank & INT32_MAX, size & INT32_MAX});
+}
+
+static void note_kernel(struct process *process, uint32_t name)
+{
+    number_list *names = &process->kernel_names;
+    if (names->count && names->count == names->capacity) {
+        make_set(names);
+        if (2 * names->count > names->capacity)
+            vector_grow(&names->items, &names->capacity, 0, sizeof *names->items);
+    }
+    PUSH(names, name);
+}
+
+static void note_interrupt(struct process *process, uint64_t time)
+{
+    process->last_interrupt = MAX(time, 1);
+    process->interrupted_at = process->interrupted_at ?: process->last_interrupt;
+}
+
+/* A notebook, or a job that takes the signal as an order to save, goes on afterwards. */
+static void note_going_on(struct process *process, uint64_t time)
+{
+    if (UNLIKELY(process->interrupted_at) && time > process->interrupted_at + LEAST_STALL)
+        process->interrupted_at = time > process->last_interrupt + LEAST_STALL ? 0 : process->last_interrupt;
 }
 
 static void note_record(struct process *process, const struct record *record)
@@ -87,7 +106,14 @@ static void note_record(struct process *process, const struct record *record)
     case TAG_instantiate:
         note_activity(process, frame_of(symbols, record->instantiate.stack), ACTIVITY_CAPTURE, 0);
         break;
+    case TAG_kernel:
+        return note_kernel(process, record->kernel.name);
+    case TAG_eager_name:
+        return note_kernel(process, record->eager_name.name);
+    case TAG_interrupt:
+        return note_interrupt(process, record->time);
     case TAG_launch:
+        note_going_on(process, record->time);
         note_activity(process, frame_of(symbols, record->launch.stack), ACTIVITY_LAUNCH, record->launch.recording);
         break;
     case TAG_join_begin:
@@ -101,8 +127,11 @@ static void note_record(struct process *process, const struct record *record)
         steps_learn_kernels(&process->steps, record->eager_kernels.count);
         process->used_device = true;
         break;
-    case TAG_allocation_failed:
     case TAG_collective:
+        note_going_on(process, record->time);
+        process->used_device = true;
+        break;
+    case TAG_allocation_failed:
         process->used_device = true;
         break;
     case TAG_node_update:
@@ -154,13 +183,11 @@ static void note_records(struct process *process, struct cursor *cursor)
 void load_first_pass(struct process *process)
 {
     process->symbols = symbols_for(&process->trace);
-    process->rank = -1;
     struct cursor cursor = cursor_open(&process->trace);
     note_records(process, &cursor);
     cursor_close(&cursor);
     process->duration = MAX(process->duration, process->trace.header.end_us);
-    process->rank = number_property(process, "rank", process->rank);
-    process->world_size = number_property(process, "world_size", -1);
+    take_launchers_rank(process);
     process->is_worker = process->symbols.routines & routines_that(ROLE_BEGINS_PROCESS);
     process->steps.routines = process->symbols.routines;
     steps_finish_learning(&process->steps);

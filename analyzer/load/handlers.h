@@ -15,8 +15,8 @@ void load_note_open_captures(struct loader *loader);
 /* `what` is NULL for a capture that came out empty. */
 void load_note_stray_work(struct loader *loader, uint64_t capture, const char *what, uint32_t stack);
 /* The stream's launches up to this position have finished. */
-void load_note_done(struct loader *loader, uint64_t handle, uint64_t position);
-uint64_t load_done_at(const struct loader *loader, uint64_t handle);
+void load_note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position);
+uint64_t load_done_at(const struct loader *loader, uint64_t device, uint64_t handle);
 void load_release_streams(struct loader *loader);
 
 /* Takes the record if it is CUPTI's. */
@@ -43,6 +43,8 @@ void load_nccl_begin(struct loader *loader);
 void load_nccl_record(struct loader *loader, const struct record *record);
 void load_nccl_note_tensor(struct loader *loader, uint32_t stack);
 void load_nccl_end(struct loader *loader);
+/* Whether NCCL ties a call that is being captured to the pages behind this buffer. */
+enum registration load_nccl_registration(const struct loader *loader, uint64_t communicator, uint64_t address);
 /* For a recording that was launched so often unseen, and for one of which that cannot be known. */
 void load_nccl_note_launches(struct loader *loader, uint64_t recording, uint64_t launches);
 void load_nccl_note_unknown(struct loader *loader, uint64_t recording);

@@ -91,16 +91,35 @@ void load_note_stray_work(struct loader *loader, uint64_t capture_id, const char
         PUSH(&failures->stray_work, (struct stray_work){loader_site(loader, stack), began, what, capture_id});
 }
 
-void load_note_done(struct loader *loader, uint64_t handle, uint64_t position)
+enum { ANY_DEVICE = TRACE_MAX_DEVICES, LAST_DEFAULT_STREAM = 2 };
+#define ANY_STREAM UINT64_MAX
+
+static void note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position)
 {
-    struct stream *stream = TABLE_ENSURE(loader->streams, handle);
+    struct stream *stream = TABLE_ENSURE(loader->streams, mix(mix(0, device), handle));
     stream->done_at = MAX(stream->done_at, position);
 }
 
-uint64_t load_done_at(const struct loader *loader, uint64_t handle)
+/* Each device has default streams of its own, under the same handles. */
+void load_note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position)
 {
-    const struct stream *stream = TABLE_FIND(loader->streams, handle);
-    return MAX(loader->all_done_at, stream ? stream->done_at : 0);
+    note_done(loader, handle <= LAST_DEFAULT_STREAM ? device : ANY_DEVICE, handle, position);
+}
+
+uint64_t load_done_at(const struct loader *loader, uint64_t device, uint64_t handle)
+{
+    uint64_t done_at = 0;
+    for (int any = 0; any < 4; any++) {
+        const struct stream *stream =
+            TABLE_FIND(loader->streams, mix(mix(0, any & 1 ? ANY_DEVICE : device), any & 2 ? ANY_STREAM : handle));
+        done_at = MAX(done_at, stream ? stream->done_at : 0);
+    }
+    return done_at;
+}
+
+static void on_wait(struct loader *loader, uint64_t device, bool whole_context, uint64_t handle)
+{
+    note_done(loader, device, whole_context ? ANY_STREAM : handle, loader->process->ledger.now.position);
 }
 
 static void on_fault(struct loader *loader, const struct record_fault *record)
@@ -116,7 +135,7 @@ static void on_fault(struct loader *loader, const struct record_fault *record)
     fault->position = process->ledger.now.position;
     fault->step = process->steps.step;
     FOR_EACH(entry, &process->history.recordings) {
-        if ((*entry)->last_launch.position > load_done_at(loader, (*entry)->last_launch.stream))
+        if ((*entry)->last_launch.position > load_done_at(loader, (*entry)->device, (*entry)->last_launch.stream))
             PUSH(&fault->unfinished, *entry);
     }
 }
@@ -145,9 +164,11 @@ bool load_failure_record(struct loader *loader, const struct record *record)
                                         record->pageable_copy.is_source});
         return true;
     case TAG_synchronized:
-        *(record->synchronized.whole_context ? &loader->all_done_at
-                                             : &TABLE_ENSURE(loader->streams, record->synchronized.stream)->done_at) =
-            loader->process->ledger.now.position;
+        on_wait(loader, ANY_DEVICE, record->synchronized.whole_context, record->synchronized.stream);
+        return true;
+    case TAG_synchronized_on:
+        on_wait(loader, record->synchronized_on.device, record->synchronized_on.whole_context,
+                record->synchronized_on.stream);
         return true;
     case TAG_recent_kernel:
         if (!failures->fault.call.call)

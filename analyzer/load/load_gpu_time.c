@@ -29,7 +29,7 @@ static void finish(struct loader *loader, struct gpu_launch *launch, struct reco
     launch->recording->timed_launches++;
     launch->recording->gpu_nanoseconds += run.nanoseconds;
     PUSH(&gpu->spans, (struct gpu_span){launch->recording->device, run.start, run.start + run.nanoseconds});
-    load_note_done(loader, launch->stream, launch->position);
+    load_note_done(loader, launch->recording->device, launch->stream, launch->position);
     forget(gpu, launch);
 }
 
@@ -157,7 +157,7 @@ void load_finish_gpu(struct loader *loader)
     HASH_CLEAR(hh, gpu->pending);
     for (struct gpu_launch *next; launch; launch = next) {
         next = launch->hh.next;
-        if (launch->recording && launch->unfinished_at && launch->position > load_done_at(loader, launch->stream))
+        if (launch->recording && launch->unfinished_at && launch->position > load_done_at(loader, launch->recording->device, launch->stream))
             PUSH(&gpu->unfinished, *launch);
         free(launch);
     }

@@ -3,6 +3,7 @@
 #include "first_pass.h"
 #include "model/code/frameworks.h"
 #include "model/job/family.h"
+#include "model/job/ranks.h"
 #include "model/job/runs.h"
 #include "second_pass.h"
 #include "step_range.h"
@@ -46,7 +47,7 @@ static void find_restarted_ranks(struct job *job)
     for (size_t i = 1; job->run && i < job->processes.count; i++) {
         const struct process *before = job->processes.items[i - 1], *after = job->processes.items[i];
         if (after->rank >= 0 && after->rank == before->rank && before->nccl.identities.count &&
-            after->nccl.identities.count && !before->trace.running)
+            after->nccl.identities.count && !lived_beside(before, after))
             PUSH(&job->restarted_ranks, after->rank);
     }
     make_set(&job->restarted_ranks);
@@ -112,19 +113,30 @@ static void second_pass_of_one(void *processes, size_t index)
 
 struct known_process {
     uint64_t key;
-    bool taken;
+    size_t number; /* in the list, from 1 */
     UT_hash_handle hh;
 };
 
-/* A folder may hold a process's trace and its summary, or two summaries. The first to be offered is taken. */
+/* A copy may have been taken while the process ran, or been damaged on its way. */
+static bool tells_more(const struct process *a, const struct process *b)
+{
+    return (ORDER(b->is_summary, a->is_summary) ?: ORDER(!a->trace.damage, !b->trace.damage)
+            ?: ORDER(a->trace.header.ending, b->trace.header.ending) ?: ORDER(a->trace.running, b->trace.running)
+            ?: ORDER(a->events, b->events) ?: ORDER(process_lifetime(a), process_lifetime(b))) > 0;
+}
+
+/* A folder may hold a process's trace, copies of it, and summaries. */
 static void take_once(process_list *processes, struct known_process **known, struct process *process)
 {
     uint64_t host = hash_string(process_property(process, "host") ?: "");
+    uint64_t rank = hash_string(process_property(process, "rank") ?: "");
     struct known_process *entry =
-        TABLE_ENSURE(*known, mix(mix(host, process->trace.header.start_us), process->trace.header.pid));
-    if (!entry->taken || !process->is_summary)
-        PUSH(processes, process);
-    entry->taken = true;
+        TABLE_ENSURE(*known, mix(mix(mix(host, rank), process->trace.header.start_us), process->trace.header.pid));
+    if (!entry->number)
+        EXTEND(processes, entry->number = processes->count + 1);
+    struct process **taken = &processes->items[entry->number - 1];
+    if (!*taken || tells_more(process, *taken))
+        *taken = process;
 }
 
 /* Launchers and helpers that only ask about devices leave traces too. They are no part of the job's verdict. */
@@ -153,6 +165,7 @@ static process_list first_pass_of_all(const struct inputs *inputs, const process
             PUSH(&relevant, *entry);
     }
     note_parents(&all);
+    settle_ranks(&relevant);
     HASH_CLEAR(hh, known);
     RELEASE(&traced);
     RELEASE(&all);
@@ -163,13 +176,15 @@ static void choose_run(struct job *job, process_list *processes, long run)
 {
     run_list runs = split_into_runs(processes);
     job->runs = runs.count;
-    job->run = run == RUN_LATEST ? runs.count : run == RUN_ALL ? 0 : (size_t)run;
+    job->run = run == RUN_LATEST ? runs.count : (size_t)MAX(run, 0);
     if (job->run > job->runs)
         fatal("--run %ld: the traces hold only %s", run, counted(job->runs, "run"));
     for (size_t i = 0; i < runs.count; i++) {
         PUSH(&job->run_summaries, summarize_run(&runs.items[i]));
+        bool is_left_out = run == RUN_ALL_BUT_RESTARTED && run_was_restarted(&runs, i);
+        job->attempts_left_out += is_left_out;
         FOR_EACH(process, &runs.items[i]) {
-            (*process)->run = !job->run || job->run == i + 1 ? i + 1 : 0;
+            (*process)->run = !is_left_out && (!job->run || job->run == i + 1) ? i + 1 : 0;
             if ((*process)->run)
                 PUSH(&job->processes, *process);
         }

@@ -2,7 +2,7 @@
 #include "nccl_loader.h"
 #include "thresholds.h"
 
-enum { MOST_OPEN_WAITS = 1024 };
+enum { MOST_OPEN_WAITS = 1024, MOST_REGISTERED = 4096 };
 
 static struct member *member_at(const struct loader *loader, uint64_t number)
 {
@@ -56,8 +56,10 @@ static void on_wait_begin(struct loader *loader, const struct record_wait_begin 
         member->closed_by = member->closed_by ? member->closed_by : call;
     if (is_abort(call) && !member->aborted_time)
         member->aborted_time = MAX(loader->time, 1);
+    for (size_t i = 0; !strcmp(call, "ncclCommShrink") && i < member->lanes.count; i++)
+        member->lanes.items[i]->length_at_shrink = member->lanes.items[i]->sequence.length;
     /* The ranks that a shrink leaves out do not call it. */
-    if (!strcmp(call, "ncclCommSplit") || !strcmp(call, "ncclCommWindowRegister"))
+    if (contains_any(call, (const char *[]){"CommSplit", "CommWindowRegister", "CommSuspend", "CommResume", NULL}))
         load_nccl_set_up_call(loader, number, call, loader_site(loader, record->stack));
 }
 
@@ -132,12 +134,33 @@ static void on_registration(struct loader *loader, const struct record_registrat
         return;
     ++*(record->is_window ? &member->windows : &member->buffers);
     member->registered_bytes += record->size;
+    struct nccl_reading *reading = loader->nccl;
+    if ((record->is_window || reading->registers_on_request) && reading->registered.count < MOST_REGISTERED)
+        PUSH(&reading->registered, (struct registered_buffer){member_with_handle(loader, record->communicator),
+                                                              record->address, record->size});
+}
+
+/* One rank alone copies, and registers nothing. The trace does not say which buffer a deregistration was of. */
+enum registration load_nccl_registration(const struct loader *loader, uint64_t communicator, uint64_t address)
+{
+    uint64_t number = loader->nccl ? member_with_handle(loader, communicator) : 0;
+    const struct member *member = member_at(loader, number);
+    if (!member || member->size < 2)
+        return NOT_REGISTERED;
+    FOR_EACH(buffer, &loader->nccl->registered) {
+        if (buffer->member == number && address - buffer->address < buffer->size &&
+            member->deregistrations < member->buffers + member->windows)
+            return member->deregistrations ? MAY_BE_REGISTERED : REGISTERED;
+    }
+    return loader->process->address_checks.nccl_registers_buffers ? MAY_BE_REGISTERED : NOT_REGISTERED;
 }
 
 /* Threads that have no line of the program's to show, such as autograd's, leave the place as it was. */
 static void note_work(struct loader *loader, const char *what, uint32_t stack)
 {
     __typeof__(loader->process->nccl.last_work) *last = &loader->process->nccl.last_work;
+    if (loader->nccl->is_frozen)
+        return;
     last->time = loader->time;
     if (!stack && last->what)
         return;
@@ -154,7 +177,12 @@ void load_nccl_record(struct loader *loader, const struct record *record)
 {
     struct nccl *nccl = &loader->process->nccl;
     struct member *member;
+    if (loader->nccl->is_frozen)
+        return;
     switch ((int)record->tag) {
+    case TAG_interrupt: /* from here on each rank winds up from wherever it was */
+        loader->nccl->is_frozen = loader->process->interrupted_at && record->time >= loader->process->interrupted_at;
+        return;
     case TAG_allocate:
         return record->allocate.by_nccl ? (void)0 : note_work(loader, "allocated memory", record->allocate.stack);
     case TAG_eager_sample:
@@ -204,11 +232,22 @@ void load_nccl_record(struct loader *loader, const struct record *record)
     load_nccl_call_record(loader, record);
 }
 
+/* NCCL reads its settings as numbers, and takes the default for one that is none. */
+static bool is_turned_off(const struct process *process, const char *key)
+{
+    const char *text = process_property(process, key);
+    char *end;
+    return text && !strtoll(text, &end, 0) && end != text;
+}
+
 void load_nccl_begin(struct loader *loader)
 {
-    const struct process *process = loader->process;
-    if (process->nccl.is_used || process->world_size > 1)
-        loader->nccl = keep(sizeof *loader->nccl);
+    struct process *process = loader->process;
+    process->address_checks.nccl_registers_buffers = !is_turned_off(process, "env.NCCL_GRAPH_REGISTER");
+    if (!process->nccl.is_used && process->world_size <= 1)
+        return;
+    loader->nccl = keep(sizeof *loader->nccl);
+    loader->nccl->registers_on_request = !is_turned_off(process, "env.NCCL_LOCAL_REGISTER");
 }
 
 /* A library that was linked in whole calls NCCL directly, where no preload can come between. */
@@ -235,6 +274,7 @@ void load_nccl_end(struct loader *loader)
     for (size_t i = 0; !process->trace.damage && !process->trace.header.stop_errno && i < reading->waits.count; i++)
         PUSH(&nccl->waits, reading->waits.items[i].wait);
     RELEASE(&reading->waits);
+    RELEASE(&reading->registered);
     HASH_CLEAR(hh, reading->members_by_handle);
     HASH_CLEAR(hh, reading->calls);
     HASH_CLEAR(hh, reading->call_lists);

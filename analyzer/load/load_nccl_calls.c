@@ -84,6 +84,14 @@ void load_nccl_commit_latest(struct loader *loader)
     loader->nccl->latest.lane = NULL;
 }
 
+uint64_t load_nccl_collectives_so_far(const struct loader *loader, size_t member)
+{
+    const struct nccl *nccl = &loader->process->nccl;
+    const struct nccl_lane *lane =
+        member < nccl->members.count ? find_lane(nccl->members.items[member], LANE_COLLECTIVES, 0) : NULL;
+    return lane ? lane->sequence.length + (loader->nccl->latest.lane == lane) : 0;
+}
+
 void load_nccl_set_up_call(struct loader *loader, uint64_t member, const char *name, struct site site)
 {
     struct nccl_lane *lane = lane_for(loader->process->nccl.members.items[member - 1], LANE_SET_UP, 0);
@@ -305,7 +313,7 @@ static void on_live_calls(struct loader *loader, const struct record_live_calls 
     static const uint64_t kinds[] = {LANE_COLLECTIVES, LANE_SENDS, LANE_RECEIVES};
     uint64_t number = member_with_handle(loader, record->communicator);
     struct member *member = number ? loader->process->nccl.members.items[number - 1] : NULL;
-    if (!loader->restating || loader->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
+    if (!(loader->restating || loader->gap.in_digest) || loader->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
         record->peer >= member->size)
         return;
     struct nccl_lane *lane = lane_for(member, kinds[record->direction], record->peer);

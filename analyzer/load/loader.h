@@ -37,7 +37,6 @@ struct loader {
     bool recorded_in_step, restating;
     uint64_t allocated_on_all, reserved_on_all, held_on_all;
     struct stream *streams; /* and the position at which each was last known to be done */
-    uint64_t all_done_at;
     uint64_t nodes_used;
     uint64_t ended_badly_on;  /* the thread whose cuStreamEndCapture has just failed */
     const number_list *focus; /* see process_in_focus; or NULL */
@@ -65,6 +64,9 @@ static inline struct site loader_site(const struct loader *loader, uint32_t stac
 {
     return (struct site){stack, loader_context(loader, stack)};
 }
+
+/* `member` is its index among the process's. */
+uint64_t load_nccl_collectives_so_far(const struct loader *loader, size_t member);
 
 void follow_ranges(struct loader *loader, const struct record *record);
 /* The thread whose NVTX ranges label the work from this stack. */

@@ -38,7 +38,13 @@ struct open_wait {
     bool in_progress; /* the call has returned, and the communicator's state will tell of its end */
 };
 
+struct registered_buffer {
+    uint64_t member, address, size;
+};
+
 struct nccl_reading {
+    VECTOR(struct registered_buffer) registered;
+    bool registers_on_request, is_frozen;
     struct indexed *members_by_handle, *calls, *call_lists, *split_buffers;
     struct script *captures, *recordings;
     struct nccl_thread *threads;

@@ -75,6 +75,7 @@ static void note_final_usage(struct ledger *ledger)
     FOR_EACH_DEVICE(device, ledger) {
         ledger_begin(ledger, device);
         device->final = ledger_usage(ledger, device);
+        ledger_note_fullest(device, &device->final);
     }
 }
 
@@ -150,8 +151,6 @@ static void read_all(struct loader *loader, struct watcher watcher)
 {
     struct process *process = loader->process;
     process->ledger.now = (struct clock){.step = process->steps.step};
-    const char *registers = process_property(process, "env.NCCL_GRAPH_REGISTER");
-    process->address_checks.nccl_registers_buffers = !registers || strcmp(registers, "0") != 0;
     load_nccl_begin(loader);
     struct cursor cursor = cursor_open(&process->trace);
     read_records(loader, &cursor, watcher);
@@ -194,6 +193,8 @@ static const struct process *read_again(const struct process *process, struct lo
     struct process *again = keep(sizeof *again);
     again->trace = process->trace;
     load_first_pass(again);
+    again->rank = process->rank;
+    again->world_size = process->world_size;
     loader.process = again;
     loader.symbols = &again->symbols;
     read_all(&loader, watcher);

@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include "packed.h"
 #include "support/table.h"
 
 #include <errno.h>
@@ -31,7 +32,7 @@ static void add_file(struct search *search, const char *path, const struct stat 
     struct trace trace;
     const char *problem = trace_open(&trace, format("%s", path));
     if (problem) {
-        complain("%s: %s", trace.name, problem);
+        complain("%s: %s", trace.name, describe_packed(path) ?: problem);
         search->failed = true;
     } else {
         PUSH(&search->inputs.traces, trace);
@@ -50,6 +51,8 @@ static void add_path(struct search *search, const char *path)
     if (!walk)
         fatal("'%s': %s", path, strerror(errno));
     bool found = false, passed_summary = false;
+    const char *packed = NULL;
+    bool lacks_packed = false;
     for (FTSENT *entry; (entry = fts_read(walk));) {
         bool named = entry->fts_level == FTS_ROOTLEVEL;
         /* macOS adds a ._NAME file beside each one that it copies. */
@@ -66,10 +69,17 @@ static void add_path(struct search *search, const char *path)
         } else if (wanted) {
             add_file(search, entry->fts_path, entry->fts_statp);
             found = true;
+        } else if (entry->fts_info == FTS_F && !lacks_packed && !starts_with(entry->fts_name, "._")) {
+            lacks_packed = is_only_packed_copy(entry->fts_path);
+            if (lacks_packed || (!packed && is_named_like_archive(entry->fts_name)))
+                packed = format("%s", entry->fts_path);
         }
     }
     fts_close(walk);
-    if (!found && passed_summary) {
+    if (packed && (lacks_packed || !found) && describe_packed(packed)) {
+        complain("%s: %s", printable(packed, strlen(packed)), describe_packed(packed));
+        search->failed = true;
+    } else if (!found && passed_summary) {
         complain("%s: this command needs the traces themselves; only check, report and ranks read summaries", path);
         search->failed = true;
     } else if (!found) {

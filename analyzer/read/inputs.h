@@ -2,8 +2,6 @@
 
 #include "open_trace.h"
 
-#define SUMMARY_SUFFIX ".gws"
-
 struct inputs {
     VECTOR(struct trace) traces;
     string_list summaries; /* their paths */

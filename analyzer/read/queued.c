@@ -66,8 +66,10 @@ void queued_load(struct trace *trace, int descriptor)
             continue;
         if (is_of_later_release(trace, event))
             continue;
-        if (!is_well_formed(event))
+        if (!is_well_formed(event)) {
+            RELEASE(&trace->queued);
             return trace_note_damage(trace, "the trace is damaged: its queue holds a malformed event");
+        }
         PUSH(&trace->queued, *event);
     }
 }

@@ -145,6 +145,16 @@ static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const
                       format("the trace is damaged: the chunk at byte %" PRIu64 " %s", chunk->offset, how));
 }
 
+/* No checksum vouches for it, and damage shows only some records after it began. */
+static bool is_well_formed(const struct cursor *cursor, const struct chunk *chunk)
+{
+    struct cursor ahead = *cursor;
+    for (struct record record; ahead.at < ahead.end;)
+        if (decode(&ahead, &record) == MALFORMED)
+            return chunk->cut && ahead.at > ahead.end;
+    return true;
+}
+
 static bool load(struct cursor *cursor, const struct chunk *chunk)
 {
     size_t length = chunk->header.length;
@@ -162,7 +172,10 @@ static bool load(struct cursor *cursor, const struct chunk *chunk)
     cursor->at = cursor->buffer;
     cursor->end = cursor->buffer + length;
     cursor->previous = (struct delta_state){0};
-    return true;
+    if ((chunk->header.flags & CHUNK_SEALED && !chunk->cut) || is_well_formed(cursor, chunk))
+        return true;
+    note_damaged(cursor, chunk, "holds a malformed record");
+    return false;
 }
 
 static bool report_gap(struct cursor *cursor, struct record *record, enum gap_kind kind)

@@ -3,6 +3,8 @@
 
 #include "layout.h"
 
+#define SUMMARY_SUFFIX ".gws"
+
 struct chunk {
     struct chunk_header header;
     uint64_t offset; /* of its records */

@@ -89,6 +89,7 @@ static void report_sides(const struct search *search, const struct channel *chan
     SET_FIGURE(finding, IS_PAIRWISE, channel->sender != NULL);
     add_subject(finding, COMMUNICATOR, name_communicator(channel->communicator));
     add_subject(finding, POSITION, name_position(channel, channel->sender, channel->differs_at));
+    add_parting(finding, channel, most->members.items[0], odd->members.items[0], channel->differs_at);
     for (size_t i = 1; i < MIN(sides->count, MOST_SIDES); i++)
         add_call(finding, ODD_CALL, channel, &sides->items[i].members, channel->differs_at);
     add_call(finding, USUAL_CALL, channel, &most->members, channel->differs_at);
@@ -166,6 +167,7 @@ static void word(const struct finding *finding, struct wording *wording)
         wording->headline = format("the ranks' calls differ in %s at %s", what, position);
     say(wording, "in", "%s, at %s%s", subject_of(finding, COMMUNICATOR)->name, position,
         FIGURE(finding, EARLIER_CALLS_AGREE) ? "; all before it agree" : "");
+    say_parting(wording, finding);
     FOR_EACH_SUBJECT(call, finding) {
         if (is_subject(call, ODD_CALL))
             say_call(wording, has_majority ? "odd" : "one", call);

@@ -27,7 +27,7 @@ static const char *name_absent(const struct missing_call *missing)
 
 static bool died_first(const struct job *job, const struct process *process, const struct process *waiter)
 {
-    return process_died(process) &&
+    return process_died(process) && !process->interrupted_at &&
            (process->trace.header.ending == ENDING_EXIT || ended_before(clocks_of(job), process, waiter));
 }
 
@@ -105,7 +105,7 @@ static void report_hang(const struct search *search, const struct hang *hang)
 static const struct wait *long_wait_of(const struct process *process, uint64_t stall_after)
 {
     FOR_EACH(wait, &process->nccl.waits) {
-        if (wait->follows_collective && process_lifetime(process) >= wait->since + stall_time_of(process, stall_after))
+        if (wait->follows_collective && process_undisturbed_time(process) >= wait->since + stall_time_of(process, stall_after))
             return wait;
     }
     return NULL;
@@ -153,7 +153,7 @@ static void report_stuck(const struct search *search, const process_list *stuck,
     FOR_EACH(process, stuck) {
         PUSH(&finding->processes, *process);
     }
-    SET_FIGURE(finding, WAITED, process_lifetime(first) - wait->since);
+    SET_FIGURE(finding, WAITED, process_undisturbed_time(first) - wait->since);
     add_site(finding, BLOCKED, first, wait->site)->name = wait->call;
     add_site(finding, WORK_BEFORE, first, first->nccl.last_work.site)->name = first->nccl.last_work.what;
     if (dead) {
@@ -178,7 +178,7 @@ static void check_stuck(const struct search *search)
             continue;
         peers++;
         idle +=
-            process->trace.header.ending != ENDING_EXIT && idle_time_of(process) >= stall_time_of(process, stall_after);
+            (process->trace.header.ending != ENDING_EXIT || process->interrupted_at) && idle_time_of(process) >= stall_time_of(process, stall_after);
         if (process->nccl.last_work.what && long_wait_of(process, stall_after))
             PUSH(&stuck, *entry);
     }
@@ -233,6 +233,7 @@ static void word(const struct finding *finding, struct wording *wording)
                subject_of(finding, POSITION)->name, FIGURE(finding, IS_CYCLE) ? ", being held up in another call" : "");
     say(wording, "in", "%s, where %s waited %s", subject_of(finding, COMMUNICATOR)->name,
         COUNTED(subject_of(finding, WAITERS), RANKS, "rank"), SPELLED(finding, WAITED));
+    say_parting(wording, finding);
     say_waiters(wording, finding);
     say_absent(wording, finding);
     FOR_EACH_SUBJECT(wait, finding) {

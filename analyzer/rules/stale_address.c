@@ -8,6 +8,7 @@ TEXT_FIGURE(FIRST_STEP, "first_step", COUNT);
 TEXT_FIGURE(BYTES, "bytes", BYTES);
 TEXT_FIGURE(IS_PINNED, "is_pinned", FLAG);
 TEXT_FIGURE(FREE_WAS_DROPPED, "free_was_dropped", FLAG);
+TEXT_FIGURE(IS_ONLY_HAZARD, "is_only_hazard", FLAG);
 SUBJECT(ALLOCATED, "allocated", "allocated");
 SUBJECT(CAPTURED, "captured", "captured");
 SUBJECT(FREED, "freed", "freed");
@@ -22,9 +23,20 @@ struct freeing_line {
     UT_hash_handle hh;
 };
 
+static bool is_only_hazard(const struct process *process, const struct stale_use *use)
+{
+    return use->history.remapped && use->history.registration != REGISTERED && !explains_fault(process, use);
+}
+
+static uint64_t gravity_of(const struct process *process, const struct stale_use *use)
+{
+    return is_only_hazard(process, use) ? 0 : 1 + use->staleness;
+}
+
 static bool is_worse(const struct process *process, const struct stale_use *a, const struct stale_use *b)
 {
-    return (ORDER(explains_fault(process, a), explains_fault(process, b)) ?: ORDER(a->staleness, b->staleness)) > 0;
+    return (ORDER(explains_fault(process, a), explains_fault(process, b))
+                ?: ORDER(gravity_of(process, a), gravity_of(process, b))) > 0;
 }
 
 static void find(const struct search *search, struct process *process)
@@ -42,7 +54,7 @@ static void find(const struct search *search, struct process *process)
     for (const struct freeing_line *line = lines; line; line = line->hh.next)
         report(search, process,
                (struct sighting){.key = line->key,
-                                 .weight = {explains_fault(process, line->worst), line->worst->staleness},
+                                 .weight = {explains_fault(process, line->worst), gravity_of(process, line->worst)},
                                  .cause = staleness_name(line->worst->staleness),
                                  .evidence = line});
     HASH_CLEAR(hh, lines);
@@ -76,10 +88,15 @@ static void explain(const struct search *search, struct finding *finding)
     SET_FIGURE(finding, FIRST_STEP, MAX(history->step, 1));
     SET_FIGURE(finding, BYTES, history->size);
     SET_FIGURE(finding, IS_PINNED, history->pinned);
+    if (is_only_hazard(finding->speaker, line->worst)) {
+        finding->severity = SEVERITY_WARNING;
+        SET_FIGURE(finding, IS_ONLY_HAZARD, true);
+    }
     add_history(finding, line->worst);
     if (explains_fault(finding->speaker, line->worst))
         add_fault(finding);
-    advise(finding, history->remapped                        ? ADVICE_capture_after_mapping
+    advise(finding, history->remapped && history->registration == REGISTERED ? ADVICE_register_after_mapping
+                    : history->remapped                        ? ADVICE_capture_after_mapping
                     : process_uses_pytorch(finding->speaker) ? ADVICE_keep_tensor_alive
                                                              : ADVICE_keep_buffer_alive);
 }
@@ -111,7 +128,9 @@ static void word(const struct finding *finding, struct wording *wording)
     say_event(wording, finding, UNMAPPED, "unmapped");
     say_event(wording, finding, OWNER, "now owned by what was allocated");
     say_event(wording, finding, REPLAYED, "replayed");
-    if (name_fault(finding))
+    if (FIGURE(finding, IS_ONLY_HAZARD))
+        say(wording, "risk", "NCCL registers a captured buffer for some algorithms and sizes, so this is no proof");
+    else if (name_fault(finding))
         say_fault(wording, "fault", finding);
     else if (!has_cause(finding, staleness_name(STALE_UNMAPPED)))
         say(wording, "note", "CUDA reports no error for this: the replay reads or overwrites whatever is there");

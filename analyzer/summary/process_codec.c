@@ -33,6 +33,7 @@ static void code_lane(struct codec codec, struct nccl_lane **slot)
     struct sequence *sequence = &lane->sequence;
     CODE_NUMBER(codec, "kind", lane->kind);
     CODE_NUMBER(codec, "peer", lane->peer);
+    CODE_NUMBER(codec, "length_at_shrink", lane->length_at_shrink);
     CODE_LIST(codec, "calls", sequence->calls, code_call);
     CODE_LIST(codec, "phrases", sequence->call_lists, code_call_list);
     code_bytes(codec, "code", &sequence->code.items, &sequence->code.count);
@@ -170,6 +171,7 @@ void code_process(struct codec codec, struct process **slot)
     CODE_NUMBER(codec, "rank", process->rank);
     CODE_NUMBER(codec, "world_size", process->world_size);
     CODE_NUMBER(codec, "used_device", process->used_device);
+    CODE_NUMBER(codec, "interrupted_at", process->interrupted_at);
     CODE_NUMBER(codec, "is_worker", process->is_worker);
     CODE_NUMBER(codec, "is_shutting_down", process->is_shutting_down);
     code_text_or_null(codec, "loss", &process->loss);

@@ -20,7 +20,7 @@ static const struct layout {
     int one_digit; /* the length field of a positive int below 2^30 */
 } layouts[] = {
     {10, 352, 72, 24, 48, 1}, {11, 72, 96, 24, 48, 1}, {12, 72, 96, 24, 40, 8},
-    {13, 72, 96, 24, 40, 8},  {14, 80, 96, 32, 40, 8},
+    {13, 72, 96, 24, 40, 8},  {14, 80, 96, 32, 40, 8}, {15, 80, 96, 32, 40, 8},
 };
 
 static const struct layout *layout;

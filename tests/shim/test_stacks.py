@@ -31,7 +31,7 @@ def test_stacks_of_the_python_that_runs_the_tests(tmp_path):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_stacks_of_every_supported_python(tmp_path, components, version):
     trace = assert_stacks_equal_pythons_own(tmp_path, components / f"python-{version}/bin/python")
     assert trace.properties["python"].startswith(f"{version}.")
@@ -39,7 +39,7 @@ def test_stacks_of_every_supported_python(tmp_path, components, version):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_sizes_and_classes_on_every_supported_python(tmp_path, components, version):
     job = run(tmp_path, components / f"python-{version}/bin/python", WORKLOADS / "size_variables.py")
     trace = Trace(job)

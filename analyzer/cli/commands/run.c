@@ -49,7 +49,7 @@ static int check_run(const struct options *options, const char *pattern, const c
                     printable(pattern, strlen(pattern))));
         return give_verdict(keep(sizeof(struct job)), &nothing, options);
     }
-    struct job *job = job_load(&traces, RUN_ALL);
+    struct job *job = job_load(&traces, RUN_ALL_BUT_RESTARTED);
     RELEASE(&traces);
     job->ranks_were_chosen = is_part_of_job(job);
     return give_verdict(job, judge(job, &options->policy), options);

@@ -171,6 +171,7 @@ static struct stale_use *count_stale(struct address_checks *checks, struct captu
 {
     struct site cause = held->history.freed.stack ? held->history.freed : held->history.unmapped;
     uint64_t key = mix(mix(mix(mix(0, cause.stack), cause.context), staleness), held->history.trust);
+    key = held->history.remapped ? mix(key, held->history.registration) : key;
     struct stale_use *use = TABLE_ENSURE(checks->stale, key);
     if (!use->addresses++) {
         use->staleness = staleness;
@@ -221,7 +222,7 @@ static void check(struct address_checks *checks, struct captured_address *held, 
     }
     /* Sleep modes unmap memory and map it again in the same place. NCCL has registered the old pages, though. */
     bool remapped = unmapped && segment->is_mapping && !held->freed;
-    if (remapped && held->history.collective && checks->nccl_registers_buffers) {
+    if (remapped && held->history.registration != NOT_REGISTERED) {
         held->history.remapped = true;
         count_stale(checks, held, STALE_UNMAPPED, replay);
     } else if (remapped || held->recording->group->by_cudagraph_trees || (held->tensor && !held->freed)) {

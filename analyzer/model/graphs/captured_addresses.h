@@ -11,6 +11,9 @@
 /* The worst comes last. */
 enum staleness { STALE_FREED, STALE_REUSED, STALE_UNMAPPED };
 
+/* Whether NCCL holds the pages behind a collective's buffer. Unasked, it does for some algorithms and sizes. */
+enum registration { NOT_REGISTERED, MAY_BE_REGISTERED, REGISTERED };
+
 /* How one address went stale. */
 struct address_history {
     const struct recording *recording;
@@ -18,6 +21,7 @@ struct address_history {
     const char *what;            /* the kernel's name, "copy", or the collective */
     int argument;                /* counted from 1; 0 if it is no kernel's */
     enum trust trust;
+    enum registration registration;
     bool collective, pinned, remapped, may_not_run;
     uint64_t address, size;
     struct site allocated, captured, freed, unmapped, owner, replayed;

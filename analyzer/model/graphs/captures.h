@@ -12,6 +12,7 @@ struct collective_buffer {
     uint64_t address;
     const char *call;
     struct site site;
+    enum registration registration;
 };
 
 struct capture {

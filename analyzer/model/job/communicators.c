@@ -32,12 +32,19 @@ member_list members_of_channel(const struct channel *channel)
     return members;
 }
 
-const struct sequence *sequence_in(const struct channel *channel, const struct member *member)
+const struct nccl_lane *lane_in(const struct channel *channel, const struct member *member)
 {
     if (!channel->sender)
-        return sequence_of(member, channel->kind, 0);
-    return member == channel->sender ? sequence_of(member, LANE_SENDS, channel->receiver->rank)
-                                     : sequence_of(member, LANE_RECEIVES, channel->sender->rank);
+        return find_lane(member, channel->kind, 0);
+    return member == channel->sender ? find_lane(member, LANE_SENDS, channel->receiver->rank)
+                                     : find_lane(member, LANE_RECEIVES, channel->sender->rank);
+}
+
+const struct sequence *sequence_in(const struct channel *channel, const struct member *member)
+{
+    static const struct sequence empty;
+    const struct nccl_lane *lane = lane_in(channel, member);
+    return lane ? &lane->sequence : &empty;
 }
 
 static int by_length(const void *a, const void *b)

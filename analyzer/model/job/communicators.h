@@ -30,6 +30,8 @@ communicator_list match_communicators(struct process *const *processes, size_t c
 const struct member *member_with_rank(const struct communicator *communicator, uint64_t rank);
 /* The caller releases the list. */
 member_list members_of_channel(const struct channel *channel);
+/* NULL if the member issued nothing there, and then the sequence is an empty one. */
+const struct nccl_lane *lane_in(const struct channel *channel, const struct member *member);
 const struct sequence *sequence_in(const struct channel *channel, const struct member *member);
 
 /* By their ranks in the job, as name_processes does, unless one process holds several of them. */

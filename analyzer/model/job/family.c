@@ -2,16 +2,11 @@
 
 static const char failure_key[] = "parent.failure";
 
-static uint64_t end_of(const struct process *process)
-{
-    return process->trace.header.start_us + process_lifetime(process);
-}
-
 static bool descends_from(const struct process *worker, const struct process *helper)
 {
     return process_property(worker, format(TRACE_ANCESTOR_KEY, helper->trace.header.pid)) &&
            !strcmp(process_property(worker, "host") ?: "", process_property(helper, "host") ?: "") &&
-           worker->trace.header.start_us <= end_of(helper);
+           worker->trace.header.start_us <= process_end(helper);
 }
 
 /* In a container every run has the same ids. A parent's trace says when it started, which is before its workers. */

@@ -5,7 +5,7 @@
 
 struct job {
     process_list processes; /* by rank; those that never used a device are left out if any did */
-    size_t run, runs;
+    size_t run, runs, attempts_left_out;
     string_list run_summaries;
     number_list missing_ranks, restarted_ranks;
     communicator_list communicators;

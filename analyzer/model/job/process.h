@@ -62,6 +62,7 @@ struct process {
     VECTOR(struct property) properties;
     long rank, world_size; /* -1 if unknown */
     uint64_t duration, events;
+    uint64_t interrupted_at, last_interrupt; /* by Ctrl-C; the first is 0 if it went on with its work */
     /* The positions of the last allocation or launch, and of the last event before Python shuts down. */
     uint64_t last_work, last_event;
     bool used_device, has_tensors, has_python_stacks;
@@ -70,6 +71,7 @@ struct process {
     const char *loss;        /* the first thing that the shim could not record */
     const char *failed_call; /* the last one */
     uint64_t failed_result;
+    number_list kernel_names; /* of those that ran, in graphs or not */
 
     /* From the second pass */
     struct steps steps;
@@ -129,13 +131,31 @@ static inline bool process_died(const struct process *process)
 static inline bool process_failed_itself(const struct process *process)
 {
     const struct trace_header *header = &process->trace.header;
-    return header->ending == ENDING_EXIT && header->exit_status && header->exit_status <= 128;
+    return header->ending == ENDING_EXIT && header->exit_status && header->exit_status <= 128 && !process->interrupted_at;
 }
 
 /* How long it is known to have lived. */
 static inline uint64_t process_lifetime(const struct process *process)
 {
     return MAX(process->duration, process->trace.header.alive_us);
+}
+
+/* By its host's clock. */
+static inline uint64_t process_end(const struct process *process)
+{
+    return process->trace.header.start_us + process_lifetime(process);
+}
+
+/* Whether the earlier one lived through most of the later one's life, and so was not replaced by it. */
+static inline bool lived_beside(const struct process *earlier, const struct process *later)
+{
+    return earlier->trace.running || process_end(earlier) > later->trace.header.start_us + process_lifetime(later) / 2;
+}
+
+/* What it does after Ctrl-C says nothing of a hang. */
+static inline uint64_t process_undisturbed_time(const struct process *process)
+{
+    return process->interrupted_at ?: process_lifetime(process);
 }
 
 /* NULL if the trace does not say. */

@@ -47,8 +47,7 @@ static bool is_alive_at_start_of(const struct process *member, const struct proc
 static bool is_outlived(const struct process *process, const process_list *run)
 {
     FOR_EACH(member, run) {
-        uint64_t end = (*member)->trace.header.start_us + process_lifetime(*member);
-        if (end > process->trace.header.start_us + process_lifetime(process) / 2 && agree_on(*member, process, "host"))
+        if (process_end(*member) > process->trace.header.start_us + process_lifetime(process) / 2 && agree_on(*member, process, "host"))
             return true;
     }
     return false;
@@ -128,4 +127,29 @@ run_list split_into_runs(process_list *processes)
     HASH_CLEAR(hh, sorting.run_by_communicator);
     HASH_CLEAR(hh, sorting.latest_by_run_and_rank);
     return sorting.runs;
+}
+
+/* torchrun counts the restarts after a failure, but not those for a node that joins or leaves. */
+static bool restarts(const struct process *later, const struct process *earlier)
+{
+    const char *count = process_property(later, "env.TORCHELASTIC_RESTART_COUNT");
+    if (!count || !agree_on(later, earlier, "env.TORCHELASTIC_RUN_ID"))
+        return false;
+    bool has_same_agent = process_property(later, "parent.started") && agree_on(later, earlier, "parent.started") &&
+                          agree_on(later, earlier, "parent") && agree_on(later, earlier, "host");
+    return has_same_agent ||
+           strtol(count, NULL, 10) > strtol(process_property(earlier, "env.TORCHELASTIC_RESTART_COUNT") ?: count, NULL, 10);
+}
+
+/* A script may run torchrun twice, with the same id. Only an attempt that failed is restarted. */
+bool run_was_restarted(const run_list *runs, size_t index)
+{
+    bool failed = false;
+    FOR_EACH(process, &runs->items[index]) {
+        failed |= (*process)->trace.header.ending != ENDING_EXIT || process_died(*process);
+    }
+    for (size_t later = index + 1; failed && later < runs->count; later++)
+        if (restarts(runs->items[later].items[0], runs->items[index].items[0]))
+            return true;
+    return false;
 }

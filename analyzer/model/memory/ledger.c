@@ -92,6 +92,12 @@ void ledger_begin(const struct ledger *ledger, struct device *device)
         extend_histories(ledger, device);
 }
 
+void ledger_note_fullest(struct device *device, const struct usage *usage)
+{
+    if ((ORDER(usage_total(usage), usage_total(&device->fullest)) ?: ORDER(usage->in_use, device->fullest.in_use)) > 0)
+        device->fullest = *usage;
+}
+
 static NOT_INLINED void note_high(const struct ledger *ledger, struct device *device)
 {
     struct usage usage = ledger_usage(ledger, device);
@@ -103,6 +109,7 @@ static NOT_INLINED void note_high(const struct ledger *ledger, struct device *de
     note_histories(device);
     if (ledger->lacks_blocks)
         return;
+    ledger_note_fullest(device, &usage);
     /* The driver's figures come just after the allocation that made the peak. */
     if (usage.in_use > device->peak.in_use ||
         (usage.in_use == device->peak.in_use && usage.step == device->peak.step)) {
@@ -135,5 +142,8 @@ void ledger_take_sample(struct ledger *ledger, const struct record_device_memory
     device->rest = less(sample->used, known);
     device->most_rest = MAX(device->most_rest, device->rest);
     device->peak_held = MAX(device->peak_held, known);
+    usage = ledger_usage(ledger, device);
+    if (!ledger->lacks_blocks)
+        ledger_note_fullest(device, &usage);
     ledger_commit(ledger, device);
 }

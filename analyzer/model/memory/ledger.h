@@ -34,7 +34,7 @@ struct device {
     struct usage_history by_time, by_step;
     /* What every tensor asks of the histories: where they end, and the lower `in_use` of their last points. */
     uint64_t time_covered, steps_covered, lower_high;
-    struct usage peak, final;
+    struct usage peak, fullest, final; /* the peak is of what is in use, and the fullest counts caches too */
     uint64_t peak_position, peak_held; /* held: all parts but the rest */
     uint64_t peak_pool_tensors, pools_at_last_launch;
 };
@@ -68,6 +68,7 @@ static inline void ledger_add(struct device *device, enum account account, int64
         device->in_use += device->accounts[account] - before;
 }
 
+void ledger_note_fullest(struct device *device, const struct usage *usage);
 void ledger_take_sample(struct ledger *ledger, const struct record_device_memory *sample);
 struct usage ledger_usage(const struct ledger *ledger, const struct device *device);
 /* NULL for a library's part that no library has taken. */

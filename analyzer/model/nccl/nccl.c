@@ -17,12 +17,18 @@ size_t lane_position(const struct member *member, uint64_t kind, uint64_t peer)
     return low;
 }
 
+const struct nccl_lane *find_lane(const struct member *member, uint64_t kind, uint64_t peer)
+{
+    size_t at = lane_position(member, kind, peer);
+    const struct nccl_lane *lane = at < member->lanes.count ? member->lanes.items[at] : NULL;
+    return lane && lane->kind == kind && lane->peer == peer ? lane : NULL;
+}
+
 const struct sequence *sequence_of(const struct member *member, uint64_t kind, uint64_t peer)
 {
     static const struct sequence empty;
-    size_t at = lane_position(member, kind, peer);
-    const struct nccl_lane *lane = at < member->lanes.count ? member->lanes.items[at] : NULL;
-    return lane && lane->kind == kind && lane->peer == peer ? &lane->sequence : &empty;
+    const struct nccl_lane *lane = find_lane(member, kind, peer);
+    return lane ? &lane->sequence : &empty;
 }
 
 static bool is_one_of(const char *call, const char *const names[])
@@ -50,7 +56,7 @@ void buffer_lengths(const struct call *call, const struct member *member, uint64
 
 bool is_nccl_kernel(const char *name)
 {
-    return contains_any(name, (const char *[]){"ncclDevKernel", "ncclKernel_", "ncclSymDevKernel", NULL});
+    return contains_any(name, (const char *[]){"ncclDevKernel", "ncclKernel_", "ncclSymDevKernel", "ncclSymkDevKernel", NULL});
 }
 
 const char *describe_call(const struct call *call, uint64_t count)

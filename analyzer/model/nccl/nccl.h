@@ -12,6 +12,7 @@ struct nccl_lane {
     uint64_t kind, peer;
     struct sequence sequence;
     uint64_t recorded; /* the calls made outside captures, as the shim counts them */
+    uint64_t length_at_shrink; /* the job has dealt with what was missing before it shrank the communicator */
 };
 
 /* A process's side of one communicator. */
@@ -53,6 +54,10 @@ struct split_buffer {
     number_list recordings;
 };
 
+struct membership {
+    uint64_t identity, rank, size;
+};
+
 struct alias {
     uint64_t identity, same_as;
 };
@@ -61,6 +66,7 @@ struct nccl {
     /* From the first pass */
     bool is_used;
     number_list identities; /* of the communicators that it shares with others */
+    VECTOR(struct membership) memberships; /* likewise, with its rank in each */
 
     VECTOR(struct member *) members;
     VECTOR(struct alias) aliases;
@@ -86,6 +92,8 @@ static inline bool is_pairwise(uint64_t lane_kind)
 
 /* Its index among the member's lanes, or the one that it would get. */
 size_t lane_position(const struct member *member, uint64_t kind, uint64_t peer);
+/* NULL if the member issued nothing there. */
+const struct nccl_lane *find_lane(const struct member *member, uint64_t kind, uint64_t peer);
 /* An empty one if the member issued nothing there. */
 const struct sequence *sequence_of(const struct member *member, uint64_t kind, uint64_t peer);
 /* How long the call's input and output are, in units of its count. */

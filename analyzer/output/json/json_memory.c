@@ -99,6 +99,7 @@ static json_t *device_json(const struct job *job, const struct device_view *view
     SET_TEXT(object, "shared", describe_sharing(find_sharing(job, process, device)));
     SET_NUMBER(object, "growth_bytes_per_step", llround(growth_per_step(process, device)));
     SET(object, "peak", usage_json(&process->ledger, &device->peak));
+    SET(object, "fullest", usage_json(&process->ledger, &device->fullest));
     SET(object, "final", usage_json(&process->ledger, &device->final));
     SET(object, "pools", pools_json(process, device));
     if (view->inventory) {

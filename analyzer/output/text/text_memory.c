@@ -24,32 +24,58 @@ static const char *moment_of(const struct usage *usage)
                        : as_duration(usage->time);
 }
 
-static void add_figure(struct columns *table, const char *name, uint64_t first, uint64_t second)
+enum { MOST_MOMENTS = 3 };
+
+struct moments {
+    size_t count;
+    const struct usage *usages[MOST_MOMENTS];
+    const char *titles[MOST_MOMENTS];
+};
+
+static void add_figures(struct columns *table, const char *name, const uint64_t figures[MOST_MOMENTS])
 {
-    if (first || second)
-        ADD_ROW(table, name, as_bytes(first), as_bytes(second));
+    if (figures[0] || figures[1] || figures[2])
+        ADD_ROW(table, name, as_bytes(figures[0]), as_bytes(figures[1]), as_bytes(figures[2]));
 }
 
-/* `second` may be NULL. */
-static void print_parts(const struct ledger *ledger, const struct usage *first, const char *first_title,
-                        const struct usage *second, const char *second_title)
+/* `figure` is an expression of `usage`. */
+#define ADD_FIGURES(name, figure) \
+    do { \
+        uint64_t figures[MOST_MOMENTS] = {0}; \
+        for (size_t i = 0; i < moments.count; i++) { \
+            const struct usage *usage = moments.usages[i]; \
+            figures[i] = (figure); \
+        } \
+        add_figures(&table, name, figures); \
+    } while (0)
+
+static void print_parts(const struct ledger *ledger, struct moments moments)
 {
-    struct columns table = {.alignment = second ? "lrr" : "lr"};
-    second = second ? second : first;
-    ADD_ROW(&table, "", first_title, second_title);
+    struct columns table = {.alignment = format("l%.*s", (int)moments.count, "rrr")};
+    ADD_ROW(&table, "", moments.titles[0], moments.titles[1], moments.titles[2]);
     for (enum part part = 0; part < PART_COUNT; part++) {
         const char *name = part == PART_REST ? "rest (context, code, other processes)" : part_name(ledger, part);
-        add_figure(&table, format("%c %s", part_symbol(part), name), first->parts[part], second->parts[part]);
+        ADD_FIGURES(format("%c %s", part_symbol(part), name), usage->parts[part]);
     }
-    ADD_ROW(&table, "= used on the device", as_bytes(usage_total(first)), as_bytes(usage_total(second)));
-    add_figure(&table, "PyTorch's allocated", first->allocated, second->allocated);
-    add_figure(&table, "PyTorch's reserved", first->allocated ? first->reserved : 0,
-               first->allocated ? second->reserved : 0);
-    add_figure(&table, "managed, on either side", first->managed, second->managed);
-    add_figure(&table, "imported from other processes", first->imported, second->imported);
-    add_figure(&table, "host: pinned", first->pinned, second->pinned);
-    add_figure(&table, "host: executables", first->executables_on_host, second->executables_on_host);
+    ADD_FIGURES("= used on the device", usage_total(usage));
+    ADD_FIGURES("PyTorch's allocated", usage->allocated);
+    ADD_FIGURES("PyTorch's reserved", moments.usages[0]->allocated ? usage->reserved : 0);
+    ADD_FIGURES("managed, on either side", usage->managed);
+    ADD_FIGURES("imported from other processes", usage->imported);
+    ADD_FIGURES("host: pinned", usage->pinned);
+    ADD_FIGURES("host: executables", usage->executables_on_host);
     columns_print(&table);
+}
+
+/* Caches and code can go on growing after the most was in use, and then neither moment is simply the peak. */
+static struct moments moments_of(const struct device *device)
+{
+    const struct usage *peak = &device->peak, *fullest = &device->fullest;
+    if (usage_total(fullest) <= usage_total(peak))
+        return (struct moments){2, {peak, &device->final}, {format("peak (%s)", moment_of(peak)), "end"}};
+    return (struct moments){3,
+                            {peak, fullest, &device->final},
+                            {format("most in use (%s)", moment_of(peak)), format("fullest (%s)", moment_of(fullest)), "end"}};
 }
 
 static void add_pool(struct columns *table, const struct process *process, const struct pool *pool)
@@ -123,7 +149,7 @@ void print_memory(const struct job *job, const struct process *process, const st
     print_heading(process, device, "");
     print_chart(device, axis == AXIS_AUTO ? process->steps.step >= STEPS_FOR_A_CHART : axis == AXIS_STEPS);
     putchar('\n');
-    print_parts(&process->ledger, &device->peak, format("peak (%s)", moment_of(&device->peak)), &device->final, "end");
+    print_parts(&process->ledger, moments_of(device));
     print_pools(process, device, everything);
     print_remarks(job, process, device);
 }
@@ -157,7 +183,7 @@ void print_inventory(const struct inventory *inventory, const struct device *dev
 {
     const struct usage *usage = &inventory->usage[device->index];
     print_heading(inventory->process, device, format("; at %s", moment_of(usage)));
-    print_parts(&inventory->process->ledger, usage, "size", NULL, NULL);
+    print_parts(&inventory->process->ledger, (struct moments){1, {usage}, {"size"}});
     print_sites(inventory, device->index, everything);
     struct free_space space = inventory_free_space(inventory, device->index);
     if (space.bytes)
