@@ -26,7 +26,8 @@ enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
 #define TRACE_ANCESTOR_KEY "ancestor.%u.level"
 /* And one for each process that it has sent a signal to end. */
 #define TRACE_ENDED_KEY "ended.%u"
-/* One for each function that was called and whose work is not followed, and for each of the shim's tables that filled. */
+/* One for each function that was called and whose work is not followed, and for each of the shim's tables that filled.
+ */
 #define TRACE_UNFOLLOWED_PREFIX "unfollowed."
 #define TRACE_FULL_PREFIX "full."
 

@@ -19,7 +19,8 @@ const struct wait *wait_for_graphs(const struct process *process)
 {
     FOR_EACH(wait, &process->nccl.waits) {
         const struct member *member = wait->member ? process->nccl.members.items[wait->member - 1] : NULL;
-        if (member && member->holders && member->size > 1 && process_undisturbed_time(process) >= wait->since + BRIEF_WAIT &&
+        if (member && member->holders && member->size > 1 &&
+            process_undisturbed_time(process) >= wait->since + BRIEF_WAIT &&
             contains_any(wait->call, (const char *[]){"Finalize", "Destroy", "Abort", NULL}))
             return wait;
     }

@@ -100,7 +100,8 @@ struct numbered_site {
     UT_hash_handle hh;
 };
 
-static void add_holder(struct leak *leak, struct numbered_site **by_place, const struct holder *holder, struct rise rise)
+static void add_holder(struct leak *leak, struct numbered_site **by_place, const struct holder *holder,
+                       struct rise rise)
 {
     struct place place = place_of_stack(leak->process, holder->stack, holder->context);
     struct numbered_site *known = TABLE_ENSURE(*by_place, place_key(place));

@@ -144,7 +144,8 @@ static struct drift drift_of(const struct line *first, const struct line *second
 {
     struct walk a = {.line = first}, b = {.line = second};
     struct drift drift = {.start_before = known_from, .start = known_from};
-    for (uint64_t offset = 0; MIN(a.calls, b.calls) <= trouble && next_visit(&a, known_from) && next_visit(&b, known_from);
+    for (uint64_t offset = 0;
+         MIN(a.calls, b.calls) <= trouble && next_visit(&a, known_from) && next_visit(&b, known_from);
          offset = a.calls - b.calls) {
         if (a.calls == b.calls) {
             bool is_new = a.calls > drift.start;
@@ -201,7 +202,8 @@ static void count_calls(struct surplus **by_place, const struct member *member, 
     struct sequence_reader reader = sequence_open(sequence);
     sequence_skip(&reader, from);
     struct issue issue;
-    for (uint64_t index = from; index < MIN(to, from + MOST_CALLS_COMPARED) && sequence_next(&reader, &issue); index++) {
+    for (uint64_t index = from; index < MIN(to, from + MOST_CALLS_COMPARED) && sequence_next(&reader, &issue);
+         index++) {
         const struct call *call = &sequence->calls.items[issue.call];
         struct place place = place_of_site(member->process, call->site);
         struct surplus *surplus =

@@ -1,5 +1,5 @@
-/* Where two ranks parted. NCCL pairs calls by their order alone, so a rank that skips one of a row of equal calls sticks
- * much later. But a line that both run in every step is then passed after another number of calls in each. */
+/* Where two ranks parted. NCCL pairs calls by their order alone, so a rank that skips one of a row of equal calls
+ * sticks much later. But a line that both run in every step is then passed after another number of calls in each. */
 #pragma once
 
 #include "model/job/communicators.h"

@@ -38,7 +38,8 @@ const char *describe_foreign_collectives(const struct process *process)
         }
         list = ran ? joined(list, " and ", foreign_collectives[row].whose) : list;
     }
-    return list ? format("collectives of %s ran. They bypass NCCL, so hangs and mismatches in them cannot be checked", list)
+    return list ? format("collectives of %s ran. They bypass NCCL, so hangs and mismatches in them cannot be checked",
+                         list)
                 : NULL;
 }
 

@@ -44,7 +44,7 @@ static process_list dead_of(const struct job *job)
     process_list dead = {0};
     FOR_EACH(process, &job->processes) {
         if ((*process)->run == (job->run ?: job->runs) && (*process)->rank >= 0 && process_died(*process) &&
- !(*process)->interrupted_at)
+            !(*process)->interrupted_at)
             PUSH(&dead, *process);
     }
     return dead;

@@ -170,7 +170,8 @@ void say_call(struct wording *wording, const char *label, const struct subject *
 
 void say_parting(struct wording *wording, const struct finding *finding)
 {
-    const char *when = HAS_FIGURE(finding, STEP_OF_PARTING) ? format(" in step %s", SPELLED(finding, STEP_OF_PARTING)) : "";
+    const char *when =
+        HAS_FIGURE(finding, STEP_OF_PARTING) ? format(" in step %s", SPELLED(finding, STEP_OF_PARTING)) : "";
     if (has_subject(finding, EXTRA_CALL)) {
         const struct subject *call = subject_of(finding, EXTRA_CALL);
         say(wording, "cause", "the ranks fell out of step%s, where %s did not make this call:", when, call->kind);

@@ -41,7 +41,8 @@ const char *name_holder(const struct subject *use)
 
 const char *name_fate(const struct subject *use)
 {
-    return is_kind(use, "remapped")   ? "was unmapped and mapped again under NCCL, which keeps the pages that it registered"
+    return is_kind(use, "remapped")
+               ? "was unmapped and mapped again under NCCL, which keeps the pages that it registered"
            : is_kind(use, "unmapped") ? "was given back to the driver"
            : is_kind(use, "reused")   ? "was freed, and now has another owner"
                                       : "was freed";

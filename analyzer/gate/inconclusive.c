@@ -182,7 +182,7 @@ static const struct {
                     {"settling", on_settling},
                     {"blind_spots", on_blind_spots},
                     {"gpu_time", on_gpu_time},
-{"foreign_collectives", on_foreign_collectives},
+                    {"foreign_collectives", on_foreign_collectives},
                     {"thinning", on_size_cap},
                     {"thinning_losses", on_size_cap_losses}};
 
@@ -262,8 +262,9 @@ const char *notice_of_runs(const struct job *job)
     if (job->runs < 2)
         return NULL;
     if (job->attempts_left_out)
-        return format("torchrun restarted its workers, and %s that failed %s not judged. graphwatch check --run N reads one",
-                      counted(job->attempts_left_out, "attempt"), job->attempts_left_out > 1 ? "were" : "was");
+        return format(
+            "torchrun restarted its workers, and %s that failed %s not judged. graphwatch check --run N reads one",
+            counted(job->attempts_left_out, "attempt"), job->attempts_left_out > 1 ? "were" : "was");
     if (!job->run)
         return format("the traces hold %zu runs, which were read together", job->runs);
     return format("the traces hold %zu runs, and only run %zu was read (%s). Choose with --run N or --run all",

@@ -66,8 +66,11 @@ static void add_collective_buffers(struct loader *loader, struct recording *reco
     captures_find_blocks(capture, &loader->blocks, &inputs);
     for (size_t i = 0; i < inputs.count; i++) {
         const struct collective_buffer *buffer = &capture->collective_buffers.items[i];
-        struct address_history history = {
-            .what = buffer->call, .trust = TRUST_CERTAIN, .collective = true, .registration = buffer->registration, .captured = buffer->site};
+        struct address_history history = {.what = buffer->call,
+                                          .trust = TRUST_CERTAIN,
+                                          .collective = true,
+                                          .registration = buffer->registration,
+                                          .captured = buffer->site};
         addresses_add(recording, &inputs.items[i], history, &loader->blocks);
     }
     RELEASE(&inputs);

@@ -157,7 +157,8 @@ void load_finish_gpu(struct loader *loader)
     HASH_CLEAR(hh, gpu->pending);
     for (struct gpu_launch *next; launch; launch = next) {
         next = launch->hh.next;
-        if (launch->recording && launch->unfinished_at && launch->position > load_done_at(loader, launch->recording->device, launch->stream))
+        if (launch->recording && launch->unfinished_at &&
+            launch->position > load_done_at(loader, launch->recording->device, launch->stream))
             PUSH(&gpu->unfinished, *launch);
         free(launch);
     }

@@ -174,7 +174,7 @@ static void on_collective(struct loader *loader, const struct record_collective 
         PUSH(&capture->collective_buffers,
              (struct collective_buffer){buffers[i], string_of(loader->symbols, record->call),
                                         loader_site(loader, record->stack),
- load_nccl_registration(loader, record->communicator, buffers[i])});
+                                        load_nccl_registration(loader, record->communicator, buffers[i])});
 }
 
 void load_destroy_executable(struct loader *loader, uint64_t id)

@@ -313,8 +313,8 @@ static void on_live_calls(struct loader *loader, const struct record_live_calls 
     static const uint64_t kinds[] = {LANE_COLLECTIVES, LANE_SENDS, LANE_RECEIVES};
     uint64_t number = member_with_handle(loader, record->communicator);
     struct member *member = number ? loader->process->nccl.members.items[number - 1] : NULL;
-    if (!(loader->restating || loader->gap.in_digest) || loader->process->nccl.blind_since || !member || record->direction >= COUNT_OF(kinds) ||
-        record->peer >= member->size)
+    if (!(loader->restating || loader->gap.in_digest) || loader->process->nccl.blind_since || !member ||
+        record->direction >= COUNT_OF(kinds) || record->peer >= member->size)
         return;
     struct nccl_lane *lane = lane_for(member, kinds[record->direction], record->peer);
     sequence_add_unknown(&lane->sequence, record->count - MIN(record->count, lane->recorded));

@@ -10,9 +10,14 @@ static const struct packing {
     size_t offset;
     const char *suffix, *tar_suffix, *command;
 } packings[] = {
-    {"\x1f\x8b", 0, ".gz", ".tgz", "gzip -dk"},   {"\xfd" "7zXZ", 0, ".xz", ".txz", "xz -dk"},
-    {"\x28\xb5\x2f\xfd", 0, ".zst", ".tzst", "zstd -dk"}, {"BZh", 0, ".bz2", ".tbz2", "bzip2 -dk"},
-    {"PK\3\4", 0, NULL, NULL, "unzip"},           {"ustar", 257, NULL, NULL, "tar -xf"},
+    {"\x1f\x8b", 0, ".gz", ".tgz", "gzip -dk"},
+    {"\xfd"
+     "7zXZ",
+     0, ".xz", ".txz", "xz -dk"},
+    {"\x28\xb5\x2f\xfd", 0, ".zst", ".tzst", "zstd -dk"},
+    {"BZh", 0, ".bz2", ".tbz2", "bzip2 -dk"},
+    {"PK\3\4", 0, NULL, NULL, "unzip"},
+    {"ustar", 257, NULL, NULL, "tar -xf"},
 };
 
 static const struct packing *packing_of(const char *path)

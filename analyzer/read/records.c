@@ -146,12 +146,12 @@ static void note_damaged(struct cursor *cursor, const struct chunk *chunk, const
 }
 
 /* No checksum vouches for it, and damage shows only some records after it began. */
-static bool is_well_formed(const struct cursor *cursor, const struct chunk *chunk)
+static bool is_well_formed(const struct cursor *cursor)
 {
     struct cursor ahead = *cursor;
     for (struct record record; ahead.at < ahead.end;)
         if (decode(&ahead, &record) == MALFORMED)
-            return chunk->cut && ahead.at > ahead.end;
+            return false;
     return true;
 }
 
@@ -172,7 +172,7 @@ static bool load(struct cursor *cursor, const struct chunk *chunk)
     cursor->at = cursor->buffer;
     cursor->end = cursor->buffer + length;
     cursor->previous = (struct delta_state){0};
-    if ((chunk->header.flags & CHUNK_SEALED && !chunk->cut) || is_well_formed(cursor, chunk))
+    if (chunk->header.flags & CHUNK_SEALED || chunk->cut || is_well_formed(cursor))
         return true;
     note_damaged(cursor, chunk, "holds a malformed record");
     return false;

@@ -105,7 +105,8 @@ static void report_hang(const struct search *search, const struct hang *hang)
 static const struct wait *long_wait_of(const struct process *process, uint64_t stall_after)
 {
     FOR_EACH(wait, &process->nccl.waits) {
-        if (wait->follows_collective && process_undisturbed_time(process) >= wait->since + stall_time_of(process, stall_after))
+        if (wait->follows_collective &&
+            process_undisturbed_time(process) >= wait->since + stall_time_of(process, stall_after))
             return wait;
     }
     return NULL;
@@ -177,8 +178,8 @@ static void check_stuck(const struct search *search)
         if (!process->trace.header.alive_us)
             continue;
         peers++;
-        idle +=
-            (process->trace.header.ending != ENDING_EXIT || process->interrupted_at) && idle_time_of(process) >= stall_time_of(process, stall_after);
+        idle += (process->trace.header.ending != ENDING_EXIT || process->interrupted_at) &&
+                idle_time_of(process) >= stall_time_of(process, stall_after);
         if (process->nccl.last_work.what && long_wait_of(process, stall_after))
             PUSH(&stuck, *entry);
     }

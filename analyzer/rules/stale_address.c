@@ -96,9 +96,9 @@ static void explain(const struct search *search, struct finding *finding)
     if (explains_fault(finding->speaker, line->worst))
         add_fault(finding);
     advise(finding, history->remapped && history->registration == REGISTERED ? ADVICE_register_after_mapping
-                    : history->remapped                        ? ADVICE_capture_after_mapping
-                    : process_uses_pytorch(finding->speaker) ? ADVICE_keep_tensor_alive
-                                                             : ADVICE_keep_buffer_alive);
+                    : history->remapped                                      ? ADVICE_capture_after_mapping
+                    : process_uses_pytorch(finding->speaker)                 ? ADVICE_keep_tensor_alive
+                                                                             : ADVICE_keep_buffer_alive);
 }
 
 static void say_event(struct wording *wording, const struct finding *finding, struct subject_type type,

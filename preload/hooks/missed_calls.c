@@ -188,8 +188,9 @@ void missed_calls_write_unknown_forms(void)
             continue;
         char reason[TEXT_SIZE];
         enum hook_id id = LOAD(unknown_form_relatives[form]);
-        snprintf(reason, sizeof reason, "calls of %.*s went unrecorded: the driver has a form that is new to graphwatch",
-                 base_length(id), hooks[id].name);
+        snprintf(reason, sizeof reason,
+                 "calls of %.*s went unrecorded: the driver has a form that is new to graphwatch", base_length(id),
+                 hooks[id].name);
         EMIT(loss, .reason = intern_string(reason));
         if (!has_said)
             say("%s", reason);

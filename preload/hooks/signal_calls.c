@@ -40,7 +40,8 @@
         return REAL(name)(how, wanted, before); \
     }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-redundant-declaration): they are libc's. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-redundant-declaration): they are libc's.
+ */
 SETS_ACTION(int, sigaction, (int number, const struct sigaction *wanted, struct sigaction *before),
             (number, wanted, before))
 SETS_HANDLER(signal)

@@ -76,4 +76,5 @@ static CALLEES_INLINED void write_queued(enum queue_wait timeout)
     queue_write(timeout, expect_event, write_event);
 }
 
-const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, write_all_news, describe_process};
+const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, write_all_news,
+                                                     describe_process};

@@ -28,7 +28,7 @@ static struct kernel_ring *rings;
 static uint64_t finished_before[TRACE_MAX_DEVICES]; /* a turn */
 static struct map finished_before_by_stream;        /* likewise */
 static uint64_t graphs_launched;
-static struct map last_graph_by_stream; /* the value of graphs_launched, for streams not waited for since */
+static struct map last_graph_by_stream;  /* the value of graphs_launched, for streams not waited for since */
 static struct map last_graph_waited_for; /* with several devices, by stream and device */
 
 static uint64_t begin_turn(void)
@@ -106,7 +106,8 @@ void on_stream_finished(cu_handle stream, struct launch_mark mark)
     unsigned device = is_default(stream) ? current_device() % TRACE_MAX_DEVICES : 0;
     if (!recorder_enter())
         return;
-    uint64_t last = map_get(&last_graph_by_stream, stream_key(stream)), key = key_on(device, stream, stream_key(stream));
+    uint64_t last = map_get(&last_graph_by_stream, stream_key(stream)),
+             key = key_on(device, stream, stream_key(stream));
     if (mark.turn > map_get(&finished_before_by_stream, key))
         map_put(&finished_before_by_stream, key, mark.turn);
     bool covers_graphs = last && last <= mark.graphs;
@@ -150,8 +151,8 @@ static struct kernel_ring *ring_with_newest_unread(void)
     return newest;
 }
 
-/* To ask for the device of each launch would cost too much, so a kernel has finished once it has on all that it may have
- * been for. */
+/* To ask for the device of each launch would cost too much, so a kernel has finished once it has on all that it may
+ * have been for. */
 static bool has_finished(const struct kernel_ring *ring, const struct recent_kernel *kernel)
 {
     cu_handle stream = LOAD(kernel->stream);

@@ -23,7 +23,8 @@ static void check_side(const struct cu_copy_side *side, struct record_pageable_c
     static unsigned written;
     static struct map stacks;
     record.address = copy_side_start(side);
-    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) || !driver_disowns(record.address))
+    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) ||
+        !driver_disowns(record.address))
         return;
     record.stack = stack_in_full();
     if (!recorder_enter())

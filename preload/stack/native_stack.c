@@ -110,9 +110,10 @@ uint32_t native_stack_intern(const struct native_stack *stack, uint32_t caller)
         /* One byte back from the return address is inside the call, and so on its line. */
         uint64_t offset = (uintptr_t)stack->addresses[i] - 1 - module->bias;
         offset -= offset % INSTRUCTION_ALIGNMENT;
-        frames[count++] = (struct definition){
-            .tag = TAG_native_frame,
-            .native_frame = {.module = intern_path(module->path), .build_id = intern_string(build_id), .offset = offset}};
+        frames[count++] = (struct definition){.tag = TAG_native_frame,
+                                              .native_frame = {.module = intern_path(module->path),
+                                                               .build_id = intern_string(build_id),
+                                                               .offset = offset}};
     }
     return intern_stack(caller, frames, count);
 }

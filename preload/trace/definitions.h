@@ -24,7 +24,8 @@ uint32_t intern_text(const char *bytes, size_t length);
 uint32_t intern_jobs_string(const char *string);
 /* For the few that the shim makes, or a library's header gives. */
 uint32_t intern_string(const char *string);
-/* The frames are all of one kind and go from the outermost in, without ids. Once the table fills, it loses its middle. */
+/* The frames are all of one kind and go from the outermost in, without ids. Once the table fills, it loses its middle.
+ */
 uint32_t intern_stack(uint32_t caller, const struct definition *stack, size_t count);
 void expect_site(uint32_t stack, uint64_t size, uint32_t device);
 /* The values of `live_sites` are the sites that must keep their ids. */

@@ -78,8 +78,8 @@ static void handle(int signal, siginfo_t *info, void *context);
 
 static void stand_in_front(const struct front *front)
 {
-    struct sigaction ours = has_handler(&front->jobs_action) ? front->jobs_action
-                                                             : (struct sigaction){.sa_flags = SA_RESTART | SA_ONSTACK};
+    struct sigaction ours =
+        has_handler(&front->jobs_action) ? front->jobs_action : (struct sigaction){.sa_flags = SA_RESTART | SA_ONSTACK};
     ours.sa_sigaction = handle;
     ours.sa_flags = (int)((ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
     real_sigaction(front->watch->signal, stays_out(front) ? &front->jobs_action : &ours, NULL);

@@ -97,7 +97,8 @@ static RARE bool wait_until_filled_in(uint32_t ticket, enum queue_wait timeout)
     int kept_error = errno;
     for (unsigned spins = 0; spins < SPINS && !is_filled_in(ticket); spins++) {
     }
-    for (unsigned naps = 0; naps < naps_for[timeout] && !is_filled_in(ticket) && recorder_is_on() && trace_file_is_intact(&trace); naps++)
+    for (unsigned naps = 0;
+         naps < naps_for[timeout] && !is_filled_in(ticket) && recorder_is_on() && trace_file_is_intact(&trace); naps++)
         nap(naps < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS);
     bool filled_in = is_filled_in(ticket);
     if (!filled_in && timeout == QUEUE_WAIT)

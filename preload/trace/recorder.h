@@ -7,8 +7,8 @@
 /* What the recorder needs of the layers above it. It calls them with its lock held. */
 struct recorder_callbacks {
     void (*write_queued)(enum queue_wait timeout);
-    void (*restate)(void);  /* writes what is alive, at the start of an epoch */
-    void (*flush)(void);    /* writes what was only counted, at its end */
+    void (*restate)(void); /* writes what is alive, at the start of an epoch */
+    void (*flush)(void);   /* writes what was only counted, at its end */
     void (*write_news)(void);
     void (*describe)(void); /* writes who the process is, once */
 };

@@ -46,8 +46,8 @@ void recorder_catch_bus_errors(void);
 /* Says once why the trace is not whole. */
 void recorder_tell_of_stop(int error);
 
-/* It holds the lock or a ticket of the queue. A signal handler may call CUDA or _exit on top of that. Only a thread that
- * is so marked touches the trace's mappings. */
+/* It holds the lock or a ticket of the queue. A signal handler may call CUDA or _exit on top of that. Only a thread
+ * that is so marked touches the trace's mappings. */
 extern THREAD_LOCAL bool thread_is_recording;
 
 static inline void recorder_mark_thread(bool is_recording)

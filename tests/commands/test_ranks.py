@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from crafted_traces import SEALED, first_chunk_at
 from harness import BUILD, DEVICE, PROGRAMS, TIMEOUT, check, graphwatch, python, records, sanitized
-from ranks_harness import IMPATIENT, Ranks, run_to_end
+from ranks_harness import IMPATIENT, Ranks, run_to_end, without_parting
 from shim_harness import run
 
 START_TIME_AT = 24
@@ -141,7 +141,7 @@ def summarize_by_node(traces, *options):
 def assert_same_output(traces, summaries, *options):
     for command in [["check", *options], ["report", "--json", *options], ["ranks"], ["ranks", "--json"]]:
         whole, merged = graphwatch(*command, traces), graphwatch(*command, summaries)
-        assert (merged.returncode, merged.stdout) == (whole.returncode, whole.stdout)
+        assert (merged.returncode, without_parting(merged.stdout)) == (whole.returncode, without_parting(whole.stdout))
 
 
 @pytest.mark.parametrize("scenario", ["odd_replay", "sleeper", "extra_send", "keeps_executable", "never_joins"])

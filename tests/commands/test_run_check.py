@@ -9,8 +9,9 @@ import subprocess
 import sys
 
 import pytest
+import shim_harness
 from gate_harness import ADJUSTABLE, at_a_terminal, device_environment, on_device, read_until, recorded, start
-from harness import ANALYZER, PROGRAMS, TIMEOUT, check, graphwatch, record
+from harness import ANALYZER, PROGRAMS, TIMEOUT, check, free_port, graphwatch, record
 
 JOB = shlex.quote(str(ADJUSTABLE))
 CATCHER = """
@@ -190,3 +191,25 @@ def test_a_long_read_has_a_progress_bar_on_a_terminal_only(tmp_path):
     piped = graphwatch("check", job.traces)
     assert (after.decode().replace("\r\n", "\n"), piped.stderr) == (piped.stdout, "")
     assert b"\x1b" not in at_a_terminal("check", job.traces, TERM="dumb")
+
+
+RESTARTED = """import os, sys
+attempt = os.environ["TORCHELASTIC_RESTART_COUNT"]
+os.environ["ID_FILE"] = f"{sys.argv[1]}/id-{attempt}"
+os.execv(sys.argv[2], ["ranks", "crasher", *["fixed"] * (attempt == sys.argv[3])])
+"""
+
+
+@pytest.mark.standin
+@pytest.mark.slow
+@pytest.mark.parametrize(("good_attempt", "status"), [("1", 0), ("never", 1)])
+def test_only_the_last_of_torchruns_attempts_is_judged(tmp_path, good_attempt, status):
+    (tmp_path / "worker.py").write_text(RESTARTED)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [*torchrun, tmp_path / "worker.py", tmp_path, PROGRAMS / "ranks", good_attempt]
+    options = ["--check", "--allow-no-graphs", "-o", tmp_path / "traces"]
+    result = graphwatch("run", *options, "--", *command, env=shim_harness.environment(None))
+    assert result.returncode == status, result.stdout
+    assert "torchrun restarted its workers, and 1 attempt that failed was not judged" in result.stdout
+    assert "(2 processes" in result.stdout and ("the job died" in result.stdout) == bool(status)

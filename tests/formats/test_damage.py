@@ -143,3 +143,26 @@ def test_garbled_records_never_crash_a_reader(faulty, path):
         if "--json" in command:
             assert "processes" in json.loads(result.stdout)  # damage before any work on a GPU can leave it empty
     assert {0, 1} <= statuses <= {0, 1, 3}
+
+
+@pytest.mark.slow
+def test_a_tail_that_is_malformed_proves_no_error(tmp_path_factory, path):
+    (trace,) = record(tmp_path_factory.mktemp("killed"), [PROGRAMS / "life", "work", "be_killed"], status=None).files
+    killed, generator, noticed = trace.read_bytes(), random.Random(0), 0
+    (length,) = struct.unpack_from("<I", killed, first_chunk_at(killed) + 16)
+    end = first_chunk_at(killed) + 32 + length
+    for _ in range(800):
+        path.write_bytes(garbled(killed[:end], generator) + killed[end:])
+        result = graphwatch("check", "--json", path)
+        if "damaged" in result.stderr:
+            noticed += 1
+            assert (result.returncode, json.loads(result.stdout)["findings"]) == (3, [])
+    assert noticed > 100
+
+
+def test_no_record_of_a_malformed_tail_is_believed(faulty, path):
+    assert faulty and path.write_bytes(unsealed(faulty)) and check(path).status == 1
+    malformed = bytearray(unsealed(faulty))
+    malformed[-12:] = b"\xff" * 12
+    path.write_bytes(malformed)
+    assert check(path).status == 3 and check(path).alarms == []

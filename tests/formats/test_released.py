@@ -10,7 +10,7 @@ import re
 
 import pytest
 from harness import ROOT, check, graphwatch
-from ranks_harness import IMPATIENT
+from ranks_harness import IMPATIENT, without_parting
 from stored import NAMES, RELEASED, stored_summaries, stored_traces
 
 REWORDED = {"at this pace": "at this rate", "steady pace": "steady rate", "reckoned": "estimated"}
@@ -31,7 +31,7 @@ def verdict_on(files, *options):
     options = [*options, *IMPATIENT * (len(files) > 1), *(file.name for file in files)]
     result = graphwatch("check", "--json", *options, cwd=files[0].parent, env=os.environ | {"TZ": "UTC"})
     assert result.stderr == ""
-    verdict = json.loads(reworded(result.stdout))
+    verdict = without_parting(reworded(result.stdout))
     verdict["doubts"] = [doubt for doubt in verdict["doubts"] if "pass --allow-unfinished" not in doubt]
     for finding in verdict["findings"]:
         finding.pop("since_step", None)

@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib.util
+import json
+import re
 import subprocess
 import time
 
@@ -11,6 +13,7 @@ from harness import (
     PROGRAMS,
     TIMEOUT,
     WORKLOADS,
+    check,
     free_port,
     graphwatch,
     python,
@@ -32,7 +35,10 @@ def sharing_one_gpu(rank, variables):
 
 
 class Ranks(contextlib.AbstractContextManager):
-    """`run` is a scenario of ranks.c or a workload, with its arguments."""
+    """`run` is a scenario of ranks.c or a workload, with its arguments.
+
+    A variable may be a function of the rank, or None to leave it out.
+    """
 
     def __init__(self, traces, run, size, program="ranks", **variables):
         self.traces, self.run, self.size, self.program = traces, run, size, program
@@ -43,7 +49,10 @@ class Ranks(contextlib.AbstractContextManager):
 
     def start(self, rank, run=None):
         first, *rest = (run or self.run).split()
-        extra = {name: str(value) for name, value in (self.variables | {"RANK": rank, "LOCAL_RANK": rank}).items()}
+        given = {"RANK": rank, "LOCAL_RANK": rank} | self.variables
+        extra = {
+            name: str(value(rank) if callable(value) else value) for name, value in given.items() if value is not None
+        }
         if first.endswith(".py"):
             command, variables = [*DEVICE, "python", WORKLOADS / first, *rest], shim_environment(self.traces, **extra)
         else:
@@ -63,6 +72,13 @@ class Ranks(contextlib.AbstractContextManager):
                 process.poll()
             time.sleep(0.2)
 
+    def wait_until_still(self):
+        """Waits until no rank makes any more calls."""
+        before = None
+        while (now := [rank["collectives"] for rank in check(self.traces).json["processes"]]) != before:
+            before = now
+            time.sleep(0.2)
+
     def __exit__(self, *_):
         for process in self.processes:
             process.kill()
@@ -76,3 +92,14 @@ def run_to_end(traces, run, size, **variables):
     with Ranks(traces, run, size, **variables) as ranks:
         assert ranks.wait() == [0] * size
     return traces
+
+
+def without_parting(output):
+    """The step at which ranks parted takes the traces, so summaries do not give it."""
+    if not output.startswith("{"):
+        return re.sub(r"^  when: .*\n|^  cause: the ranks fell out.*\n(   .*\n)*", "", output, flags=re.MULTILINE)
+    verdict = json.loads(output)
+    for finding in verdict.get("findings", []):
+        finding.pop("parted_in_step", None)
+        finding["details"] = [detail for detail in finding["details"] if detail["label"] != "when"]
+    return verdict

@@ -1,6 +1,6 @@
 # Programs that use NCCL.
 
-$(BUILD)/programs/ranks $(BUILD)/programs/one_of_many: private PROGRAM_LIBS += -l:libnccl.so.2
+$(addprefix $(BUILD)/programs/,ranks cluster one_of_many): private PROGRAM_LIBS += -l:libnccl.so.2
 
 # The same program with NCCL linked in, where no preload can come between.
 programs: $(BUILD)/programs/ranks_static

@@ -105,8 +105,20 @@ ALONE = {"SIM_NCCL_ALONE": "1"}
 NCCL_CASES = {
     "collective": stale(f"{LIFETIMES} collective", "freed", "@gradient", "a buffer of ncclAllReduce", ranks=2),
     "collective-fixed": Case(f"{LIFETIMES} collective --fixed", ranks=2),
-    "remapped": stale(
-        "stale remapped_under_nccl", "unmapped", "registered the old pages", "NCCL_GRAPH_REGISTER=0", env=ALONE
+    "remapped": Case(
+        "stale remapped_under_nccl", PASS, "stale-address", "unmapped", ["no proof", "NCCL_GRAPH_REGISTER=0"], env=ALONE
+    ),
+    "remapped-on-request": stale(
+        "stale remapped_under_nccl",
+        "unmapped",
+        "keeps the pages that it registered",
+        "register the buffer again",
+        env=ALONE | {"REGISTER": "1", "NCCL_GRAPH_REGISTER": "0"},
+    ),
+    "remapped-on-one-rank": Case("stale remapped_under_nccl", env={"ONE_RANK": "1", "REGISTER": "1"}),
+    "remapped-with-all-registration-off": Case(
+        "stale remapped_under_nccl",
+        env=ALONE | {"REGISTER": "1", "NCCL_GRAPH_REGISTER": "0x0", "NCCL_LOCAL_REGISTER": "0"},
     ),
     "remapped-unregistered": Case("stale remapped_under_nccl", env=ALONE | {"NCCL_GRAPH_REGISTER": "0"}),
 }

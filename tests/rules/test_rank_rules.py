@@ -38,6 +38,7 @@ class Fault:
 HANGS = {
     "odd_size": Fault(MISMATCH, "size", ["collective 81 of rank 2", "@size", "@broadcast", "6 int32"], 3, 2),
     "odd_type": Fault(MISMATCH, "type", ["collective 81 of rank 2", "@type", "8 fp32", "8 int32"], 3, 2),
+    "odd_width": Fault(MISMATCH, "type", ["collective 81 of rank 2", "@width", "32 int8 (32 B)", "8 int32"], 3, 2),
     "odd_root": Fault(MISMATCH, "root", ["collective 81 of rank 2", "@root", "root 1", "root 0"], 3, 2),
     "odd_operation": Fault(MISMATCH, "operation", ["collective 1 of rank 0", "@op", "max"], 3, 0),
     "odd_replay": Fault(MISMATCH, "size", ["collective 53 of rank 2", "@gather", "in a replay", "512 fp32"], 3, 2),

@@ -42,6 +42,7 @@ CASES = {
         **FIRST_OF_TWO,
     ),
     "fsdp-own-pool": Case("logged_losses.py --own-pool", ranks=2),
+    "fsdp-own-pool-on-one-rank": Case("logged_losses.py --own-pool", ranks=1),
     "fsdp-too-short": Case(
         "train.py --fsdp --steps 3", INCONCLUSIVE, names=["Run it for longer"], steps=3, **FIRST_OF_TWO
     ),

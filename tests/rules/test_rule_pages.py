@@ -3,11 +3,12 @@
 import re
 
 import pytest
-from harness import ROOT, check, graphwatch, python, record
+from harness import ROOT, WORKLOADS, check, graphwatch, python, record
+from ranks_harness import IMPATIENT, Ranks, run_to_end
 
 PAGES = {page.stem: page.read_text() for page in sorted((ROOT / "docs" / "rules").glob("*.md"))}
 SECTIONS = ["Symptom", "Cause", "Faulty program", "Fixed program"]
-# A program that opens with this line runs in one process. The others need several ranks, and have tests of their own.
+# A program that opens with this line runs in one process. The others need several ranks.
 COMMAND = re.compile(r"# graphwatch run --check (.*)-- python example\.py\n")
 
 
@@ -43,3 +44,40 @@ def test_the_faulty_program_breaks_its_rule_and_the_fixed_one_passes(rule, tmp_p
     faulty, fixed = (check(*options, tmp_path / kind) for kind in ("Faulty", "Fixed"))
     assert [finding["rule"] for finding in faulty.json["findings"]] == [rule], faulty.text
     assert (fixed.json["findings"], fixed.status) == ([], 0), fixed.text
+
+
+OLD_NCCL = {"SIM_NCCL_VERSION": 22703}
+
+
+def assert_passes(traces):
+    result = check("--allow-no-graphs", traces)
+    assert (result.alarms, result.status) == ([], 0), result.text
+
+
+@pytest.mark.parametrize("rule", [rule for rule in PAGES if rule not in RUNNABLE])
+@pytest.mark.standin
+@pytest.mark.slow
+def test_likewise_for_ranks_and_the_fixed_program_also_passes_alone(rule, tmp_path):
+    for kind in ("Faulty", "Fixed"):
+        (tmp_path / f"{kind}.py").write_text(program_of(rule, kind))
+    ranks = int(re.match(r"# torchrun --nproc-per-node (\d)", program_of(rule, "Faulty"))[1])
+    variables = OLD_NCCL if rule == "split-collective-buffer" else {}
+    with Ranks(tmp_path / "faulty", str(tmp_path / "Faulty.py"), ranks, **variables) as job:
+        job.wait_until(lambda text: f"[{rule}]" in text, *IMPATIENT)
+    for size in (1, ranks):
+        assert_passes(run_to_end(tmp_path / str(size), str(tmp_path / "Fixed.py"), size, **variables))
+
+
+CURES = re.findall(r"^def (\w+)\(\):\n    \"\"\"([\w-]+): (.*)\"\"\"", (WORKLOADS / "cures.py").read_text(), re.M)
+
+
+@pytest.mark.parametrize(
+    ("cure", "rule", "words", "size"),
+    [(*cure, size) for cure in CURES for size in ((1,) if cure[1] in RUNNABLE else (1, 2))],
+    ids=lambda value: value if re.fullmatch(r"\w+", str(value)) else "",
+)
+@pytest.mark.standin
+@pytest.mark.slow
+def test_the_cures_that_a_page_gives_in_words(cure, rule, words, size, tmp_path):
+    assert words in " ".join(PAGES[rule].split())
+    assert_passes(run_to_end(tmp_path, f"cures.py {cure}", size))

@@ -23,7 +23,9 @@ def assert_survives(folder, reason, *scenarios, **settings):
 
 
 @pytest.mark.parametrize("then", [(), ("work_long",), ("work_in_threads",)], ids=["exit", "work", "threads"])
-@pytest.mark.parametrize("habit", [(), ("block_all_signals",), ("handle_bus_errors",)], ids=["plain", "blocks", "handles"])
+@pytest.mark.parametrize(
+    "habit", [(), ("block_all_signals",), ("handle_bus_errors",)], ids=["plain", "blocks", "handles"]
+)
 @pytest.mark.parametrize(
     ("damage", "reason"),
     [("empty_trace", CUT), ("shorten_trace", CUT), ("overwrite_trace", CUT), ("delete_trace", GONE)],
@@ -76,9 +78,11 @@ HABITS = [
 
 @pytest.mark.standin  # the real driver's threads would take a signal that this one blocks
 @pytest.mark.parametrize("scenarios", HABITS)
-def test_the_job_sees_of_sigbus_what_it_saw_without_the_shim(tmp_path, scenarios):
-    bare, traced = (run(traces, "signals", *scenarios.split(), status=None) for traces in (None, tmp_path))
-    assert bare.status in (0, -signal.SIGBUS) and traced.files
+@pytest.mark.parametrize("watched", [signal.SIGBUS, signal.SIGINT], ids=["SIGBUS", "SIGINT"])
+def test_the_job_sees_of_a_signal_what_it_saw_without_the_shim(tmp_path, watched, scenarios):
+    words = ("use_sigint " + scenarios if watched == signal.SIGINT else scenarios).split()
+    bare, traced = (run(traces, "signals", *words, status=None) for traces in (None, tmp_path))
+    assert bare.status in (0, -watched) and traced.files
     assert (traced.status, traced.stdout, traced.stderr) == (bare.status, bare.stdout, bare.stderr)
 
 

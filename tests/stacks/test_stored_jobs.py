@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import check, graphwatch
+from ranks_harness import without_parting
 from stack_jobs import FAULTY, JOBS, STORED, options_for, verify
 from stored import unpack
 
@@ -28,7 +29,9 @@ def test_summaries_say_the_same(name, tmp_path):
         ).returncode
         == 0
     )
-    assert check(*options_for(name), tmp_path / "summaries").text == check(*options_for(name), traces).text
+    assert check(*options_for(name), tmp_path / "summaries").text == without_parting(
+        check(*options_for(name), traces).text
+    )
 
 
 def test_a_servers_graphs_are_folded_by_size(tmp_path):

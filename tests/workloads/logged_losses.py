@@ -3,13 +3,13 @@
 import argparse
 import collections
 import os
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
 from ranks import join_ranks
 from torch import nn
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.fsdp._fully_shard._fsdp_param import FSDPParam
 
 
 class Block(nn.Module):
@@ -21,27 +21,18 @@ class Block(nn.Module):
         return x + self.down(self.up(self.norm(x)).relu())
 
 
-def in_pool(pool, method):
-    def pooled(*args, **kwargs):
-        with torch.cuda.use_mem_pool(pool):
-            return method(*args, **kwargs)
-
-    return pooled
-
-
 parser = argparse.ArgumentParser()
 parser.add_argument("--steps", type=int, default=100)
 parser.add_argument("--window", type=int, help="keep only the latest losses")
 parser.add_argument("--every", type=int, default=1, help="keep a loss at this interval")
-parser.add_argument("--own-pool", action="store_true", help="the cure: unsharded parameters get a pool to themselves")
+parser.add_argument("--own-pool", action="store_true", help="the cure, as the rule's page gives it")
 args = parser.parse_args()
 
 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
 join_ranks()
 if args.own_pool:
-    pool = torch.cuda.MemPool()
-    FSDPParam.init_all_gather_outputs = in_pool(pool, FSDPParam.init_all_gather_outputs)
-    FSDPParam.alloc_all_gather_outputs = in_pool(pool, FSDPParam.alloc_all_gather_outputs)
+    page = (Path(__file__).parents[2] / "docs" / "rules" / "unbounded-rerecord.md").read_text()
+    exec(page.partition("## FSDP2")[2].partition("```python")[2].partition("```")[0])
 model = nn.Sequential(*(Block() for _ in range(4))).cuda()
 for block in model:
     block.compile(mode="reduce-overhead")

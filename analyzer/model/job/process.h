@@ -131,7 +131,8 @@ static inline bool process_died(const struct process *process)
 static inline bool process_failed_itself(const struct process *process)
 {
     const struct trace_header *header = &process->trace.header;
-    return header->ending == ENDING_EXIT && header->exit_status && header->exit_status <= 128 && !process->interrupted_at;
+    return header->ending == ENDING_EXIT && header->exit_status && header->exit_status <= 128 &&
+           !process->interrupted_at;
 }
 
 /* How long it is known to have lived. */

@@ -94,9 +94,9 @@ static bool variable_stands(const struct process *process, const struct membersh
         if (membership->rank == (uint64_t)process->rank && membership->size == (uint64_t)process->world_size)
             return true;
     }
-    bool is_part_of_job = process->world_size >= 0 ? widest->size < (uint64_t)process->world_size
-                                                   : (uint64_t)process->rank >= widest->size ||
-                                                         holds(verdicts, widest, RANKS_EXCEED_SIZE);
+    bool is_part_of_job = process->world_size >= 0
+                              ? widest->size < (uint64_t)process->world_size
+                              : (uint64_t)process->rank >= widest->size || holds(verdicts, widest, RANKS_EXCEED_SIZE);
     return is_part_of_job || holds(verdicts, widest, HELD_BY_ONE_PROCESS);
 }
 
@@ -175,7 +175,8 @@ static void start_afresh(struct process *process)
     process->nccl.is_used = process->nccl.members.count;
     FOR_EACH(member, &process->nccl.members) {
         if ((*member)->size > 1)
-            PUSH(&process->nccl.memberships, (struct membership){(*member)->identity, (*member)->rank, (*member)->size});
+            PUSH(&process->nccl.memberships,
+                 (struct membership){(*member)->identity, (*member)->rank, (*member)->size});
     }
 }
 

@@ -1,4 +1,5 @@
-/* Which rank each process is. What the job told NCCL comes first, and a launcher's variable, which workers inherit, last. */
+/* Which rank each process is. What the job told NCCL comes first, and a launcher's variable, which workers inherit,
+ * last. */
 #pragma once
 
 #include "process.h"

@@ -47,7 +47,8 @@ static bool is_alive_at_start_of(const struct process *member, const struct proc
 static bool is_outlived(const struct process *process, const process_list *run)
 {
     FOR_EACH(member, run) {
-        if (process_end(*member) > process->trace.header.start_us + process_lifetime(process) / 2 && agree_on(*member, process, "host"))
+        if (process_end(*member) > process->trace.header.start_us + process_lifetime(process) / 2 &&
+            agree_on(*member, process, "host"))
             return true;
     }
     return false;
@@ -137,8 +138,8 @@ static bool restarts(const struct process *later, const struct process *earlier)
         return false;
     bool has_same_agent = process_property(later, "parent.started") && agree_on(later, earlier, "parent.started") &&
                           agree_on(later, earlier, "parent") && agree_on(later, earlier, "host");
-    return has_same_agent ||
-           strtol(count, NULL, 10) > strtol(process_property(earlier, "env.TORCHELASTIC_RESTART_COUNT") ?: count, NULL, 10);
+    return has_same_agent || strtol(count, NULL, 10) >
+                                 strtol(process_property(earlier, "env.TORCHELASTIC_RESTART_COUNT") ?: count, NULL, 10);
 }
 
 /* A script may run torchrun twice, with the same id. Only an attempt that failed is restarted. */

@@ -56,7 +56,8 @@ void buffer_lengths(const struct call *call, const struct member *member, uint64
 
 bool is_nccl_kernel(const char *name)
 {
-    return contains_any(name, (const char *[]){"ncclDevKernel", "ncclKernel_", "ncclSymDevKernel", "ncclSymkDevKernel", NULL});
+    return contains_any(
+        name, (const char *[]){"ncclDevKernel", "ncclKernel_", "ncclSymDevKernel", "ncclSymkDevKernel", NULL});
 }
 
 const char *describe_call(const struct call *call, uint64_t count)

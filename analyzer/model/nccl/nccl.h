@@ -11,7 +11,7 @@ enum lane_kind { LANE_COLLECTIVES, LANE_SET_UP, LANE_SENDS, LANE_RECEIVES };
 struct nccl_lane {
     uint64_t kind, peer;
     struct sequence sequence;
-    uint64_t recorded; /* the calls made outside captures, as the shim counts them */
+    uint64_t recorded;         /* the calls made outside captures, as the shim counts them */
     uint64_t length_at_shrink; /* the job has dealt with what was missing before it shrank the communicator */
 };
 
@@ -65,7 +65,7 @@ struct alias {
 struct nccl {
     /* From the first pass */
     bool is_used;
-    number_list identities; /* of the communicators that it shares with others */
+    number_list identities;                /* of the communicators that it shares with others */
     VECTOR(struct membership) memberships; /* likewise, with its rank in each */
 
     VECTOR(struct member *) members;

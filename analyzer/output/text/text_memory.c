@@ -73,9 +73,10 @@ static struct moments moments_of(const struct device *device)
     const struct usage *peak = &device->peak, *fullest = &device->fullest;
     if (usage_total(fullest) <= usage_total(peak))
         return (struct moments){2, {peak, &device->final}, {format("peak (%s)", moment_of(peak)), "end"}};
-    return (struct moments){3,
-                            {peak, fullest, &device->final},
-                            {format("most in use (%s)", moment_of(peak)), format("fullest (%s)", moment_of(fullest)), "end"}};
+    return (struct moments){
+        3,
+        {peak, fullest, &device->final},
+        {format("most in use (%s)", moment_of(peak)), format("fullest (%s)", moment_of(fullest)), "end"}};
 }
 
 static void add_pool(struct columns *table, const struct process *process, const struct pool *pool)

@@ -198,6 +198,19 @@ ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataTyp
     return enqueue(ALL_REDUCE, from, to, count, type, 0, communicator, stream);
 }
 
+/* From NCCL 2.32. The configuration only tunes the call. */
+ncclResult_t ncclAllReduceConfig(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
+                                 ncclComm_t communicator, cudaStream_t stream, const void *config)
+{
+    return enqueue(ALL_REDUCE, from, to, count, type, 0, communicator, stream);
+}
+
+/* Nothing waits for it here. */
+ncclResult_t ncclSignal(int peer, int signal, int context, unsigned flags, ncclComm_t communicator, cudaStream_t stream)
+{
+    return communicator && peer >= 0 && peer < communicator->size ? ncclSuccess : ncclInvalidArgument;
+}
+
 ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
                                ncclComm_t communicator, cudaStream_t stream)
 {

@@ -167,18 +167,38 @@ static ncclResult_t state_of(ncclComm_t communicator)
                                                                         : ncclSuccess;
 }
 
-#define GETTER(function, Type, answer) \
-    ncclResult_t function(ncclComm_t communicator, Type *value) \
+ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t *state)
+{
+    if (!communicator || !state)
+        return ncclInvalidArgument;
+    *state = state_of(communicator);
+    return ncclSuccess;
+}
+
+/* As in the real library, each asks for the state through the exported symbol, so a preload sees that call. */
+#define GETTER(function, field) \
+    ncclResult_t function(ncclComm_t communicator, int *value) \
     { \
-        if (!communicator || !value) \
+        ncclResult_t state; \
+        if (!value || ncclCommGetAsyncError(communicator, &state) || state == ncclInProgress) \
             return ncclInvalidArgument; \
-        *value = answer; \
+        *value = communicator->field; \
         return ncclSuccess; \
     }
-GETTER(ncclCommCount, int, communicator->size)
-GETTER(ncclCommUserRank, int, communicator->rank)
-GETTER(ncclCommCuDevice, int, communicator->device)
-GETTER(ncclCommGetAsyncError, ncclResult_t, state_of(communicator))
+GETTER(ncclCommCount, size)
+GETTER(ncclCommUserRank, rank)
+GETTER(ncclCommCuDevice, device)
+
+/* These two are newer than the header, and each has a barrier of all the ranks. No memory is let go here. */
+ncclResult_t ncclCommSuspend(ncclComm_t communicator, int flags)
+{
+    return run_errand((Errand){.advance = all_have_come, .communicator = communicator});
+}
+
+ncclResult_t ncclCommResume(ncclComm_t communicator)
+{
+    return run_errand((Errand){.advance = all_have_come, .communicator = communicator});
+}
 
 ncclResult_t ncclCommRegister(ncclComm_t communicator, void *buffer, size_t size, void **registration)
 {

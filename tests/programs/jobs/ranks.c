@@ -1,35 +1,11 @@
 /* usage: ranks SCENARIO [fixed]
- * One rank of a job. RANK and WORLD_SIZE say which, and the ranks meet through the file that ID_FILE names. */
-#include "fixture.h"
+ * One rank of a job, for the rules on NCCL. */
+#include "one_rank.h"
 
 #include <dlfcn.h>
-#include <nccl.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <unistd.h>
 
 enum { STEPS = 40, ODD_STEP = 27, COUNT = 1024, PIECE = 2 * MIB };
-
-static int rank, size;
-static bool fixed;
-static ncclComm_t world;
-static ncclUniqueId id;
-static char *input, *output;
-
-static void share_id(void)
-{
-    const char *path = variable("ID_FILE");
-    char draft[4096];
-    FILE *file;
-    snprintf(draft, sizeof draft, "%s.draft", path);
-    if (!rank && access(path, F_OK)) {
-        REQUIRE(ncclGetUniqueId(&id));
-        REQUIRE(!(file = fopen(draft, "w")) || !fwrite(&id, sizeof id, 1, file) || fclose(file) || rename(draft, path));
-    }
-    while (!(file = fopen(path, "r")))
-        usleep(1000);
-    REQUIRE(!fread(&id, sizeof id, 1, file) || fclose(file));
-}
 
 static void join(void)
 {
@@ -120,9 +96,10 @@ static bool is_odd(int step)
         train(STEPS, name##_at); \
     }
 
-ODD_ONE(odd_size, ncclBroadcast(input, output, 6, ncclInt32, 0, world, fixture.stream)) /* @size */
-ODD_ONE(odd_type, ncclBcast(output, 8, ncclFloat32, 0, world, fixture.stream))          /* @type */
-ODD_ONE(odd_root, ncclBroadcast(input, output, 8, ncclInt32, 1, world, fixture.stream)) /* @root */
+ODD_ONE(odd_size, ncclBroadcast(input, output, 6, ncclInt32, 0, world, fixture.stream))  /* @size */
+ODD_ONE(odd_type, ncclBcast(output, 8, ncclFloat32, 0, world, fixture.stream))           /* @type */
+ODD_ONE(odd_width, ncclBroadcast(input, output, 32, ncclInt8, 0, world, fixture.stream)) /* @width */
+ODD_ONE(odd_root, ncclBroadcast(input, output, 8, ncclInt32, 1, world, fixture.stream))  /* @root */
 ODD_ONE(odd_kind, (void)0)
 ODD_ONE(sleeper, pause())
 ODD_ONE(quitter, exit(0))
@@ -278,13 +255,6 @@ static void crossed(void)
 static void crossed_on_device(void)
 {
     use_two(false);
-}
-
-static void settle(ncclResult_t state, ncclComm_t communicator)
-{
-    while (state == ncclInProgress)
-        REQUIRE(ncclCommGetAsyncError(communicator, &state));
-    REQUIRE(state);
 }
 
 /* Halves are split off in a group, with their ranks reversed; then the last rank is shrunk away. */
@@ -458,6 +428,7 @@ int main(int count, char **arguments)
     static const struct scenario scenarios[] = {
         SCENARIO(odd_size),
         SCENARIO(odd_type),
+        SCENARIO(odd_width),
         SCENARIO(odd_root),
         SCENARIO(odd_kind),
         SCENARIO(odd_operation),
@@ -486,15 +457,5 @@ int main(int count, char **arguments)
         SCENARIO(recorder),
         SCENARIO(straggler),
     };
-    const char *own_rank = getenv("RANK"), *world_size = getenv("WORLD_SIZE");
-    REQUIRE(count < 2 || !own_rank || !world_size || !variable("ID_FILE"));
-    rank = (int)strtol(own_rank, NULL, 10);
-    size = (int)strtol(world_size, NULL, 10);
-    fixed = count > 2;
-    arguments[2] = NULL;
-    set_up();
-    input = (char *)fixture.buffer;
-    output = input + 2 * (size_t)MIB;
-    share_id();
-    return run_scenarios(arguments, scenarios, COUNT_OF(scenarios));
+    return run_one_rank(count, arguments, scenarios, COUNT_OF(scenarios));
 }

@@ -177,9 +177,10 @@ static void remapped_under_nccl(void)
     ncclComm_t communicator;
     CUdeviceptr address;
     REQUIRE(FROM(nccl, ncclGetUniqueId)(&id));
-    REQUIRE(FROM(nccl, ncclCommInitRank)(&communicator, 2, id, 0));
+    REQUIRE(FROM(nccl, ncclCommInitRank)(&communicator, getenv("ONE_RANK") ? 1 : 2, id, 0));
     REQUIRE(cuMemAddressReserve(&address, SIZE, 0, 0, 0));
     map_at(address);
+    REQUIRE(getenv("REGISTER") && FROM(nccl, ncclCommRegister)(communicator, (void *)address, SIZE, &(void *){0}));
     begin_capture();
     REQUIRE(FROM(nccl, ncclAllReduce)((void *)address, (void *)address, 64, ncclInt, ncclSum, communicator,
                                       fixture.stream));

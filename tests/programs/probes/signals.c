@@ -1,5 +1,5 @@
 /* usage: signals SCENARIO...
- * A job with uses of its own for SIGBUS. It prints all that it can see of them. */
+ * A job with uses of its own for SIGBUS, or for SIGINT. It prints all that it can see of them. */
 #include "fixture.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 enum { PAGE = 64 << 10 };
 
 static char *page, other_stack[4 * PAGE];
-static int file;
+static int file, watched = SIGBUS;
 static struct sigaction earlier;
 
 static void work(void)
@@ -24,15 +24,20 @@ static void work(void)
     REQUIRE(cuGraphLaunch(instantiate(capture_store(fixture.buffer)), fixture.stream));
 }
 
+static void use_sigint(void)
+{
+    signal(watched = SIGINT, SIG_DFL);
+}
+
 static void show_thread(void)
 {
     sigset_t mask, pending;
     char on_stack;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     sigpending(&pending);
-    tell("blocks_it", sigismember(&mask, SIGBUS));
+    tell("blocks_it", sigismember(&mask, watched));
     tell("blocks_another", sigismember(&mask, SIGUSR1));
-    tell("is_pending", sigismember(&pending, SIGBUS));
+    tell("is_pending", sigismember(&pending, watched));
     tell("on_other_stack", (uintptr_t)&on_stack - (uintptr_t)other_stack < sizeof other_stack);
 }
 
@@ -63,7 +68,7 @@ static void pass_on(int number)
 static void show(void)
 {
     struct sigaction action;
-    REQUIRE(sigaction(SIGBUS, NULL, &action));
+    REQUIRE(sigaction(watched, NULL, &action));
     const void *known[] = {SIG_DFL, SIG_IGN, mend, mend_with_details, pass_on};
     size_t which = 0;
     while (which < COUNT_OF(known) && known[which] != action.sa_handler)
@@ -79,34 +84,34 @@ static void handle_in_detail(void)
     struct sigaction action = {.sa_sigaction = mend_with_details, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaddset(&action.sa_mask, SIGUSR1);
     REQUIRE(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL));
-    REQUIRE(sigaction(SIGBUS, &action, NULL));
+    REQUIRE(sigaction(watched, &action, NULL));
 }
 
 static void handle_simply(void)
 {
-    tell("was_default", signal(SIGBUS, mend) == SIG_DFL);
+    tell("was_default", signal(watched, mend) == SIG_DFL);
 }
 
 static void handle_once(void)
 {
-    tell("was_default", sysv_signal(SIGBUS, mend) == SIG_DFL);
+    tell("was_default", sysv_signal(watched, mend) == SIG_DFL);
 }
 
 static void handle_and_pass_on(void)
 {
-    REQUIRE(sigaction(SIGBUS, &(struct sigaction){.sa_handler = pass_on, .sa_flags = SA_NODEFER}, &earlier));
+    REQUIRE(sigaction(watched, &(struct sigaction){.sa_handler = pass_on, .sa_flags = SA_NODEFER}, &earlier));
 }
 
 static void ignore(void)
 {
-    signal(SIGBUS, SIG_IGN);
+    signal(watched, SIG_IGN);
 }
 
 static void change_mask(int how)
 {
     sigset_t only;
     sigemptyset(&only);
-    sigaddset(&only, SIGBUS);
+    sigaddset(&only, watched);
     REQUIRE(sigprocmask(how, &only, NULL));
 }
 
@@ -122,6 +127,8 @@ static void unblock(void)
 
 static void fault(void)
 {
+    if (watched != SIGBUS)
+        return (void)raise(watched);
     page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file = memfd_create("empty", 0), 0);
     errno = EDOM;
     *(volatile char *)page = 1;
@@ -130,12 +137,12 @@ static void fault(void)
 
 static void send_to_process(void)
 {
-    kill(getpid(), SIGBUS);
+    kill(getpid(), watched);
 }
 
 static void send_to_thread(void)
 {
-    raise(SIGBUS);
+    raise(watched);
 }
 
 static void fault_in_child(void)
@@ -153,9 +160,20 @@ static void fault_in_child(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(work), SCENARIO(show), SCENARIO(handle_in_detail), SCENARIO(handle_simply), SCENARIO(handle_once),
-        SCENARIO(handle_and_pass_on), SCENARIO(ignore), SCENARIO(block), SCENARIO(unblock), SCENARIO(fault),
-        SCENARIO(send_to_process), SCENARIO(send_to_thread), SCENARIO(fault_in_child),
+        SCENARIO(work),
+        SCENARIO(use_sigint),
+        SCENARIO(show),
+        SCENARIO(handle_in_detail),
+        SCENARIO(handle_simply),
+        SCENARIO(handle_once),
+        SCENARIO(handle_and_pass_on),
+        SCENARIO(ignore),
+        SCENARIO(block),
+        SCENARIO(unblock),
+        SCENARIO(fault),
+        SCENARIO(send_to_process),
+        SCENARIO(send_to_thread),
+        SCENARIO(fault_in_child),
     };
     (void)count;
     REQUIRE(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));

@@ -282,6 +282,13 @@ static void fork_children(void)
     }
 }
 
+static void leave_child_behind(void)
+{
+    if (!fork())
+        _exit((int)sleep(60));
+    raise(SIGKILL);
+}
+
 static void execute_again(void)
 {
     execl("/proc/self/exe", "stress", "work", NULL);
@@ -313,6 +320,7 @@ int main(int argument_count, char **arguments)
         SCENARIO(launch_in_background),
         SCENARIO(come_and_go),
         SCENARIO(fork_children),
+        SCENARIO(leave_child_behind),
         SCENARIO(execute_again),
     };
     (void)argument_count;
