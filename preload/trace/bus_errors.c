@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* The header, the two streams, and the slot that one of those is moving on to. */
-enum { MOST_MAPPINGS = 4 };
+enum { HEADER = 0, MOST_MAPPINGS = 4 };
 #define BUS_ERRORS (UINT64_C(1) << (SIGBUS - 1))
 
 THREAD_LOCAL bool thread_takes_bus_errors;
@@ -28,8 +28,11 @@ static bool replace_lost_mapping(const void *address)
             continue;
         note_loss();
         had_loss = true;
-        return syscall(SYS_mmap, mapping, TRACE_CHUNK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0L) != -1;
+        /* The header can still tell of the stop. A chunk must not count records that never reached the file. */
+        size_t size = mapping == mappings[HEADER] ? (size_t)getpagesize() : TRACE_CHUNK_SIZE;
+        char *start = (char *)mapping + ((uintptr_t)address - (uintptr_t)mapping) / size * size;
+        return syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                       0L) != -1;
     }
     return false;
 }

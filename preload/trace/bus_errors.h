@@ -9,7 +9,7 @@ void bus_errors_catch(void (*on_loss)(void), void (*after_loss)(void));
 /* In the child of a fork, which has none of the mappings. */
 void bus_errors_forget_mappings(void);
 
-/* For mappings of TRACE_CHUNK_SIZE bytes. They need the recorder's lock. */
+/* For mappings of TRACE_CHUNK_SIZE bytes, of which the first holds the header. They need the recorder's lock. */
 void bus_errors_guard(void *mapping);
 void bus_errors_unguard(void *mapping);
 

@@ -65,7 +65,7 @@ def test_a_disk_that_fills(tmp_path):
 
 
 def test_a_disk_that_refuses_a_page_of_the_mapping(tmp_path):
-    """As under a quota on a copy-on-write or network file system: the file keeps its size, and a store finds no room."""
+    """As under a quota on a copy-on-write file system: the file keeps its size, and a store finds no room."""
     with Box(["mount", "pid"], f"mount -t tmpfs -o size=2m none {tmp_path}") as box:
         job = box.start(
             *recorded(tmp_path, "stress", "work", "wait_for_input", "work_long"), env=environment(None), **PIPES

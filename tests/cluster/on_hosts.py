@@ -18,13 +18,12 @@ NODES, GPUS = 4, 8
 
 # Thirty-two ranks of PyTorch would take minutes on two cores, so each becomes a C program.
 TRAIN = f"""import os
-attempt = "-".join(os.environ.get(name, "0") for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT", "TORCHELASTIC_RESTART_COUNT"))
+attempt = os.environ.get("SLURM_RESTART_COUNT", "0")
 os.environ["ID_FILE"] = "id-" + attempt
 if "RANK" not in os.environ:
     os.environ.update(OWN_RANK=os.environ["SLURM_PROCID"], OWN_SIZE=os.environ["SLURM_NTASKS"])
 scenarios = open("scenarios").read().splitlines()
-restarts = sum(map(int, attempt.split("-")[1:]))
-os.execv("{PROGRAMS}/cluster", ["cluster", *scenarios[min(restarts, len(scenarios) - 1)].split()])
+os.execv("{PROGRAMS}/cluster", ["cluster", *scenarios[int(attempt)].split()])
 """
 
 SLURM_CONF = """ClusterName=test
@@ -155,7 +154,8 @@ def test_a_job_that_hangs_is_read_from_outside_and_again_at_its_time_limit(slurm
 
 
 def test_attempts_of_a_requeued_job_that_share_a_folder(slurm, work):
-    script = "#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node=2 --requeue\nsrun graphwatch run -o kept/%h -- python train.py\n"
+    script = "#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node=2 --requeue\n"
+    script += "srun graphwatch run -o kept/%h -- python train.py\n"
     job = submit(slurm, work, script, "skips_batch", "whole_job")
     wait_for(lambda: len(list(work.glob("kept/*/*.gwt"))) == 4 and check(work / "kept").alarms)
     slurm("scontrol", "requeue", job)
@@ -179,12 +179,13 @@ def test_workers_that_one_task_starts(slurm, work):
 def test_two_hosts_each_check_their_own_ranks_and_their_summaries_give_the_whole(site, work, variables):
     (work / "scenarios").write_text("whole_job")
     launch = "torchrun --nnodes 2 --nproc-per-node 2 --master-addr node1 --master-port 29400 --node-rank"
+    script = f"graphwatch run --check -o /tmp/own -- {launch} {{}} train.py\ngraphwatch summarize -o summaries /tmp/own"
     jobs = [
         subprocess.Popen(
             node.command(
                 "sh",
                 "-ec",
-                f"graphwatch run --check -o /tmp/own -- {launch} {number} train.py; graphwatch summarize -o summaries /tmp/own",
+                script.format(number),
                 cwd=work,
             ),
             env=variables,

@@ -109,7 +109,7 @@ def test_two_splits_that_are_pending_keep_their_identities(tmp_path):
 
 def test_a_communicator_that_lived_only_in_the_dropped_part(tmp_path):
     result = finished(tmp_path, "short_lived_group", 2, GRAPHWATCH_MAX_SIZE="4MiB")
-    assert "rank 0: " in result.json["notices"][0] and "size cap" in result.json["notices"][0]
+    assert "rank 0: " in result.json["notices"][0] and "GRAPHWATCH_MAX_SIZE" in result.json["notices"][0]
     assert "not all ranks got to" not in graphwatch("ranks", tmp_path).stdout
 
 

@@ -155,7 +155,8 @@ static void two_pending_splits(void)
     static ncclComm_t children[2];
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    settle(ncclCommInitRankConfig(&world, size, id, rank, &config) ? ncclInProgress : ncclSuccess, world);
+    ncclResult_t state = ncclCommInitRankConfig(&world, size, id, rank, &config);
+    settle(state, world);
     for (int i = 0; i < 2; i++) {
         REQUIRE(ncclCommSplit(world, 0, rank, &children[i], NULL));
         while (!__atomic_load_n(&children[i], __ATOMIC_ACQUIRE))

@@ -7,7 +7,9 @@
 #define QUOTED(name) #name
 #define BENEATH(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, QUOTED(name)))
 
-enum { FUTURE = 99000, PART_OF_DEVICE = 6, MOST_NODES = 16 };
+enum { FUTURE = 99000, PART_OF_DEVICE = 6 };
+
+static CUgraph recaptured;
 
 static CUresult future_launch(CUfunction function, CUstream stream, void **arguments, double scale, int a, int b, int c,
                               int on_stack)
@@ -17,6 +19,7 @@ static CUresult future_launch(CUfunction function, CUstream stream, void **argum
                : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-non-const-parameter) */
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *status)
 {
@@ -32,16 +35,27 @@ CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *
     return BENEATH(cuGraphAddNode)(node, graph, after, edges, count, what);
 }
 
+/* The work is captured apart, and then put into the graph's one node, which is a kernel. */
 CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *on_difference,
                                        void *data)
 {
-    CUgraphNode nodes[MOST_NODES];
-    size_t count = MOST_NODES;
     (void)on_difference, (void)data;
-    CUresult result = BENEATH(cuGraphGetNodes)(graph, nodes, &count);
-    while (!result && count)
-        result = BENEATH(cuGraphDestroyNode)(nodes[--count]);
-    return result ?: BENEATH(cuStreamBeginCaptureToGraph)(stream, graph, NULL, NULL, 0, mode);
+    recaptured = graph;
+    return BENEATH(cuStreamBeginCapture)(stream, mode);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    CUresult result = BENEATH(cuStreamEndCapture)(stream, graph);
+    CUgraphNode from, to;
+    CUDA_KERNEL_NODE_PARAMS work;
+    if (result || !recaptured)
+        return result;
+    result = BENEATH(cuGraphGetNodes)(*graph, &from, &(size_t){1}) ?: BENEATH(cuGraphGetNodes)(recaptured, &to, &(size_t){1})
+             ?: BENEATH(cuGraphKernelNodeGetParams)(from, &work) ?: BENEATH(cuGraphKernelNodeSetParams)(to, &work);
+    *graph = recaptured;
+    recaptured = NULL;
+    return result;
 }
 
 CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, void *attributes, CUstream stream)
@@ -50,8 +64,6 @@ CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t by
     return BENEATH(cuMemcpyAsync)(to, from, bytes, stream);
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-non-const-parameter): NVIDIA declares
- * them. */
 CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
                             CUmemcpyAttributes *options, size_t *firsts, size_t kinds, CUstream stream)
 {
