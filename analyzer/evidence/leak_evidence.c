@@ -4,11 +4,14 @@ enum { MOST_SITES = 3 };
 
 SUBJECT(GROWING, "growing", "allocated");
 TEXT_FIGURE(PER_STEP, "bytes_per_step", BYTES);
+TEXT_FIGURE(OTHER_LINES, "other_leaking_lines", COUNT);
 TEXT_FIGURE(SO_FAR, "bytes_so_far", BYTES);
 
 void add_leak_sites(struct finding *finding, const struct leak *leak)
 {
-    for (size_t i = 0; i < MIN(leak->sites.count, MOST_SITES); i++) {
+    double listed = 0;
+    size_t i = 0;
+    for (; i < MIN(leak->sites.count, MOST_SITES); i++) {
         const struct leak_site *site = &leak->sites.items[i];
         if (i && 100 * site->bytes_per_step < LISTED_LEAK_PERCENT * leak->bytes_per_step)
             break;
@@ -17,7 +20,10 @@ void add_leak_sites(struct finding *finding, const struct leak *leak)
         growing->range = site->holder->range ?: "";
         SET_FIGURE(growing, PER_STEP, llround(site->bytes_per_step));
         SET_FIGURE(growing, SO_FAR, site->bytes);
+        listed += site->bytes_per_step;
     }
+    if (2 * listed < leak->bytes_per_step)
+        SET_FIGURE(finding, OTHER_LINES, leak->sites.count - i);
     advise(finding, process_uses_pytorch(leak->process) ? ADVICE_copy_tensors_to_host : ADVICE_free_buffers);
 }
 
@@ -30,4 +36,7 @@ void say_leak_sites(struct wording *wording, const struct finding *finding)
             SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
         say_site(wording, site);
     }
+    if (FIGURE(finding, OTHER_LINES))
+        say(wording, "", "... and most of it at %s; graphwatch memory --at end lists them",
+            COUNTED(finding, OTHER_LINES, "other line"));
 }

@@ -93,9 +93,9 @@ static const char *on_growth_budget(const struct process *process, const struct 
 static const char *on_blind_spots(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    const char *stacks = process_property(process, "python.stacks");
-    if (stacks && !strcmp(stacks, "no"))
-        return "this build of Python is unknown to the shim, so stacks are native ones";
+    if (process->lacks_python_stacks)
+        return format("this build of Python is unknown to the shim, so stacks are native ones%s",
+                      process->has_tensors ? ", and a graph's tensors are stale only once their segment is gone" : "");
     uint64_t unchecked = 0;
     FOR_EACH(body, &process->bodies.by_id) {
         unchecked += *body ? (*body)->unchecked_kernels : 0;

@@ -188,6 +188,7 @@ void load_first_pass(struct process *process)
     cursor_close(&cursor);
     process->duration = MAX(process->duration, process->trace.header.end_us);
     take_launchers_rank(process);
+    process->lacks_python_stacks = !strcmp(process_property(process, "python.stacks") ?: "", "no");
     process->is_worker = process->symbols.routines & routines_that(ROLE_BEGINS_PROCESS);
     process->steps.routines = process->symbols.routines;
     steps_finish_learning(&process->steps);

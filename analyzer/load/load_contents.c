@@ -79,6 +79,8 @@ static void add_collective_buffers(struct loader *loader, struct recording *reco
 input_list load_take_contents(struct loader *loader, struct recording *recording, const struct capture *capture,
                               const struct body *body, const struct kernel *replacement, uint32_t stack)
 {
+    recording->may_check_own_inputs =
+        recording->group->by_cudagraph_trees || (loader->process->lacks_python_stacks && loader->process->has_tensors);
     input_list inputs = list_inputs(loader, recording, body, replacement);
     captures_find_blocks(capture, &loader->blocks, &inputs);
     add_captured_addresses(loader, recording, &inputs, body, replacement,

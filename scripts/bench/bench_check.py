@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench import ANALYZER, BUILD, PYTHON, facts, run_loop, run_steps, verdict
+from bench import ANALYZER, BUILD, PYTHON, children_cpu_seconds, environment, facts, run_loop, run_steps, verdict
 
 ROUNDS, RATE_ROUNDS = 5, 40
 PYTORCH_STEPS = 3500
@@ -18,6 +18,22 @@ TARGET_SCALING = 11
 HISTORY_TARGET_SECONDS = 3
 HISTORY_TARGET_MB = 300
 MANY_GRAPHS_TARGET_SECONDS = 5
+LEAKING_LINES, TARGET_LEAK_SCALING = 40_000, 20
+# Each line that follows it reports a tensor that is never freed.
+LEAKING_START = """import ctypes, sys
+from ctypes import byref, c_int64, c_void_p
+cuda, context, graph, executable = ctypes.CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuGraphCreate(byref(graph), 0), cuda.cuGraphInstantiateWithFlags(byref(executable), graph, c_int64(0))
+cuda.cuMemAlloc_v2(byref(c_void_p()), 512)
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+report = getattr(ctypes.CDLL(None), "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")
+totals = iter(range(4096, 1 << 60, 4096))
+LEAK = "lambda: report(c_int64(held := next(totals)), c_int64(4096), c_int64(held), c_int64(held), 1)"
+leak = eval(compile(LEAK, "/usr/lib/python3/site-packages/torch/tensor.py", "eval"))
+for step in range(40):
+    cuda.cuGraphLaunch(executable, None)
+"""
 
 
 def checked_process(traces: Path) -> Any:
@@ -87,8 +103,36 @@ def measure_many_graphs(traces: Path) -> None:
     )
 
 
+def measure_leaking_lines(folder: Path) -> None:
+    seconds = []
+    for lines in (LEAKING_LINES // 10, LEAKING_LINES):
+        traces, program = folder / str(lines), folder / "leaking.py"
+        program.write_text(LEAKING_START + "    leak()\n" * lines)
+        subprocess.run([sys.executable, program, BUILD / "programs" / "libc10.so"], env=environment(traces), check=True)
+        if b"error[memory-growth]" not in subprocess.run([ANALYZER, *CHECK, traces], stdout=subprocess.PIPE).stdout:
+            sys.exit("bench: check did not find the leak")
+        seconds.append(min(cpu_seconds_of_check(traces) for _ in range(ROUNDS)))
+    ratio = seconds[1] / seconds[0]
+    print(
+        f"check  {LEAKING_LINES:,} lines that leak{seconds[1]:6.2f} s, {ratio:.1f} times the time of a tenth of them"
+        f"   {TARGET_LEAK_SCALING} times: {verdict(ratio <= TARGET_LEAK_SCALING)}"
+    )
+
+
+def cpu_seconds_of_check(traces: Path) -> float:
+    before = children_cpu_seconds()
+    subprocess.run([ANALYZER, *CHECK, traces], stdout=subprocess.DEVNULL)
+    return children_cpu_seconds() - before
+
+
 def main() -> None:
-    for measure in (measure_rate, measure_rate_of_pytorch, measure_histories, measure_many_graphs):
+    for measure in (
+        measure_rate,
+        measure_rate_of_pytorch,
+        measure_histories,
+        measure_many_graphs,
+        measure_leaking_lines,
+    ):
         with tempfile.TemporaryDirectory() as traces:
             measure(Path(traces))
 

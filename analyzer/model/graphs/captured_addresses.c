@@ -71,7 +71,7 @@ void addresses_add(struct recording *recording, const struct input *input, struc
         return;
     /* Graphs go on using blocks of their pool that were freed, by design. Cudagraph trees check their inputs'
      * addresses before every replay. For both, only the loss of the whole segment is a fault. */
-    bool on_tensor = segment_holds_tensors(segment) && input->block_serial && !recording->group->by_cudagraph_trees;
+    bool on_tensor = segment_holds_tensors(segment) && input->block_serial && !recording->may_check_own_inputs;
     struct block *tensor = on_tensor ? blocks_tensor_at(blocks, input->block_address) : NULL;
     tensor = tensor && tensor->serial == input->block_serial ? tensor : NULL;
     struct captured_address *neighbours = tensor      ? tensor->captured_addresses
@@ -225,7 +225,7 @@ static void check(struct address_checks *checks, struct captured_address *held, 
     if (remapped && held->history.registration != NOT_REGISTERED) {
         held->history.remapped = true;
         count_stale(checks, held, STALE_UNMAPPED, replay);
-    } else if (remapped || held->recording->group->by_cudagraph_trees || (held->tensor && !held->freed)) {
+    } else if (remapped || held->recording->may_check_own_inputs || (held->tensor && !held->freed)) {
         watch(held, NULL, segment);
     } else {
         check_owner(checks, held, segment, blocks, replay);

@@ -81,6 +81,7 @@ struct recording {
     bool in_dropped_part; /* it was made in an epoch that the size cap dropped, so its inputs are unknown */
     bool lacks_addresses; /* they were lost, so none is checked */
     bool is_restated;
+    bool may_check_own_inputs; /* cudagraph trees made it, or without Python's stacks may have */
     /* Lists: one for each node and one for collectives, or else one for all. */
     VECTOR(struct captured_address *) captured_addresses;
     VECTOR(struct captured_address *) changed_addresses;

@@ -66,10 +66,11 @@ struct process {
     /* The positions of the last allocation or launch, and of the last event before Python shuts down. */
     uint64_t last_work, last_event;
     bool used_device, has_tensors, has_python_stacks;
-    bool is_worker;          /* multiprocessing started it */
-    bool is_shutting_down;   /* its last work was in a server's routine for that, or its parent ended it */
-    const char *loss;        /* the first thing that the shim could not record */
-    const char *failed_call; /* the last one */
+    bool lacks_python_stacks; /* it is a Python that the shim does not know */
+    bool is_worker;           /* multiprocessing started it */
+    bool is_shutting_down;    /* its last work was in a server's routine for that, or its parent ended it */
+    const char *loss;         /* the first thing that the shim could not record */
+    const char *failed_call;  /* the last one */
     uint64_t failed_result;
     number_list kernel_names; /* of those that ran, in graphs or not */
 
