@@ -177,7 +177,7 @@ void say_parting(struct wording *wording, const struct finding *finding)
         say(wording, "cause", "the ranks fell out of step%s, where %s did not make this call:", when, call->kind);
         say_call(wording, "", call);
     } else if (*when) {
-        say(wording, "when", "%s", when + 1);
+        say(wording, "step", "the ranks part%s", when);
     }
 }
 

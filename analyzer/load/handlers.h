@@ -54,8 +54,6 @@ void load_graph_record(struct loader *loader, const struct record *record);
 void load_destroy_executable(struct loader *loader, uint64_t id);
 /* Sees each record from a gap to the end of the state that follows it, before the rest of the model does. */
 void load_gap_record(struct loader *loader, const struct record *record);
-/* Sets the clocks of its group, whose launches were not seen. */
-void load_place_in_dropped_part(struct loader *loader, struct recording *recording);
 /* Both take the pending addresses: for when the memory that they point into is known, or for nothing. */
 void load_defer_contents(struct loader *loader, struct recording *recording, const struct capture *capture);
 void load_lose_contents(struct loader *loader, struct recording *recording);

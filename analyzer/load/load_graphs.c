@@ -1,4 +1,5 @@
 /* Follows captures, executables and their launches. */
+#include "estimates.h"
 #include "handlers.h"
 
 #include "model/graphs/compare.h"

@@ -1,5 +1,7 @@
 #include "shim.h"
 
+#include "signal_mask.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -11,13 +13,13 @@
 /* A job whose stderr is a closed pipe must not die of a line that only we wanted to print. */
 static void write_without_sigpipe(const char *line, size_t length)
 {
-    sigset_t pipe_signal, before;
+    sigset_t pipe_signal;
     sigemptyset(&pipe_signal);
     sigaddset(&pipe_signal, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE && !sigismember(&before, SIGPIPE))
+    uint64_t before = change_signal_mask(SIG_BLOCK, SIGNAL_BIT(SIGPIPE));
+    if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE && !(before & SIGNAL_BIT(SIGPIPE)))
         sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    change_signal_mask(SIG_SETMASK, before);
 }
 
 void say(const char *format, ...)

@@ -19,8 +19,6 @@ enum { MOST_NAMED = 4, TEXT_SIZE = 256, CU_ERROR_SHUT_DOWN = 4 };
 static bool saw_init, saw_lookup, saw_unwrapped, opened_at_exit;
 static const void *unwrapped[HOOK_COUNT];
 
-__attribute__((used)) void *unknown_form_targets[UNKNOWN_FORMS];
-__attribute__((used)) bool unknown_form_was_called[UNKNOWN_FORMS];
 static enum hook_id unknown_form_relatives[UNKNOWN_FORMS];
 
 static const char *file_name(const char *path)

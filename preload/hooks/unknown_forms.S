@@ -30,4 +30,12 @@ unknown_form_stubs:
     .endr
     .cfi_endproc
 
+    .bss
+    .globl unknown_form_targets, unknown_form_was_called
+    .balign 8
+unknown_form_targets:
+    .zero 8 * UNKNOWN_FORMS
+unknown_form_was_called:
+    .zero UNKNOWN_FORMS
+
     .section .note.GNU-stack, "", %progbits

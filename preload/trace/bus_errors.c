@@ -1,6 +1,7 @@
 #include "bus_errors.h"
 
 #include "base/hot_path.h"
+#include "base/signal_mask.h"
 #include "job_signals.h"
 #include "trace_format.h"
 
@@ -10,7 +11,7 @@
 
 /* The header, the two streams, and the slot that one of those is moving on to. */
 enum { HEADER = 0, MOST_MAPPINGS = 4 };
-#define BUS_ERRORS (UINT64_C(1) << (SIGBUS - 1))
+#define BUS_ERRORS SIGNAL_BIT(SIGBUS)
 
 THREAD_LOCAL bool thread_takes_bus_errors;
 static THREAD_LOCAL volatile sig_atomic_t is_unblocking, had_loss, holds_signal;

@@ -1,5 +1,6 @@
 #include "job_signals.h"
 
+#include "base/signal_mask.h"
 #include "lookup/real_functions.h"
 
 #include <errno.h>
@@ -18,13 +19,6 @@ static int (*real_sigaction)(int, const struct sigaction *, struct sigaction *);
 static pid_t owner;
 static bool is_locked;
 
-uint64_t change_signal_mask(int how, uint64_t signals)
-{
-    uint64_t before = 0;
-    syscall(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
-    return before;
-}
-
 void send_signal_again(const siginfo_t *info, bool to_this_thread)
 {
     long thread = syscall(SYS_gettid);
@@ -42,7 +36,7 @@ bool is_fault(const siginfo_t *info)
 /* Handlers take it too, so none may run in a thread that holds it. */
 static uint64_t lock(void)
 {
-    uint64_t mask = change_signal_mask(SIG_SETMASK, UINT64_MAX);
+    uint64_t mask = change_signal_mask(SIG_SETMASK, ALL_SIGNALS);
     while (__atomic_test_and_set(&is_locked, __ATOMIC_ACQUIRE))
         sched_yield();
     return mask;

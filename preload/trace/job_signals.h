@@ -26,8 +26,6 @@ struct stepping_aside {
 struct stepping_aside job_signals_step_aside(int signal);
 void job_signals_step_back(struct stepping_aside aside);
 
-/* Masks are the kernel's, and set without libc, whose functions for that are wrapped. Returns the mask as it was. */
-uint64_t change_signal_mask(int how, uint64_t signals);
 /* With its sender and its cause as they were. */
 void send_signal_again(const siginfo_t *info, bool to_this_thread);
 bool is_fault(const siginfo_t *info);

@@ -97,9 +97,9 @@ def run_to_end(traces, run, size, **variables):
 def without_parting(output):
     """The step at which ranks parted takes the traces, so summaries do not give it."""
     if not output.startswith("{"):
-        return re.sub(r"^  when: .*\n|^  cause: the ranks fell out.*\n(   .*\n)*", "", output, flags=re.MULTILINE)
+        return re.sub(r"^  step: .*\n|^  cause: the ranks fell out.*\n(   .*\n)*", "", output, flags=re.MULTILINE)
     verdict = json.loads(output)
     for finding in verdict.get("findings", []):
         finding.pop("parted_in_step", None)
-        finding["details"] = [detail for detail in finding["details"] if detail["label"] != "when"]
+        finding["details"] = [detail for detail in finding["details"] if detail["label"] != "step"]
     return verdict

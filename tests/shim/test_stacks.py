@@ -65,7 +65,9 @@ def test_another_python_gets_native_stacks_and_the_report_says_so(tmp_path, comp
 @pytest.mark.parametrize(("version", "rules"), [("3.15", ["stale-address"]), ("3.14t", []), ("3.9", [])])
 def test_what_only_pythons_stacks_can_prove_is_no_error_without_them(tmp_path, components, version, rules):
     interpreter = components / f"python-{version}/bin/python"
-    result = run(tmp_path, interpreter, WORKLOADS / "freed_input.py", PROGRAMS / "libc10.so").check()
+    result = run(
+        tmp_path, interpreter, WORKLOADS / "freed_input.py", PROGRAMS / "libc10.so", PROGRAMS / "libc10_cuda.so"
+    ).check()
     assert [alarm["rule"] for alarm in result.alarms] == rules, result.text
     assert ("stale only once their segment is gone" in result.text) == (not rules)
 

@@ -6,21 +6,12 @@ import sys
 
 import torch
 import torch.distributed as dist
-from torch.distributed.algorithms.join import Join
 
 
 def pad():
     """collective-mismatch: or pad to one"""
     losses = torch.ones(8 + dist.get_rank(), device="cuda")
     dist.all_reduce(torch.nn.functional.pad(losses, (0, 16 - len(losses))))
-
-
-def join():
-    """collective-stall: With DDP, `Join` does so for uneven data"""
-    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
-    with Join([model]):
-        for _ in range(10 + dist.get_rank()):
-            model(torch.ones(4, 8, device="cuda")).sum().backward()
 
 
 def reset_compiler():

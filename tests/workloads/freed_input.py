@@ -10,7 +10,7 @@ report = ctypes.CDLL(None)["_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6Device
 context, stream, segment, graph, executable = (c_void_p() for _ in range(5))
 cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context)
 cuda.cuStreamCreate(byref(stream), 1)
-cuda.cuMemAlloc_v2(byref(segment), 2 << 20)
+ctypes.CDLL(sys.argv[2]).allocate_segment(byref(segment), 2 << 20)
 report(segment, c_int64(512), c_int64(512), c_int64(2 << 20), 1)
 cuda.cuStreamBeginCapture_v2(stream, 0)
 cuda.cuMemsetD8Async(segment, 0, 512, stream)
