@@ -260,3 +260,13 @@
 #define RANK_STEP_TIME_SLACK MILLISECONDS
 /* Recordings and memory follow each rank's own data. */
 #define RANK_AMOUNT_TOLERANCE 0.1
+
+/* ---- Names */
+
+/* A path keeps a leak if it leads to this share of what the stack holds, or to this many of its blocks. */
+#define KEPT_PERCENT 40
+#define KEPT_BLOCKS 64
+/* Before a leak has gone on for this many steps, the variable that holds the latest tensor has that share too. */
+#define STEPS_TO_SEE_KEEPER 6
+/* A graph that is built anew in each step is about as large in every walk. */
+#define GRAPH_GROWTH_FACTOR 3

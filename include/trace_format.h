@@ -129,6 +129,22 @@ enum group_event { GROUP_STARTED, GROUP_LAUNCHED, GROUP_DISCARDED };
 
 enum call_direction { DIRECTION_ALL, DIRECTION_SEND, DIRECTION_RECEIVE };
 
+/* The most telling comes first. */
+enum tensor_role {
+    TENSOR_PARAMETER,
+    TENSOR_GRADIENT,
+    TENSOR_BUFFER,
+    TENSOR_OPTIMIZER_STATE,
+    TENSOR_OF_MODULE,
+    TENSOR_OTHER
+};
+
+enum walk_reason { WALK_FOR_WORK, WALK_FOR_RECORDING, WALK_FOR_FAILURE, WALK_FOR_EXIT, WALK_REASONS };
+
+/* What a walk got to the end of: nothing; what the program's own variables lead to; that, and the frames and modules of
+ * the libraries that have used the GPU. */
+enum reach { REACHED_PART, REACHED_PROGRAM, REACHED_LIBRARIES };
+
 enum omission { OMITS_CONTENTS, OMITS_CAPTURED_CALLS, OMITS_RECORDINGS, OMITS_FAILURES, OMITS_OUT_OF_MEMORY };
 
 struct text {

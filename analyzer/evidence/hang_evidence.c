@@ -17,6 +17,7 @@ SUBJECT(WAITING_HOST, "waiting-host", "blocked");
 SUBJECT(ABSENT, "absent", "");
 SUBJECT(LAST_WORK, "last-work", "cause");
 SUBJECT(BLOCKED_SINCE, "blocked-since", "blocked");
+SUBJECT(WHEREABOUTS, "whereabouts", "cause");
 TEXT_FIGURE(IDLE, "idle", MICROSECONDS);
 JSON_FIGURE(STEP_OF_PARTING, "parted_in_step", COUNT);
 SUBJECT(EXTRA_CALL, "extra-call", "cause"); /* its kind is the rank that did not make it */
@@ -96,6 +97,12 @@ static void add_waiters(struct finding *finding, const struct missing_call *miss
         add_wait(finding, WAITING_HOST, first->process);
 }
 
+bool is_seen_outside_cuda(const struct process *process)
+{
+    return process->nccl.whereabouts.stack && !process->nccl.waits.count &&
+           (process->trace.header.ending != ENDING_EXIT || process_died(process));
+}
+
 void add_absent(struct finding *finding, const struct process *process)
 {
     struct subject *absent = add_subject(finding, ABSENT, "");
@@ -109,6 +116,8 @@ void add_absent(struct finding *finding, const struct process *process)
     absent->name = process_property(process, "host") ?: "an unknown host";
     add_site(finding, LAST_WORK, process, process->nccl.last_work.site)->name = process->nccl.last_work.what;
     add_wait(finding, BLOCKED_SINCE, process);
+    if (is_seen_outside_cuda(process))
+        add_site(finding, WHEREABOUTS, process, process->nccl.whereabouts);
 }
 
 /* Those that stopped at the same line are told once. */
@@ -207,6 +216,9 @@ void say_absent(struct wording *wording, const struct finding *finding)
                     : "");
         } else if (is_subject(subject, LAST_WORK)) {
             say(wording, "", "the last that it did: %s, at", subject->name);
+            say_site(wording, subject);
+        } else if (is_subject(subject, WHEREABOUTS)) {
+            say(wording, "", "since then it was last seen at");
             say_site(wording, subject);
         } else if (is_subject(subject, BLOCKED_SINCE)) {
             say(wording, "", "since then it is in %s, at", subject->name);

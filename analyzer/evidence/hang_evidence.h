@@ -30,6 +30,8 @@ void say_parting(struct wording *wording, const struct finding *finding);
 
 /* Reports the waiters and the absent, with what each did last. */
 struct finding *report_missing_call(const struct search *search, const struct missing_call *missing, const char *cause);
+/* Whether the interpreter said where it went after its last work. */
+bool is_seen_outside_cuda(const struct process *process);
 void add_absent(struct finding *finding, const struct process *process);
 void say_waiters(struct wording *wording, const struct finding *finding);
 void say_absent(struct wording *wording, const struct finding *finding);

@@ -1,5 +1,7 @@
 #include "leak_evidence.h"
 
+#include "name_evidence.h"
+
 enum { MOST_SITES = 3 };
 
 SUBJECT(GROWING, "growing", "allocated");
@@ -20,11 +22,14 @@ void add_leak_sites(struct finding *finding, const struct leak *leak)
         growing->range = site->holder->range ?: "";
         SET_FIGURE(growing, PER_STEP, llround(site->bytes_per_step));
         SET_FIGURE(growing, SO_FAR, site->bytes);
+        add_keeper(finding, leak->process, site->holder, site->rise.since);
         listed += site->bytes_per_step;
     }
     if (2 * listed < leak->bytes_per_step)
         SET_FIGURE(finding, OTHER_LINES, leak->sites.count - i);
-    advise(finding, process_uses_pytorch(leak->process) ? ADVICE_copy_tensors_to_host : ADVICE_free_buffers);
+    advise(finding, is_kept_by_graph(finding)             ? ADVICE_detach_before_keeping
+                    : process_uses_pytorch(leak->process) ? ADVICE_copy_tensors_to_host
+                                                          : ADVICE_free_buffers);
 }
 
 void say_leak_sites(struct wording *wording, const struct finding *finding)
@@ -35,6 +40,7 @@ void say_leak_sites(struct wording *wording, const struct finding *finding)
         say(wording, site == subject_of(finding, GROWING) ? "grows" : "", "%s a step, %s so far, allocated at",
             SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
         say_site(wording, site);
+        say_keeper(wording, finding, site);
     }
     if (FIGURE(finding, OTHER_LINES))
         say(wording, "", "... and most of it at %s; graphwatch memory --at end lists them",

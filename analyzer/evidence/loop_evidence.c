@@ -2,6 +2,7 @@
 
 #include "model/graphs/compare.h"
 #include "moved_inputs.h"
+#include "name_evidence.h"
 #include "phase_evidence.h"
 
 enum { MOST_PLACES = 3 };
@@ -17,6 +18,7 @@ TEXT_FIGURE(ONLY_A_VALUE, "only_a_value_changes", FLAG);
 TEXT_FIGURE(UNREADABLE, "contents_unreadable", FLAG);
 SUBJECT(RECORDED, "recorded", "recorded");
 SUBJECT(EXAMPLE, "example", ""); /* its name says what differs */
+TENSOR_SUBJECT(VARYING, "varying");
 TEXT_FIGURE(RECORDING, "recording", COUNT);
 TEXT_FIGURE(COMPARED_WITH, "compared_with", COUNT);
 
@@ -108,6 +110,19 @@ static void add_example(struct finding *finding, const recording_list *telling)
     SET_FIGURE(example, COMPARED_WITH, LAST(telling)->compared_with->id);
 }
 
+/* Of the variables whose shape differed from one recording to the next, the one that did most often, or lies nearest.
+ */
+static void add_varying_input(struct finding *finding)
+{
+    const struct path_history *best = NULL;
+    for (const struct path_history *path = finding->speaker->names.paths; path; path = path->hh.next)
+        if (path->shape_changes &&
+            (!best || (ORDER(path->shape_changes, best->shape_changes) ?: ORDER(best->order, path->order)) > 0))
+            best = path;
+    if (best)
+        add_tensor(finding, VARYING, best->input)->kind = describe_tensor(best->input, &best->smallest, &best->largest);
+}
+
 static bool are_mostly(const recording_list *recordings, enum relation relation)
 {
     uint64_t count = 0;
@@ -127,6 +142,8 @@ static void add_cause(struct finding *finding, const struct loop *loop)
         bool only_a_value = are_mostly(&telling, RELATION_SCALAR) && !loop->by_cudagraph_trees;
         SET_FIGURE(finding, ONLY_A_VALUE, only_a_value);
         add_example(finding, &telling);
+        if (!only_a_value)
+            add_varying_input(finding);
         advise(finding, only_a_value               ? ADVICE_number_on_device
                         : loop->by_cudagraph_trees ? ADVICE_pad_inputs
                                                    : ADVICE_pad_and_keep_graphs);
@@ -209,6 +226,8 @@ void say_loop(struct wording *wording, const struct finding *finding)
     if (has_cause(finding, cause_name(CAUSE_MOVED_INPUT)))
         return say_moved_inputs(wording, finding);
     say(wording, "cause", "%s", describe_cause(finding));
+    if (has_subject(finding, VARYING))
+        say(wording, "", "this differs from one recording to the next: %s", cite_tensor(subject_of(finding, VARYING)));
     const struct subject *example = subject_of(finding, EXAMPLE);
     if (has_subject(finding, EXAMPLE))
         say(wording, "", "in recording %s, against %s: %s", SPELLED(example, RECORDING),

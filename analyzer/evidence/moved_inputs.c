@@ -1,8 +1,9 @@
 #include "moved_inputs.h"
 
 #include "model/code/frameworks.h"
+#include "name_evidence.h"
 
-enum { MOST_BUFFERS = 2, MOST_SUSPECTS = 2 };
+enum { MOST_BUFFERS = 2, MOST_SUSPECTS = 2, MOST_NAMES = 3 };
 
 TEXT_FIGURE(DIFFERING, "differing_addresses", COUNT);
 TEXT_FIGURE(NO_LINE_CHANGES, "no_line_changes", FLAG);
@@ -12,6 +13,9 @@ TEXT_FIGURE(LARGEST, "largest", BYTES);
 SUBJECT(MOVED, "moved", "moved"); /* its name says what they are, and its kind how they move */
 TEXT_FIGURE(IS_CERTAIN, "is_certain", FLAG);
 SUBJECT(ALLOCATING_FRAME, "allocating-frame", ""); /* follows those whose own line is a framework's */
+
+TENSOR_SUBJECT(MOVED_TENSOR, "moved"); /* these follow them too */
+TEXT_FIGURE(MORE_NAMES, "more_names", COUNT);
 
 SUBJECT(SUSPECT, "suspect", "cause"); /* its kind is the change */
 TEXT_FIGURE(IS_SURE, "is_sure", FLAG);
@@ -25,12 +29,19 @@ static const char *const change_kinds[CHANGE_KINDS] = {
     [CHANGE_GROWTH] = "growth",     [CHANGE_SIZE] = "size",    [CHANGE_COUNT] = "count",
     [CHANGE_LIFETIME] = "lifetime", [CHANGE_PADDING] = "size", [CHANGE_ORDER] = "order"};
 
+struct named_moves {
+    uint64_t key, moves;
+    const struct tensor_name *name;
+    UT_hash_handle hh;
+};
+
 /* The moved inputs that were allocated at one place. */
 struct buffer {
     uint32_t stack;
     struct place allocated;
     uint64_t moves, old_freed, views, smallest, largest;
     bool certain, of_fsdp;
+    struct named_moves *names;
 };
 
 struct suspect {
@@ -80,6 +91,11 @@ static void count_move(buffer_list *buffers, const struct process *process, cons
     buffer->smallest = MIN(buffer->smallest, moved->size);
     buffer->largest = MAX(buffer->largest, moved->size);
     buffer->certain |= moved->certain;
+    if (moved->name) {
+        struct named_moves *named = TABLE_ENSURE(buffer->names, (uintptr_t)moved->name->path);
+        named->name = moved->name;
+        named->moves++;
+    }
 }
 
 static int by_moves(const void *a, const void *b)
@@ -139,7 +155,25 @@ static suspect_list find_suspects(const struct process *process)
     return best;
 }
 
-static void add_buffer(struct finding *finding, const struct buffer *buffer)
+static int by_role_and_moves(const struct named_moves *a, const struct named_moves *b)
+{
+    return ORDER(a->name->role, b->name->role) ?: ORDER(b->moves, a->moves);
+}
+
+/* A parameter that was replaced may live on in some list, which is then no name for it. */
+static void add_names(struct finding *finding, struct subject *moved, struct buffer *buffer)
+{
+    uint64_t count = 0;
+    HASH_SORT(buffer->names, by_role_and_moves);
+    for (const struct named_moves *named = buffer->names; named && named->name->role == buffer->names->name->role;
+         named = named->hh.next)
+        if (count++ < MOST_NAMES)
+            add_tensor(finding, MOVED_TENSOR, named->name);
+    if (count > MOST_NAMES)
+        SET_FIGURE(moved, MORE_NAMES, count - MOST_NAMES);
+}
+
+static void add_buffer(struct finding *finding, struct buffer *buffer)
 {
     const struct process *process = finding->speaker;
     const struct churn *churn = &process->churn;
@@ -153,6 +187,7 @@ static void add_buffer(struct finding *finding, const struct buffer *buffer)
     SET_FIGURE(moved, IS_CERTAIN, buffer->certain);
     if (!same_place(moved->place, buffer->allocated))
         add_subject(finding, ALLOCATING_FRAME, "")->place = buffer->allocated;
+    add_names(finding, moved, buffer);
 }
 
 static void add_suspect(struct finding *finding, const struct suspect *suspect)
@@ -170,6 +205,10 @@ static void add_suspect(struct finding *finding, const struct suspect *suspect)
     SET_FIGURE(subject, LARGEST, origin->largest);
     SET_FIGURE(subject, FEWEST, origin->fewest);
     SET_FIGURE(subject, MOST, origin->most);
+    const struct growth *growth = &finding->speaker->growth;
+    if (suspect->change == CHANGE_GROWTH && origin->stack < growth->by_stack.count &&
+        growth->by_stack.items[origin->stack])
+        add_keeper(finding, finding->speaker, growth->by_stack.items[origin->stack], 0);
 }
 
 static void add_advice(struct finding *finding, const struct buffer *buffer, const suspect_list *suspects)
@@ -208,6 +247,9 @@ void explain_moved_inputs(struct finding *finding, const recording_list *telling
     SET_FIGURE(finding, NO_LINE_CHANGES, !suspects.count && first->of_fsdp);
     add_advice(finding, first, &suspects);
     RELEASE(&suspects);
+    FOR_EACH(buffer, &buffers) {
+        HASH_CLEAR(hh, buffer->names);
+    }
     RELEASE(&buffers);
 }
 
@@ -261,12 +303,18 @@ void say_moved_inputs(struct wording *wording, const struct finding *finding)
 {
     say(wording, "cause", "their inputs move: same kernels, same shapes, but %s differ%s",
         COUNTED(finding, DIFFERING, "address"), FIGURE(finding, DIFFERING) == 1 ? "s" : "");
+    const struct subject *moved = NULL;
     FOR_EACH(slot, &finding->subjects) {
-        if (is_subject(*slot, MOVED))
-            say_buffer(wording, *slot, slot < &LAST(&finding->subjects) ? slot[1] : *slot,
+        if (is_subject(*slot, MOVED)) {
+            say_buffer(wording, moved = *slot, slot < &LAST(&finding->subjects) ? slot[1] : *slot,
                        *slot == subject_of(finding, MOVED));
-        else if (is_subject(*slot, SUSPECT))
+        } else if (is_subject(*slot, MOVED_TENSOR)) {
+            uint64_t more = moved && !subject_after(finding, *slot, MOVED_TENSOR) ? FIGURE(moved, MORE_NAMES) : 0;
+            say(wording, "", "%s%s", cite_tensor(*slot), more ? format(", and %s more", as_number(more)) : "");
+        } else if (is_subject(*slot, SUSPECT)) {
             say_suspect(wording, *slot, *slot == subject_of(finding, SUSPECT));
+            say_keeper(wording, finding, *slot);
+        }
     }
     if (FIGURE(finding, NO_LINE_CHANGES))
         say(wording, "why", "no line's allocations change from step to step; frees that wait for a stream can");

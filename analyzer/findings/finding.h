@@ -61,6 +61,9 @@ struct subject_type {
 
 #define SUBJECT(name, key, role) static const struct subject_type name = {key, role}
 
+/* Subjects whose keys begin so are the `tensors` of `check --json`. */
+#define TENSOR_KEY_PREFIX "tensor-"
+
 /* Something that a finding is about: a line, a buffer, a call, a rank. A text that it lacks is "". */
 struct subject {
     struct subject_type type;

@@ -36,6 +36,20 @@ static const char *on_ending(const struct process *process, const struct policy 
                                          : "the job died: it never exited, so a signal killed it or exec replaced it";
 }
 
+/* Ctrl-C is told of as the ending. pytest, and a prompt, leave an exception behind that did not end them. */
+static const char *on_exception(const struct process *process, const struct policy *policy)
+{
+    (void)policy;
+    const struct names *names = &process->names;
+    if (!names->exception.type || !process_died(process) || process->interrupted_at ||
+        frame_of(&process->symbols, names->exception.stack)->phase == PHASE_TEST)
+        return NULL;
+    struct place place = place_of_stack(process, names->exception.stack, 0);
+    const char *source = source_line(process, place);
+    return format("%s%s%s, at %s%s%s", names->exception.type, *names->exception.message ? ": " : "",
+                  names->exception.message, place_name(place), source ? "  " : "", source ?: "");
+}
+
 static const char *on_shutdown(const struct process *process, const struct policy *policy)
 {
     (void)policy;
@@ -55,7 +69,7 @@ static const char *on_evidence(const struct process *process, const struct polic
 static const char *on_settling(const struct process *process, const struct policy *policy)
 {
     (void)policy;
-    if (!process->launches)
+    if (!process->launches || on_exception(process, policy))
         return NULL;
     const struct group *unclear = NULL;
     FOR_EACH(group, &process->history.groups) {
@@ -182,6 +196,7 @@ static const struct {
                     {"settling", on_settling},
                     {"blind_spots", on_blind_spots},
                     {"gpu_time", on_gpu_time},
+                    {"exception", on_exception},
                     {"foreign_collectives", on_foreign_collectives},
                     {"thinning", on_size_cap},
                     {"thinning_losses", on_size_cap_losses}};
@@ -309,6 +324,7 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
         any_failed |= process_failed_itself(*process) || has_failed_parent(*process);
         any_unfinished |= is_unfinished(*process);
     }
+    collect(&outcome->exceptions, job, policy, on_exception);
     const char *deaths = describe_deaths(job, &outcome->findings);
     if (deaths && (any_failed || !policy->allow_unfinished))
         PUSH(&outcome->why_inconclusive, deaths);
@@ -319,7 +335,7 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
     if (any_unfinished && !any_failed && !policy->allow_unfinished && outcome->status != STATUS_FAIL)
         PUSH(&outcome->why_inconclusive, "to judge the job on what it has done, pass --allow-unfinished");
     const char *no_graphs = on_missing_graphs(job, policy);
-    if (no_graphs && outcome->status != STATUS_FAIL)
+    if (no_graphs && outcome->status != STATUS_FAIL && !outcome->exceptions.count)
         PUSH(&outcome->why_inconclusive, no_graphs);
     string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->why_inconclusive;
     if (on_missing_ranks(job))

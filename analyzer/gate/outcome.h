@@ -5,6 +5,7 @@
 
 struct outcome {
     enum exit_status status;
+    string_list exceptions; /* those that ended processes */
     finding_list findings;
     uint64_t ignored;
     string_list why_inconclusive; /* why the run cannot pass even without an error */

@@ -19,6 +19,9 @@ void load_note_done(struct loader *loader, uint64_t device, uint64_t handle, uin
 uint64_t load_done_at(const struct loader *loader, uint64_t device, uint64_t handle);
 void load_release_streams(struct loader *loader);
 
+/* Takes the record if the interpreter gave it. */
+bool load_names_record(struct loader *loader, const struct record *record);
+
 /* Takes the record if it is CUPTI's. */
 bool load_gpu_record(struct loader *loader, const struct record *record);
 void load_finish_gpu(struct loader *loader);

@@ -31,6 +31,7 @@ static inline void describe_block(struct loader *loader, struct block *block, co
     block->restated = loader->restating;
     block->in_pool = block->unconfirmed = false;
     block->captured_addresses = NULL;
+    block->name = NULL;
 }
 
 /* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */

@@ -162,6 +162,7 @@ static void note_work(struct loader *loader, const char *what, uint32_t stack)
     if (loader->nccl->is_frozen)
         return;
     last->time = loader->time;
+    loader->process->nccl.whereabouts.stack = 0;
     if (!stack && last->what)
         return;
     last->what = what;
@@ -185,6 +186,9 @@ void load_nccl_record(struct loader *loader, const struct record *record)
         return;
     case TAG_allocate:
         return record->allocate.by_nccl ? (void)0 : note_work(loader, "allocated memory", record->allocate.stack);
+    case TAG_whereabouts:
+        nccl->whereabouts = (struct site){record->whereabouts.stack, 0};
+        return;
     case TAG_eager_sample:
         return note_work(loader, "launched a kernel", record->eager_sample.stack);
     case TAG_capture_begin:

@@ -53,7 +53,7 @@ static void add_advice(struct finding *finding, const struct process *absent)
         advise(finding, ADVICE_suspect_hardware);
     else if (!absent)
         advise(finding, ADVICE_read_other_ranks);
-    else
+    else if (!is_seen_outside_cuda(absent))
         advise_with(finding, process_property(absent, "python") ? ADVICE_py_spy : ADVICE_gdb,
                     format("%u", absent->trace.header.pid));
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/sharing.h"
 #include "evidence/leak_evidence.h"
+#include "evidence/name_evidence.h"
 #include "load/second_pass.h"
 
 enum { MOST_SITES = 3 };
@@ -20,6 +21,7 @@ TEXT_FIGURE(LARGEST, "largest", BYTES);
 SUBJECT(REQUEST, "request", "failed");
 SUBJECT(PART, "part", "");
 SUBJECT(HOLDER, "holder", "allocated");
+TENSOR_SUBJECT(HOLDING_TENSOR, "holder");
 SUBJECT(FREE_SPACE, "free-space", "");
 SUBJECT(SHARERS, "sharers", "");
 
@@ -59,6 +61,7 @@ static void add_holders(struct finding *finding, const struct inventory *invento
         holder->range = site->example.range ?: "";
         SET_FIGURE(holder, BYTES, site->bytes);
         SET_FIGURE(holder, BLOCKS, site->blocks);
+        add_tensor(finding, HOLDING_TENSOR, site->name);
     }
     RELEASE(&sites);
 }
@@ -158,6 +161,8 @@ static void say_usage(struct wording *wording, const struct finding *finding)
         say(wording, holder == subject_of(finding, HOLDER) ? "held" : "", "%s in %s: %s", SPELLED(holder, BYTES),
             COUNTED(holder, BLOCKS, "block"), cite(holder));
         say_deeper_lines(wording, holder);
+        if (subject_after(finding, holder, HOLDING_TENSOR))
+            say(wording, "", "  held by %s", cite_tensor(subject_after(finding, holder, HOLDING_TENSOR)));
         if (*holder->range)
             say(wording, "", "  in the range %s", holder->range);
     }

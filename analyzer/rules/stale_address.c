@@ -1,5 +1,6 @@
 #include "findings/rule.h"
 
+#include "evidence/name_evidence.h"
 #include "evidence/stale_evidence.h"
 
 JSON_FIGURE(RECORDING, "recording", COUNT);
@@ -15,6 +16,10 @@ SUBJECT(FREED, "freed", "freed");
 SUBJECT(UNMAPPED, "unmapped", "unmapped");
 SUBJECT(OWNER, "owner", "owner");
 SUBJECT(REPLAYED, "replayed", "replayed");
+TENSOR_SUBJECT(STALE_TENSOR, "stale");
+TENSOR_SUBJECT(OWNING_TENSOR, "owner");
+TENSOR_SUBJECT(REPLACEMENT, "replacement");
+SUBJECT(REPLACED, "replaced", "");
 
 /* All that one line freed is one finding, told through the address that went stale in the worst way. */
 struct freeing_line {
@@ -78,6 +83,17 @@ static void add_history(struct finding *finding, const struct stale_use *use)
     add_site(finding, REPLAYED, process, history->replayed);
 }
 
+static void add_names(struct finding *finding, const struct address_history *history)
+{
+    add_tensor(finding, STALE_TENSOR, history->name);
+    add_tensor(finding, OWNING_TENSOR, history->owners_name);
+    const struct path_history *path = history->name ? history->name->path : NULL;
+    if (!path || path->tensors != 1 || path->latest_serial <= history->serial)
+        return;
+    add_tensor(finding, REPLACEMENT, path->latest);
+    add_site(finding, REPLACED, finding->speaker, (struct site){path->latest_stack, path->latest_context});
+}
+
 static void explain(const struct search *search, struct finding *finding)
 {
     (void)search;
@@ -93,6 +109,7 @@ static void explain(const struct search *search, struct finding *finding)
         SET_FIGURE(finding, IS_ONLY_HAZARD, true);
     }
     add_history(finding, line->worst);
+    add_names(finding, history);
     if (explains_fault(finding->speaker, line->worst))
         add_fault(finding);
     advise(finding, history->remapped && history->registration == REGISTERED ? ADVICE_register_after_mapping
@@ -118,6 +135,13 @@ static void word(const struct finding *finding, struct wording *wording)
     say(wording, "in", "%s: recording %s, from step %s on%s", who(finding), SPELLED(finding, RECORDING),
         SPELLED(finding, FIRST_STEP),
         addresses > 1 ? format("; %s more went the same way", as_number(addresses - 1)) : "");
+    if (has_subject(finding, STALE_TENSOR))
+        say(wording, "what", "%s", cite_tensor(subject_of(finding, STALE_TENSOR)));
+    if (has_subject(finding, REPLACEMENT)) {
+        say(wording, "", "that name has since gone to another tensor (%s), which the graph knows nothing of, from",
+            subject_of(finding, REPLACEMENT)->kind);
+        say(wording, "", "  %s", cite(subject_of(finding, REPLACED)));
+    }
     say(wording, "story", "%s%s allocated at", SPELLED(finding, BYTES),
         FIGURE(finding, IS_PINNED) ? " of pinned host memory" : "");
     say_site(wording, subject_of(finding, ALLOCATED));
@@ -126,7 +150,10 @@ static void word(const struct finding *finding, struct wording *wording)
         say(wording, "", "freed in the part of the run that the size cap dropped");
     say_event(wording, finding, FREED, is_kind(use, "remapped") ? "unmapped" : "freed");
     say_event(wording, finding, UNMAPPED, "unmapped");
-    say_event(wording, finding, OWNER, "now owned by what was allocated");
+    say_event(wording, finding, OWNER,
+              has_subject(finding, OWNING_TENSOR)
+                  ? format("now owned by %s, allocated", subject_of(finding, OWNING_TENSOR)->name)
+                  : "now owned by what was allocated");
     say_event(wording, finding, REPLAYED, "replayed");
     if (FIGURE(finding, IS_ONLY_HAZARD))
         say(wording, "risk", "NCCL registers a captured buffer for some algorithms and sizes, so this is no proof");

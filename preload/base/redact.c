@@ -33,6 +33,23 @@ static bool names_a_secret(const char *name, size_t length)
     return false;
 }
 
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+enum { LONGEST_KEY = 48, SHORTEST_TOKEN = 16 };
+
+/* A long run without a break that no word would make: with digits in it, or with several capitals in a row. */
+static bool looks_like_token(const char *word, size_t length)
+{
+    for (size_t start = 0, end; start < length; start = end + 1) {
+        unsigned signs = 0;
+        for (end = start; end < length && isalnum((unsigned char)word[end]); end++)
+            signs += isdigit((unsigned char)word[end]) ||
+                     (end > start && isupper((unsigned char)word[end]) && isupper((unsigned char)word[end - 1]));
+        if (end - start >= SHORTEST_TOKEN && signs >= 3)
+            return true;
+    }
+    return false;
+}
+
 /* URLs carry passwords before an @, and signatures after a ?. */
 static bool is_url_with_secret(const char *text)
 {
@@ -101,4 +118,24 @@ void redact_command(const char *arguments, size_t length, char *command, size_t 
         }
         follows_secret_option = *at == '-' && !strchr(at, '=') && names_a_secret(at, strlen(at));
     }
+}
+
+void redact_message(const char *message, char *kept, size_t size)
+{
+    snprintf(kept, size - strlen("***"), "%.*s", (int)strcspn(message, "\n"), message);
+    size_t length = length_before_secret(kept), whole = strcspn(message, "\n");
+    const char *values = strstr(kept, "tensor("), *url = is_url_with_secret(kept) ? strstr(kept, "://") : NULL;
+    length = values && (size_t)(values - kept) < length ? (size_t)(values - kept) : length;
+    length = url && (size_t)(url - kept) < length ? (size_t)(url - kept) : length;
+    for (size_t at = 0, word; at < length; at += word + 1)
+        if (looks_like_token(kept + at, word = strspn(kept + at, WORD_CHARACTERS)))
+            length = at;
+    if (length < whole)
+        strcpy(kept + length, length < strlen(kept) ? "***" : "...");
+}
+
+bool may_record_key(const char *key)
+{
+    size_t length = strspn(key, WORD_CHARACTERS "./");
+    return length && !key[length] && length <= LONGEST_KEY && !looks_like_token(key, strspn(key, WORD_CHARACTERS));
 }

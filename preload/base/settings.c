@@ -83,6 +83,15 @@ bool settings_want_this_rank(void)
     return true;
 }
 
+bool settings_want_names(void)
+{
+    static const char *const refusals[] = {"0", "no", "off", "false"};
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (!strcasecmp(getenv("GRAPHWATCH_NAMES") ?: "", refusals[i]))
+            return false;
+    return true;
+}
+
 uint64_t settings_most_bytes(void)
 {
     const char *text = getenv("GRAPHWATCH_MAX_SIZE");

@@ -10,6 +10,7 @@ long launcher_rank(void);
 long launcher_world_size(void);
 
 /* The most that the trace may take. */
+bool settings_want_names(void);
 uint64_t settings_most_bytes(void);
 bool settings_want_this_rank(void);
 void settings_output_folder(char folder[PATH_MAX]);

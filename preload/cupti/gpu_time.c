@@ -5,11 +5,11 @@
 #include "cupti_library.h"
 #include "device/open_captures.h"
 #include "trace/definitions.h"
+#include "trace/own_thread.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -199,20 +199,6 @@ static void stop_at_exit(void)
     ask(STOP);
 }
 
-/* The thread must take none of the program's signals. */
-static bool start_thread(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    bool started = !pthread_create(&thread, NULL, keep_flushing, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 static const char *connect(void)
 {
     const char *problem = is_taken ? TAKEN : cupti_open(&cupti) ?: PROBLEM(cuptiSubscribe, &subscriber, on_call, NULL);
@@ -224,7 +210,7 @@ static const char *connect(void)
     problem = problem ?: PROBLEM(cuptiActivityEnable, CUPTI_GRAPH_RUNS);
     owner = getpid();
     state = problem ? STOPPED : RUNNING;
-    problem = problem ?: start_thread() ? NULL : "no thread could be started";
+    problem = problem ?: own_thread_start(keep_flushing) ? NULL : "no thread could be started";
     if (problem)
         disconnect();
     else

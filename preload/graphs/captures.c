@@ -8,6 +8,7 @@
 #include "kernels/kernel_names.h"
 #include "lookup/streams.h"
 #include "memory/pageable.h"
+#include "names/asking.h"
 #include "nccl/nccl_thread.h"
 #include "nvtx/nvtx_out.h"
 #include "python/python_locals.h"
@@ -97,6 +98,8 @@ uint64_t on_capture_end(cu_handle stream, const cu_handle *graph, int result)
             origins_forget(capture->graph);
         capture_forget(capture);
     }
+    if (ends)
+        names_want(WALK_FOR_RECORDING);
     bool hint = ends && pool_hint_after_capture(device_memory_smallest_total());
     recorder_leave();
     if (ends && result)

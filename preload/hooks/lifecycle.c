@@ -2,6 +2,7 @@
 
 #include "base/hot_path.h"
 #include "missed_calls.h"
+#include "names/asking.h"
 #include "process/family.h"
 #include "process/interrupts.h"
 #include "process/process_info.h"
@@ -34,6 +35,7 @@ RARE bool recorder_start(void)
         interrupts_watch();
         describe_libraries();
         report_missed_calls();
+        names_start();
     }
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
@@ -66,6 +68,7 @@ EXPORT void _Exit(int status)
 }
 
 /* A worker that its own parent ends has not crashed. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the declaration is libc's. */
 EXPORT int kill(pid_t process, int signal)
 {
     int saved_errno = errno;

@@ -9,6 +9,7 @@
 #include "memory/memory.h"
 #include "memory/tensors.h"
 #include "missed_calls.h"
+#include "names/asking.h"
 #include "nccl/call_counts.h"
 #include "nvtx/ranges.h"
 #include "process/interrupts.h"
@@ -74,7 +75,8 @@ static inline void write_event(const struct queued_event *event)
 static CALLEES_INLINED void write_queued(enum queue_wait timeout)
 {
     queue_write(timeout, expect_event, write_event);
+    names_note_work(0);
 }
 
-const struct recorder_callbacks subject_callbacks = {write_queued, restate_all, flush_all, write_all_news,
-                                                     describe_process};
+const struct recorder_callbacks subject_callbacks = {write_queued,   restate_all,          flush_all,
+                                                     write_all_news, names_note_heartbeat, describe_process};

@@ -31,7 +31,7 @@ static __attribute__((noinline)) struct tally *find_tally(uint32_t stack, uint32
     while (*link && tallies.items[*link - 1].held.device != device)
         link = &tallies.items[*link - 1].on_other_device;
     if (!*link) {
-        tallies.items[tallies.count++] = (struct tally){.held = {stack, device}, .is_new = true};
+        tallies.items[tallies.count++] = (struct tally){.held = {.stack = stack, .device = device}, .is_new = true};
         *link = tallies.count;
     }
     return &tallies.items[*link - 1];

@@ -6,6 +6,7 @@
 #include "hints/pool_hint.h"
 #include "holdings.h"
 #include "kernels/eager.h"
+#include "names/asking.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -139,6 +140,8 @@ void memory_add(struct record_allocate record, cu_handle context)
     if (can_serve_graph_pool(&allocation) && capture_of_this_thread())
         allocation.graph_pool_bytes = record.size;
     keep_copy_of(allocation);
+    if (record.kind == MEMORY_STREAM_ORDERED) /* with cudaMallocAsync these are PyTorch's tensors */
+        names_note_work(1);
     recorder_leave();
 }
 

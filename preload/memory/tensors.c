@@ -4,6 +4,7 @@
 #include "device/device_memory.h"
 #include "holdings.h"
 #include "kernels/eager.h"
+#include "names/asking.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -66,6 +67,7 @@ void on_tensor(void *address, int64_t size, size_t allocated, size_t reserved, u
     event->tensor =
         (struct queued_tensor){(uintptr_t)address, size > 0 ? (uint64_t)size : -(uint64_t)size, allocated, reserved};
     recorder_end_event(event, &spare, tensors_write_event);
+    names_help_if_blocked();
 }
 
 void on_tensor_out_of_memory(int64_t size, size_t allocated, size_t reserved, unsigned device)
@@ -77,6 +79,7 @@ void on_tensor_out_of_memory(int64_t size, size_t allocated, size_t reserved, un
     keep_totals(device, 0, allocated, reserved);
     eager_flush();
     EMIT(tensor_out_of_memory, .device = device, .size = size, .stack = stack);
+    names_want(WALK_FOR_FAILURE);
     recorder_leave();
 }
 

@@ -3,6 +3,7 @@
 #include "call_counts.h"
 #include "communicators.h"
 #include "device/open_captures.h"
+#include "names/asking.h"
 #include "nccl_thread.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
@@ -23,6 +24,7 @@ void on_collective(const char *call, cu_handle communicator, cu_handle stream, s
     collective.call = intern_string(call);
     emit_collective(&collective);
     totals.collectives++;
+    names_note_collective();
     nccl_count_call(call, &collective);
     recorder_leave();
 }

@@ -34,13 +34,56 @@ void python_locals_prepare(int minor_version)
         layout = layouts[i].minor == minor_version ? &layouts[i] : layout;
 }
 
-/* 0 for anything but a small positive int. From 3.14 on, a frame's references carry tags, and some are no objects. */
-static uint32_t size_in(uintptr_t reference)
+/* From 3.14 on, a frame's references carry tags, and some are no objects. */
+static const char *object_in(uintptr_t reference)
 {
-    enum { NO_OBJECT = 3, IMMORTAL = 4 };
-    const char *object = (reference & REFERENCE_TAGS) == NO_OBJECT ? NULL : (const char *)(reference & ~REFERENCE_TAGS);
-    if (object && AT(void *, object, OBJECT_TYPE) == cell_type)
-        object = AT(char *, object, CELL_CONTENTS);
+    enum { NO_OBJECT = 2 };
+    const char *object = reference & NO_OBJECT ? NULL : (const char *)(reference & ~REFERENCE_TAGS);
+    return object && AT(void *, object, OBJECT_TYPE) == cell_type ? AT(char *, object, CELL_CONTENTS) : object;
+}
+
+static const char *item_of(const char *tuple, size_t index)
+{
+    return AT(char *, tuple, layout->tuple_items + index * sizeof tuple);
+}
+
+/* 3.10 has three tuples of names, for one row of values. */
+static size_t count_name_tuples(void)
+{
+    return layout->minor == 10 ? 3 : 1;
+}
+
+static const char *name_tuple(const char *code, size_t index)
+{
+    static const int further[] = {0, 16, 8}; /* the plain variables, the cells, and the free ones */
+    return AT(char *, code, layout->names + further[index]);
+}
+
+void python_visit_variables(struct python_frame frame, python_variable_visitor *visit, void *state)
+{
+    for (size_t tuple = 0, slot = 0; tuple < count_name_tuples(); tuple++) {
+        const char *names = name_tuple(frame.code, tuple);
+        for (size_t i = 0; i < AT(size_t, names, LENGTH); i++)
+            visit(item_of(names, i), (const uintptr_t *)(frame.frame + layout->values) + slot++, state);
+    }
+}
+
+const char *python_variable_value(const uintptr_t *place)
+{
+    return object_in(*place);
+}
+
+const char *python_closure_name(const char *code, size_t index, size_t cells)
+{
+    const char *names = name_tuple(code, count_name_tuples() - 1);
+    size_t count = AT(size_t, names, LENGTH);
+    return cells <= count ? item_of(names, count - cells + index) : NULL;
+}
+
+/* 0 for anything but a small positive int. */
+static uint32_t size_in(const char *object)
+{
+    enum { IMMORTAL = 4 };
     bool is_size = object && AT(void *, object, OBJECT_TYPE) == int_type &&
                    (AT(long, object, LENGTH) & (layout->one_digit > 1 ? ~IMMORTAL : ~0)) == layout->one_digit;
     return is_size ? AT(uint32_t, object, FIRST_DIGIT) : 0;
@@ -56,27 +99,26 @@ struct search {
     struct named_size found;
 };
 
-/* Frames come from the innermost out, so of equal names the outermost wins: it is the loop over the sizes. */
-static void search_frame(const char *frame, const char *code, void *state)
+static void search_variable(const char *name, const uintptr_t *place, void *state)
 {
     struct search *search = state;
-    const char *names = AT(char *, code, layout->names);
-    for (size_t slot = 0; slot < AT(size_t, names, LENGTH); slot++) {
-        const char *name = AT(char *, names, layout->tuple_items + slot * sizeof name);
-        for (size_t rank = 0; rank <= search->rank; rank++) {
-            uint32_t size = is_named(name, size_names[rank])
-                                ? size_in(AT(uintptr_t, frame, layout->values + slot * sizeof name))
-                                : 0;
-            if (size)
-                *search = (struct search){rank, {size_names[rank], size}};
-        }
+    for (size_t rank = 0; rank <= search->rank; rank++) {
+        uint32_t size = is_named(name, size_names[rank]) ? size_in(object_in(*place)) : 0;
+        if (size)
+            *search = (struct search){rank, {size_names[rank], size}};
     }
+}
+
+/* Frames come from the innermost out, so of equal names the outermost wins: it is the loop over the sizes. */
+static void search_frame(struct python_frame frame, void *state)
+{
+    python_visit_variables(frame, search_variable, state);
 }
 
 struct named_size python_size_in_scope(void)
 {
     struct search search = {.rank = COUNT_OF(size_names) - 1};
     if (python_stack_supported() && layout)
-        python_visit_frames(search_frame, &search);
+        python_visit_frames(python_this_thread(), search_frame, &search);
     return search.found;
 }

@@ -1,7 +1,9 @@
-/* The size that a graph is captured for, which only the program's own variables tell. */
+/* The variables of Python's frames, read from their slots: f_locals would copy them, and so keep tensors alive. */
 #pragma once
 
-#include <stdint.h>
+#include "python_stack.h"
+
+#include <stddef.h>
 
 struct named_size {
     const char *name; /* NULL if there is none */
@@ -9,5 +11,14 @@ struct named_size {
 };
 
 void python_locals_prepare(int minor_version);
-/* Looks in the calling thread's frames for a positive int with one of a few usual names. It reads no other variable. */
+
+typedef void python_variable_visitor(const char *name, const uintptr_t *place, void *state);
+void python_visit_variables(struct python_frame frame, python_variable_visitor *visit, void *state);
+/* NULL if it has none. */
+const char *python_variable_value(const uintptr_t *place);
+/* Of one of the `cells` in the closure of a function with this code. */
+const char *python_closure_name(const char *code, size_t index, size_t cells);
+
+/* The size that a graph is captured for. Looks in the calling thread's frames for a positive int with one of a few
+ * usual names. It reads no other variable. */
 struct named_size python_size_in_scope(void);

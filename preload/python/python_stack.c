@@ -2,6 +2,7 @@
  * read at their offsets, which are fixed within a minor version. */
 #include "python_stack.h"
 
+#include "base/containers.h"
 #include "base/hot_path.h"
 #include "base/shim.h"
 #include "base/utf8.h"
@@ -26,12 +27,13 @@ static const struct layout {
     int file, function, qualified_name;
     int serial; /* a number that no other code object gets */
     int ascii_text, other_text;
+    int globals;
 } layouts[] = {
-    {10, 10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, NONE, 48, 72},
-    {11, 11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 128, NONE, 48, 72},
-    {12, 12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 128, 92, 40, 56},
-    {13, 13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 128, 92, 40, 56},
-    {14, 15, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 128, 92, 40, 56},
+    {10, 10, 24, NONE, 24, 32, 96, NONE, NONE, 104, 112, NONE, NONE, 48, 72, 48},
+    {11, 11, 56, 8, 48, 32, 56, NONE, 184, 112, 120, 128, NONE, 48, 72, 8},
+    {12, 12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 128, 92, 40, 56, 24},
+    {13, 13, 72, NONE, 8, 0, 56, 70, 200, 112, 120, 128, 92, 40, 56, 24},
+    {14, 15, 72, NONE, 8, 0, 56, 74, 208, 112, 120, 128, 92, 40, 56, 24},
 };
 
 static struct {
@@ -190,12 +192,46 @@ HOT __attribute__((noinline)) uint64_t python_stack_hash(void)
     }
 }
 
-void python_visit_frames(void (*visit)(const char *frame, const char *code, void *state), void *state)
+const char *python_this_thread(void)
 {
-    const char *frame = innermost_frame(python.layout, thread_state());
+    return thread_state();
+}
+
+static struct python_frame describe_frame(const char *frame, int offset)
+{
+    const struct layout *layout = python.layout;
+    const char *code = code_of(layout, frame);
+    if (!code)
+        return (struct python_frame){0};
+    return (struct python_frame){frame,
+                                 code,
+                                 AT(char *, code, layout->file),
+                                 AT(char *, code, layout->function),
+                                 AT(char *, frame, layout->globals),
+                                 offset < 0 ? offset_in_code(layout, frame, code) : offset};
+}
+
+void python_visit_frames(const char *thread, python_frame_visitor *visit, void *state)
+{
+    const char *frame = innermost_frame(python.layout, thread);
     for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, python.layout->previous), depth++)
         if (code_of(python.layout, frame))
-            visit(frame, code_of(python.layout, frame), state);
+            visit(describe_frame(frame, -1), state);
+}
+
+void python_visit_traceback(const char *traceback, python_frame_visitor *visit, void *state)
+{
+    enum { NEXT = 16, FRAME_OBJECT = 24, INSTRUCTION = 32, FRAME_IN_OBJECT = 24 };
+    static const char *entries[MAX_FRAMES];
+    size_t count = 0;
+    for (; traceback && count < MAX_FRAMES; traceback = AT(char *, traceback, NEXT))
+        entries[count++] = traceback;
+    while (count--) {
+        const char *frame = AT(char *, entries[count], FRAME_OBJECT);
+        frame = python.layout->bytecode == NONE ? frame : AT(char *, frame, FRAME_IN_OBJECT);
+        if (code_of(python.layout, frame))
+            visit(describe_frame(frame, AT(int, entries[count], INSTRUCTION)), state);
+    }
 }
 
 static uint32_t intern_characters(struct characters characters)
@@ -231,23 +267,43 @@ static uint32_t intern_scope(const char *code, size_t name_length)
     return intern_characters(scope);
 }
 
-uint32_t python_stack_intern(void)
+/* Filled from its end, since frames come from the innermost out. All of these need the recorder's lock. */
+static struct definition stack[MAX_FRAMES];
+static struct map namespaces_seen;
+
+static void add_frame(struct python_frame frame, void *count_pointer)
 {
-    static struct definition stack[MAX_FRAMES];
-    struct definition *outermost = stack + MAX_FRAMES;
-    const char *frame = innermost_frame(python.layout, thread_state());
-    for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, python.layout->previous), depth++) {
-        const char *code = code_of(python.layout, frame);
-        uint32_t file = code ? intern_characters(text_in(code, python.layout->file)) : 0;
-        if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
-            continue;
-        int line = python.line_at(code, offset_in_code(python.layout, frame, code));
-        struct characters name = text_in(code, python.layout->function);
-        *--outermost = (struct definition){.tag = TAG_python_frame,
-                                           .python_frame = {.file = file,
-                                                            .function = intern_characters(name),
-                                                            .line = line > 0 ? line : 0,
-                                                            .scope = intern_scope(code, name.count)}};
-    }
-    return intern_stack(0, outermost, stack + MAX_FRAMES - outermost);
+    enum { MOST_NAMESPACES = 1 << 14 };
+    size_t *count = count_pointer;
+    uint32_t file = intern_characters(characters_of(python.layout, frame.file));
+    if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
+        return;
+    int line = python.line_at(frame.code, frame.offset);
+    struct characters name = characters_of(python.layout, frame.function);
+    stack[MAX_FRAMES - ++*count] = (struct definition){.tag = TAG_python_frame,
+                                                       .python_frame = {.file = file,
+                                                                        .function = intern_characters(name),
+                                                                        .line = line > 0 ? line : 0,
+                                                                        .scope = intern_scope(frame.code, name.count)}};
+    if (namespaces_seen.count < MOST_NAMESPACES)
+        map_put(&namespaces_seen, (uintptr_t)frame.globals, true);
+}
+
+uint32_t python_stack_intern(const char *thread)
+{
+    size_t count = 0;
+    python_visit_frames(thread, add_frame, &count);
+    return intern_stack(0, stack + MAX_FRAMES - count, count);
+}
+
+uint32_t python_traceback_intern(const char *traceback)
+{
+    size_t count = 0;
+    python_visit_traceback(traceback, add_frame, &count);
+    return intern_stack(0, stack + MAX_FRAMES - count, count);
+}
+
+bool python_namespace_was_on_stack(const char *globals)
+{
+    return map_get(&namespaces_seen, (uintptr_t)globals);
 }

@@ -1,4 +1,4 @@
-/* Reads the calling thread's own Python frames, without the GIL: they cannot change while the thread is in here. */
+/* Reads Python's frames. A thread's own need no GIL, since they cannot change while it is in here. Another's do. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,20 @@ const void *python_interpreter_address(void);
 
 /* 0 if the thread has no Python frames. */
 uint64_t python_stack_hash(void);
+/* Its PyThreadState, or NULL. */
+const char *python_this_thread(void);
+
+struct python_frame {
+    const char *frame, *code, *file, *function, *globals; /* the interpreter's objects */
+    int offset;
+};
+
+typedef void python_frame_visitor(struct python_frame frame, void *state);
 /* From the innermost out. */
-void python_visit_frames(void (*visit)(const char *frame, const char *code, void *state), void *state);
-/* Needs the recorder's lock. */
-uint32_t python_stack_intern(void);
+void python_visit_frames(const char *thread, python_frame_visitor *visit, void *state);
+void python_visit_traceback(const char *traceback, python_frame_visitor *visit, void *state);
+
+/* These need the recorder's lock. The last compares addresses only. */
+uint32_t python_stack_intern(const char *thread);
+uint32_t python_traceback_intern(const char *traceback);
+bool python_namespace_was_on_stack(const char *globals);

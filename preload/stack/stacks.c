@@ -80,7 +80,7 @@ static RARE uint32_t intern_python_part(uint64_t hash)
 {
     if (!recorder_enter())
         return 0;
-    uint32_t id = python_stack_intern();
+    uint32_t id = python_stack_intern(python_this_thread());
     remember(hash, id);
     recorder_leave();
     return id;

@@ -1,9 +1,8 @@
 #include "heartbeat.h"
 
+#include "own_thread.h"
 #include "recorder.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <time.h>
 
@@ -28,29 +27,16 @@ static void *beat(void *unused)
     while (recorder_is_on() && !stop_if_unwanted()) {
         IN_HEADER(__atomic_store_n(&trace.header->alive_us, recorder_now(), __ATOMIC_RELAXED));
         recorder_flush();
+        recorder_note_heartbeat();
         nanosleep(&(struct timespec){.tv_nsec = TRACE_HEARTBEAT_US * 1000L}, NULL);
     }
     return unused;
-}
-
-/* The thread inherits a mask that blocks everything, so it takes none of the program's signals. */
-static void start(void)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, beat, NULL))
-        __atomic_fetch_and(&state, ~RUNNING, __ATOMIC_ACQ_REL);
-    else
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void heartbeat_want(bool wanted)
 {
     if (!wanted)
         __atomic_fetch_and(&state, ~WANTED, __ATOMIC_ACQ_REL);
-    else if (!(__atomic_fetch_or(&state, WANTED | RUNNING, __ATOMIC_ACQ_REL) & RUNNING))
-        start();
+    else if (!(__atomic_fetch_or(&state, WANTED | RUNNING, __ATOMIC_ACQ_REL) & RUNNING) && !own_thread_start(beat))
+        __atomic_fetch_and(&state, ~RUNNING, __ATOMIC_ACQ_REL);
 }

@@ -150,6 +150,11 @@ void recorder_leave(void)
     recorder_mark_thread(false);
 }
 
+void recorder_note_heartbeat(void)
+{
+    above->note_heartbeat();
+}
+
 void recorder_note_loss(const char *reason)
 {
     static bool said;

@@ -10,7 +10,8 @@ struct recorder_callbacks {
     void (*restate)(void); /* writes what is alive, at the start of an epoch */
     void (*flush)(void);   /* writes what was only counted, at its end */
     void (*write_news)(void);
-    void (*describe)(void); /* writes who the process is, once */
+    void (*note_heartbeat)(void); /* without the lock */
+    void (*describe)(void);       /* writes who the process is, once */
 };
 
 /* Returns true in the one thread that created the trace. */
@@ -34,5 +35,6 @@ void recorder_end_event(struct queued_event *event, const struct queued_event *s
 
 /* Makes sure that what was recorded is in the file, as it always is unless the trace is buffered or there is news. */
 void recorder_flush(void);
+void recorder_note_heartbeat(void);
 /* Notes, and says once, that something is hidden from the shim. The reason is copied. */
 void recorder_note_loss(const char *reason);

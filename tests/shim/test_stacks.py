@@ -43,8 +43,7 @@ def test_stacks_of_every_supported_python(tmp_path, components, version):
 def test_sizes_and_classes_on_every_supported_python(tmp_path, components, version):
     job = run(tmp_path, components / f"python-{version}/bin/python", WORKLOADS / "size_variables.py")
     trace = Trace(job)
-    # 3.10 keeps the variables of closures apart from the rest, where they are not looked for.
-    shared = ("num_tokens", 300) if version != "3.10" else ("size", 9)
+    shared = ("num_tokens", 300)
     assert trace.fields("capture_size", "name", "value") == [("batch_size", 7), ("batch_size", 100_000), shared]
     scopes = {frame["scope"] for frame in trace.of("python_frame") if frame["function"] == "plain"}
     assert scopes == ({"Server"} if version != "3.10" else {""})

@@ -15,8 +15,14 @@ static view_list list_views(const process_list *processes, const struct options 
             /* Each device has a peak of its own; any other moment is the same for all. */
             if (options->at == WHEN_PEAK || (options->at != WHEN_UNSAID && !inventory))
                 inventory = process_inventory(*process, choose_moment(*process, device, options));
-            if (device->by_time.count)
-                PUSH(&views, (struct device_view){*process, device, inventory});
+            if (!device->by_time.count)
+                continue;
+            bool wants_roles = options->at == WHEN_UNSAID && (*process)->names.walks;
+            PUSH(&views,
+                 (struct device_view){
+                     *process, device, inventory,
+                     wants_roles ? process_inventory(*process, (struct moment){AT_POSITION, device->peak_position, 0})
+                                 : NULL});
         }
     }
     return views;
@@ -36,6 +42,8 @@ int command_memory(const struct options *options)
                 print_inventory(view->inventory, view->device, options->all);
             else
                 print_memory(job, view->process, view->device, options->axis, options->all);
+            if (view->at_peak)
+                print_roles(view->at_peak, view->device->index, "tensors, with most in use", options->all);
         }
         if (!views.count)
             printf("%s allocated no device memory\n", name_processes(&chosen));

@@ -143,12 +143,21 @@ void addresses_enable(struct recording *recording, uint32_t node, bool is_enable
         addresses_drop(recording, ALL_NODES);
 }
 
+static void take_name(struct captured_address *held, const struct block *block)
+{
+    if (held->history.name)
+        return;
+    held->history.name = block->name;
+    held->history.serial = block->serial;
+}
+
 /* The first free is the one to report, whoever has had the block since. */
 NOT_INLINED void addresses_note_free(struct block *tensor, struct site site)
 {
     for (struct captured_address *held; (held = tensor->captured_addresses);) {
         leave_tensor(held);
         held->freed = true;
+        take_name(held, tensor);
         held->history.freed = held->provisional ? held->history.freed : site;
         queue(held);
     }
@@ -159,6 +168,7 @@ void addresses_note_unmap(struct segment *segment, struct site site)
     for (struct captured_address *held; (held = segment->block.captured_addresses);) {
         leave_segment(held);
         held->unmapped = true;
+        take_name(held, held->tensor ?: &segment->block);
         held->history.unmapped = site;
         if (!held->on_tensor && !held->provisional)
             held->history.freed = site;
@@ -201,6 +211,7 @@ static void check_owner(struct address_checks *checks, struct captured_address *
         held->history.unmapped = (struct site){0};
     } else if (!held->provisional) {
         held->history.owner = owner ? (struct site){owner->stack, owner->context} : (struct site){0};
+        held->history.owners_name = owner ? owner->name : NULL;
         struct stale_use *use = count_stale(checks, held, owner ? STALE_REUSED : STALE_FREED, replay);
         held->provisional = same_block ? use : NULL;
     } else {

@@ -24,6 +24,8 @@ struct address_history {
     enum registration registration;
     bool collective, pinned, remapped, may_not_run;
     uint64_t address, size;
+    const struct tensor_name *name, *owners_name; /* NULL if no walk reached it */
+    uint64_t serial;
     struct site allocated, captured, freed, unmapped, owner, replayed;
     uint64_t step, position; /* of the first replay that used it stale */
 };

@@ -87,9 +87,14 @@ static void list_moved_inputs(struct recording *recording, struct blocks *blocks
         if (!old || (recording->relation == RELATION_MOVED_INPUT && !has_moved(input, old, earlier)))
             continue;
         const struct block *there_now = blocks_starting_at(blocks, old->block_address);
-        struct moved_input moved = {input->stack, input->block_size,
+        struct moved_input moved = {input->stack,
+                                    input->block_size,
                                     !there_now || there_now->serial != old->block_serial,
-                                    input->block_serial == old->block_serial, input->trust == TRUST_CERTAIN};
+                                    input->block_serial == old->block_serial,
+                                    input->trust == TRUST_CERTAIN,
+                                    input->block_address,
+                                    input->block_serial,
+                                    NULL};
         blocks_segment_at(blocks, input->address)->held_moved_input = true;
         bool listed = false;
         FOR_EACH(known, &recording->moved) {

@@ -32,6 +32,8 @@ struct moved_input {
     uint32_t stack;
     uint64_t size;
     bool old_block_freed, same_block, certain;
+    uint64_t address, serial;       /* of its block */
+    const struct tensor_name *name; /* NULL until a walk has reached that */
 };
 
 /* The value that a variable such as num_tokens had during a capture. */

@@ -83,6 +83,7 @@ struct process {
     struct ledger ledger;
     struct pools pools;
     struct growth growth;
+    struct names names;
     struct out_of_memory out_of_memory;
     struct address_checks address_checks;
     struct failures failures;

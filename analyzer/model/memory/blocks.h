@@ -2,6 +2,7 @@
  * tensor, or else a whole segment that is not PyTorch's. */
 #pragma once
 
+#include "names.h"
 #include "pools.h"
 #include "support/table.h"
 
@@ -10,7 +11,8 @@ struct block {
     uint64_t size;
     uint64_t serial; /* the order of allocation */
     uint64_t step;
-    const char *range; /* its NVTX label, or NULL */
+    const char *range;              /* its NVTX label, or NULL */
+    const struct tensor_name *name; /* from the latest walk that reached it, or NULL */
     uint32_t stack, context;
     uint8_t device;
     bool in_pool;

@@ -15,9 +15,10 @@ struct holder {
     bool changed;
     struct holder *sum, *on_other_device;
     struct staircase stairs;
-    uint64_t unseen_change;    /* of a sum, in the sample that is being read */
-    uint32_t loop;             /* in which it last rose */
-    uint64_t windows, *floors; /* only a sum has these: the least that it held in each window of steps */
+    struct holding_paths *paths; /* NULL until a walk */
+    uint64_t unseen_change;      /* of a sum, in the sample that is being read */
+    uint32_t loop;               /* in which it last rose */
+    uint64_t windows, *floors;   /* only a sum has these: the least that it held in each window of steps */
 };
 
 struct growth {

@@ -17,7 +17,9 @@ static struct item item_of(const struct block *block, enum part part, struct poo
                          block->context,
                          pool ? PART_GRAPH_POOLS : part,
                          pool ? pool_root(pool) : NULL,
-                         block->range};
+                         block->range,
+                         block->serial,
+                         block->name};
 }
 
 static enum part part_of(enum account account)
@@ -89,23 +91,43 @@ void inventory_take(struct inventory *inventory, const struct blocks *blocks, co
     place_tensors(inventory);
 }
 
+void inventory_name_late(struct inventory *inventory, const struct block *block)
+{
+    item_list *lists[] = {&inventory->tensors, &inventory->buffers};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        struct item *item = lists[i]->count ? bsearch(&(struct item){.address = block->key}, lists[i]->items,
+                                                      lists[i]->count, sizeof *item, by_address)
+                                            : NULL;
+        if (item && item->serial == block->serial && (!item->name || item->name->walk == block->name->walk))
+            item->name = block->name;
+    }
+}
+
 struct site_entry {
     uint64_t key;
     struct site_total total;
+    uint64_t named_bytes;
     UT_hash_handle hh;
 };
 
-static void count_item(struct site_entry **table, const struct symbols *symbols, const struct item *item)
+static void count_item(struct site_entry **table, struct site_entry **by_path, const struct symbols *symbols,
+                       const struct item *item)
 {
     uint32_t own = frame_below_user(symbols, (struct site){item->stack, item->context}) ?: frame_of(symbols, item->stack)->own_frame ?: frame_of(symbols, item->context)->own_frame;
     const struct frame *frame = frame_of(symbols, own ? own : item->stack);
     uint64_t key = mix(mix(mix(hash_string(frame->file), frame->line), item->part), (uintptr_t)item->range);
-    struct site_total *total = &TABLE_ENSURE(*table, key)->total;
+    struct site_entry *entry = TABLE_ENSURE(*table, key);
+    struct site_total *total = &entry->total;
     if (!total->blocks++)
         *total = (struct site_total){*item, .blocks = 1, .first_step = item->step};
     total->bytes += item->size;
     total->first_step = MIN(total->first_step, item->step);
     total->last_step = MAX(total->last_step, item->step);
+    struct site_entry *path = item->name ? TABLE_ENSURE(*by_path, mix(key, (uintptr_t)item->name->path)) : NULL;
+    if (path && (path->named_bytes += item->size) > entry->named_bytes) {
+        entry->named_bytes = path->named_bytes;
+        total->name = item->name;
+    }
 }
 
 static int by_bytes(const void *a, const void *b)
@@ -116,17 +138,21 @@ static int by_bytes(const void *a, const void *b)
 
 site_list inventory_sites(const struct inventory *inventory, uint64_t device)
 {
-    struct site_entry *table = NULL;
+    struct site_entry *table = NULL, *by_path = NULL;
     const item_list *lists[] = {&inventory->tensors, &inventory->buffers};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH(item, lists[i]) {
             if (item->device == device)
-                count_item(&table, inventory->symbols, item);
+                count_item(&table, &by_path, inventory->symbols, item);
         }
     }
     site_list sites = {0};
-    for (const struct site_entry *entry = table; entry; entry = entry->hh.next)
+    for (const struct site_entry *entry = table; entry; entry = entry->hh.next) {
         PUSH(&sites, entry->total);
+        if (2 * entry->named_bytes < entry->total.bytes)
+            LAST(&sites).name = NULL;
+    }
+    HASH_CLEAR(hh, by_path);
     HASH_CLEAR(hh, table);
     SORT(&sites, by_bytes);
     return sites;

@@ -19,6 +19,8 @@ struct item {
     enum part part;
     const struct pool *pool;
     const char *range;
+    uint64_t serial;
+    const struct tensor_name *name; /* NULL if no walk reached it */
 };
 
 /* One of PyTorch's segments; neighbouring mappings of an expandable one count as one. */
@@ -52,6 +54,7 @@ struct inventory {
 struct site_total {
     struct item example;
     uint64_t bytes, blocks, first_step, last_step;
+    const struct tensor_name *name; /* of the path that holds at least half of it, or NULL */
 };
 typedef VECTOR(struct site_total) site_list;
 
@@ -62,6 +65,8 @@ struct free_space {
 };
 
 void inventory_take(struct inventory *inventory, const struct blocks *blocks, const struct ledger *ledger);
+/* For a block that a walk reached only after the inventory was taken. */
+void inventory_name_late(struct inventory *inventory, const struct block *block);
 /* Largest first. The caller releases the list. */
 site_list inventory_sites(const struct inventory *inventory, uint64_t device);
 struct free_space inventory_free_space(const struct inventory *inventory, uint64_t device);

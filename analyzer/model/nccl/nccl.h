@@ -81,7 +81,8 @@ struct nccl {
         struct site site;
         uint64_t time;
     } last_work;
-    uint64_t longest_pause; /* between calls, over at least the later half of them */
+    struct site whereabouts; /* where its thread was last seen since then, if it was */
+    uint64_t longest_pause;  /* between calls, over at least the later half of them */
     uint64_t device_waits, long_device_waits;
 };
 

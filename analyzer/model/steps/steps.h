@@ -54,21 +54,20 @@ struct steps {
 
     uint64_t interval, launches, launches_in_interval;
     VECTOR(struct first_launch) first_launches;
-    bool worked; /* the model has run since the optimizer last did */
-
     struct work work;
-    bool sees_tensors;
 
     struct ranges first_pass_ranges;
     string_list range_names; /* the first few */
     bool from_ranges, range_has_begun;
+
+    bool worked; /* the model has run since the optimizer last did */
+    bool sees_tensors, optimizer_was_captured;
 
     uint32_t recurring_allocation; /* the stack that begins each pass, if no call does */
     uint32_t optimizer;            /* the call that ends each step; 0 if steps are passes */
     uint64_t optimizer_runs_left, optimizers_in_turn;
     routine_set routines;
     uint64_t work_in_calls, open_captures;
-    bool optimizer_was_captured;
     uint32_t loop;                  /* one more than the call that stands for the loop under way; 0 during start-up */
     bool evaluates;                 /* the latest call of a model is no part of training */
     uint32_t step_line;             /* the line of a library that begins each step, or 0 */

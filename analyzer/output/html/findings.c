@@ -53,6 +53,7 @@ void put_findings(const struct page *page)
     const struct outcome *outcome = page->outcome;
     size_t limit = page_limit(page, MOST_FINDINGS), shown = 0;
     put(page, "<section id=\"findings\"><h2>Findings</h2>\n");
+    put_remarks(page, "exception:", &outcome->exceptions);
     for (int known = 0; known <= 1; known++) {
         FOR_EACH(finding, &outcome->findings) {
             if (((*finding)->standing == STANDING_KNOWN) == known && shown++ < limit)

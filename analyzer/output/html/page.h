@@ -26,6 +26,7 @@ PRINTF(2) void put(const struct page *page, const char *markup, ...);
 
 void put_heading(const struct page *page);
 void put_findings(const struct page *page);
+void put_roles(const struct page *page);
 void put_ranks(const struct page *page);
 /* The data that timeline.js draws. */
 void put_timeline_data(const struct page *page);

@@ -26,6 +26,18 @@ static json_t *library_json(const struct route *route)
     return object;
 }
 
+static json_t *tensors_json(const struct finding *finding)
+{
+    json_t *list = json_array();
+    FOR_EACH_SUBJECT(subject, finding) {
+        if (starts_with(subject->type.key, TENSOR_KEY_PREFIX))
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:s}", "role",
+                                                  subject->type.key + strlen(TENSOR_KEY_PREFIX), "path", subject->name,
+                                                  "variable_of", subject->range, "type", subject->kind));
+    }
+    return list;
+}
+
 static json_t *finding_json(const struct finding *finding)
 {
     json_t *object = json_object(), *ranks = json_array(), *locations = json_array(), *details = json_array();
@@ -58,6 +70,7 @@ static json_t *finding_json(const struct finding *finding)
     }
     RELEASE(&places);
     SET(object, "locations", locations);
+    SET(object, "tensors", tensors_json(finding));
     const char *label = "";
     FOR_EACH(line, &wording->lines) {
         label = *line->label ? line->label : label;
@@ -131,6 +144,7 @@ void print_outcome_json(const struct job *job, const struct outcome *outcome, bo
     FOR_EACH(finding, &outcome->findings) {
         json_array_append_new(findings, finding_json(*finding));
     }
+    SET(document, "exceptions", texts_json(&outcome->exceptions));
     SET(document, "findings", findings);
     SET_NUMBER(document, "ignored", outcome->ignored);
     SET(document, "gone", texts_json(&outcome->gone));

@@ -9,6 +9,7 @@ struct device_view {
     const struct process *process;
     const struct device *device;
     const struct inventory *inventory; /* NULL: the whole run */
+    const struct inventory *at_peak;   /* without one, if the interpreter gave names */
 };
 
 typedef VECTOR(struct device_view) view_list;

@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "analysis/leaks.h"
+#include "analysis/roles.h"
 #include "analysis/sharing.h"
 #include "json_values.h"
 
@@ -63,6 +64,35 @@ static json_t *pools_json(const struct process *process, const struct device *de
     return pools;
 }
 
+static json_t *by_role_json(const uint64_t by_role[MEMORY_ROLE_COUNT])
+{
+    json_t *object = json_object();
+    for (enum memory_role role = 0; role < MEMORY_ROLE_COUNT; role++)
+        SET_NUMBER(object, memory_roles[role].key, by_role[role]);
+    return object;
+}
+
+static json_t *roles_json(const struct inventory *inventory, uint64_t device)
+{
+    if (!inventory || !inventory->process->names.walks)
+        return json_null();
+    struct roles roles = roles_in(inventory, device);
+    json_t *object = json_object(), *modules = json_array();
+    SET_NUMBER(object, "bytes", roles.bytes);
+    SET_NUMBER(object, "inferred_bytes", roles.inferred_bytes);
+    SET(object, "by_role", by_role_json(roles.by_role));
+    FOR_EACH(module, &roles.modules) {
+        json_t *entry = json_object();
+        SET_TEXT(entry, "module", *module->module ? module->module : NULL);
+        SET_NUMBER(entry, "bytes", module->bytes);
+        SET(entry, "by_role", by_role_json(module->by_role));
+        json_array_append_new(modules, entry);
+    }
+    SET(object, "by_module", modules);
+    RELEASE(&roles.modules);
+    return object;
+}
+
 static json_t *inventory_json(const struct inventory *inventory, uint64_t device)
 {
     const struct process *process = inventory->process;
@@ -72,6 +102,7 @@ static json_t *inventory_json(const struct inventory *inventory, uint64_t device
         json_t *entry = place_json(place_of_stack(process, site->example.stack, site->example.context));
         SET_TEXT(entry, "part", part_name(&process->ledger, site->example.part));
         SET_TEXT(entry, "range", site->example.range);
+        SET_TEXT(entry, "held_by", site->name ? site->name->path->text : NULL);
         SET_NUMBER(entry, "bytes", site->bytes);
         SET_NUMBER(entry, "blocks", site->blocks);
         SET_NUMBER(entry, "first_step", site->first_step);
@@ -101,6 +132,7 @@ static json_t *device_json(const struct job *job, const struct device_view *view
     SET(object, "peak", usage_json(&process->ledger, &device->peak));
     SET(object, "fullest", usage_json(&process->ledger, &device->fullest));
     SET(object, "final", usage_json(&process->ledger, &device->final));
+    SET(object, "roles", roles_json(view->inventory ?: view->at_peak, device->index));
     SET(object, "pools", pools_json(process, device));
     if (view->inventory) {
         SET(object, "at", inventory_json(view->inventory, device->index));

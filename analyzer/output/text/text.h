@@ -16,3 +16,5 @@ enum axis { AXIS_AUTO, AXIS_STEPS, AXIS_TIME };
 void print_memory(const struct job *job, const struct process *process, const struct device *device, enum axis axis,
                   bool everything);
 void print_inventory(const struct inventory *inventory, const struct device *device, bool everything);
+/* Nothing, unless the interpreter gave names. */
+void print_roles(const struct inventory *inventory, uint64_t device, const char *title, bool everything);

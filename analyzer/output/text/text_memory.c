@@ -166,6 +166,8 @@ static void print_sites(const struct inventory *inventory, uint64_t device, bool
         struct place place = place_of_stack(process, site->example.stack, site->example.context);
         const char *source = source_line(process, place), *range = site->example.range;
         const char *name = range ? format("%s [%s]", place_name(place), range) : place_name(place);
+        if (site->name)
+            name = format("%s, held by %s", name, site->name->path->text);
         ADD_ROW(&table, as_bytes(site->bytes), as_number(site->blocks),
                 site->first_step == site->last_step ? format("%lu", site->first_step)
                                                     : format("%lu-%lu", site->first_step, site->last_step),
@@ -185,6 +187,7 @@ void print_inventory(const struct inventory *inventory, const struct device *dev
     const struct usage *usage = &inventory->usage[device->index];
     print_heading(inventory->process, device, format("; at %s", moment_of(usage)));
     print_parts(&inventory->process->ledger, (struct moments){1, {usage}, {"size"}});
+    print_roles(inventory, device->index, "tensors", everything);
     print_sites(inventory, device->index, everything);
     struct free_space space = inventory_free_space(inventory, device->index);
     if (space.bytes)

@@ -77,6 +77,10 @@ const char *outcome_totals(const struct job *job, const struct outcome *outcome)
 
 void print_outcome(const struct job *job, const struct outcome *outcome)
 {
+    FOR_EACH(exception, &outcome->exceptions) {
+        printf("%s %s\n%s", styled(STYLE_RED, "exception:"), *exception,
+               exception == &LAST(&outcome->exceptions) ? "\n" : "");
+    }
     for (int known = 0; known <= 1; known++) {
         FOR_EACH(finding, &outcome->findings) {
             if (((*finding)->standing == STANDING_KNOWN) == known)

@@ -1,0 +1,100 @@
+#include "name_evidence.h"
+
+TEXT_FIGURE(LENGTH, "length", COUNT);
+TEXT_FIGURE(STEP, "step", COUNT);
+TENSOR_SUBJECT(KEEPER, "keeper");
+TENSOR_SUBJECT(GRAPH_KEEPER, "graph-keeper");
+SUBJECT(NO_KEEPER, "no-keeper", "");
+TEXT_FIGURE(SEARCHED_LIBRARIES, "searched_libraries", FLAG);
+
+struct subject *add_tensor(struct finding *finding, struct subject_type type, const struct tensor_name *name)
+{
+    if (!name)
+        return NULL;
+    struct subject *tensor = add_subject(finding, type, name->path->text);
+    tensor->kind = describe_tensor(name, &name->shape, &name->shape);
+    tensor->range = name->path->owner;
+    tensor->ranks = name->container;
+    SET_FIGURE(tensor, LENGTH, name->length);
+    SET_FIGURE(tensor, STEP, name->step);
+    return tensor;
+}
+
+const char *cite_tensor(const struct subject *tensor)
+{
+    const char *parts[] = {
+        tensor->kind,
+        FIGURE(tensor, LENGTH) > 1
+            ? format("%s %s of %s%s", strchr("AEIOUaeiou", *tensor->ranks) ? "an" : "a", tensor->ranks,
+                     SPELLED(tensor, LENGTH), FIGURE(tensor, STEP) ? format(" by step %s", SPELLED(tensor, STEP)) : "")
+            : "",
+        *tensor->range && strcmp(tensor->range, "__main__") != 0 ? format("in %s", tensor->range) : ""};
+    const char *details = "";
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        details = *parts[i] ? format("%s%s%s", details, *details ? ", " : "", parts[i]) : details;
+    return *details ? format("%s (%s)", tensor->name, details) : tensor->name;
+}
+
+const struct subject *subject_after(const struct finding *finding, const struct subject *subject,
+                                    struct subject_type type)
+{
+    for (size_t i = 0; i + 1 < finding->subjects.count; i++)
+        if (finding->subjects.items[i] == subject && is_subject(finding->subjects.items[i + 1], type))
+            return finding->subjects.items[i + 1];
+    return NULL;
+}
+
+/* The latest of a stack's tensors is in some variable as a matter of course. A walk sees only so much of a long list.
+ */
+static bool keeps(const struct holding_path *path)
+{
+    return path->name && (100 * path->bytes >= KEPT_PERCENT * path->bytes_of_stack || path->blocks >= KEPT_BLOCKS);
+}
+
+/* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
+static const struct path_history *growing_graph(const struct names *names)
+{
+    const struct path_history *largest = NULL;
+    for (const struct path_history *path = names->paths; path; path = path->hh.next) {
+        bool grows = path->first_graph_size && path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size;
+        largest = grows && (!largest || path->graph_size > largest->graph_size) ? path : largest;
+    }
+    return largest;
+}
+
+void add_keeper(struct finding *finding, const struct process *process, const struct holder *holder, uint64_t since)
+{
+    const struct holding_paths *paths = holder->paths;
+    if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
+        return;
+    const struct path_history *graph = growing_graph(&process->names);
+    if (keeps(&paths->best) && paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
+        add_tensor(finding, KEEPER, paths->best.name);
+    } else if (graph && !frame_of(&process->symbols, holder->stack)->in_backward) {
+        add_tensor(finding, GRAPH_KEEPER, graph->latest);
+    } else if (paths->latest.reach != REACHED_PART) {
+        struct subject *nobody = add_subject(finding, NO_KEEPER, "");
+        SET_FIGURE(nobody, SEARCHED_LIBRARIES, paths->latest.reach == REACHED_LIBRARIES);
+    }
+}
+
+void say_keeper(struct wording *wording, const struct finding *finding, const struct subject *leaking)
+{
+    const struct subject *keeper;
+    if ((keeper = subject_after(finding, leaking, KEEPER))) {
+        say(wording, "", "held by %s", cite_tensor(keeper));
+    } else if ((keeper = subject_after(finding, leaking, GRAPH_KEEPER))) {
+        say(wording, "",
+            "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one grows");
+        say(wording, "", "  %s", cite_tensor(keeper));
+    } else if ((keeper = subject_after(finding, leaking, NO_KEEPER))) {
+        say(wording, "", "no Python object was found to hold them, in the program%s",
+            FIGURE(keeper, SEARCHED_LIBRARIES) ? " or in the libraries that used the GPU"
+                                               : "; its libraries were not searched in full");
+    }
+}
+
+bool is_kept_by_graph(const struct finding *finding)
+{
+    return has_subject(finding, GRAPH_KEEPER);
+}

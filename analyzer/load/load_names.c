@@ -1,0 +1,148 @@
+/* Follows the shim's walks over Python's objects, and gives blocks their names. */
+#include "handlers.h"
+
+/* A walk comes soon after a recording, or not in time for its inputs. */
+enum { RECORDINGS_NAMED_BY_A_WALK = 64 };
+
+static void on_holder(struct loader *loader, const struct record_holder *record)
+{
+    struct names *names = &loader->process->names;
+    struct path_history *path = TABLE_ENSURE(names->paths, (uint64_t)record->path << 32 | record->owner);
+    struct tensor_name name = {path,
+                               string_of(loader->symbols, record->container),
+                               string_of(loader->symbols, record->module),
+                               record->length,
+                               MIN(record->graph_depth, UINT32_MAX),
+                               record->type,
+                               names->walks,
+                               loader->process->steps.step,
+                               MIN(record->role, TENSOR_OTHER),
+                               parse_shape(record->shape)};
+    path->text = string_of(loader->symbols, record->path);
+    path->owner = string_of(loader->symbols, record->owner);
+    names->current = KEEP_COPY(name);
+}
+
+static void note_in_path(struct names *names, const struct block *block)
+{
+    const struct tensor_name *name = names->current;
+    struct path_history *path = name->path;
+    if (!path->latest || path->latest->walk != name->walk) {
+        path->first_graph_size = path->first_graph_size ?: path->graph_size;
+        path->tensors = path->graph_size = 0;
+        path->order = ++names->order;
+        if (names->reason == WALK_FOR_RECORDING && !block->of_graph && name->shape.is_known &&
+            name->role == TENSOR_OTHER && name->length <= 1)
+            names_note_input(path, name);
+    }
+    path->tensors++;
+    path->graph_size += name->graph_depth;
+    path->latest = name;
+    path->latest_serial = block->serial;
+    path->latest_stack = block->stack;
+    path->latest_context = block->context;
+}
+
+static struct holding_paths *paths_of(struct holder *holder)
+{
+    return holder->paths = holder->paths ?: keep(sizeof *holder->paths);
+}
+
+/* A walk gives all of one path's tensors in a row. Views of one block count once. */
+static void note_in_holder(const struct tensor_name *name, const struct block *block)
+{
+    struct holding_paths *paths = paths_of(block->holder);
+    struct holding_path *run = &paths->being_read;
+    if (!run->name || run->name->path != name->path || run->name->walk != name->walk)
+        *run = (struct holding_path){0};
+    else if (block->name && block->name->path == name->path && block->name->walk == name->walk)
+        return;
+    *run = (struct holding_path){name, run->bytes + block->size, run->blocks + 1, 0, 0, REACHED_PART};
+    if (run->bytes > paths->best_of_walk.bytes)
+        paths->best_of_walk = *run;
+}
+
+static bool is_more_telling(const struct tensor_name *name, const struct tensor_name *known)
+{
+    return !known || known->walk != name->walk || name->role < known->role;
+}
+
+static void on_held(struct loader *loader, uint64_t address)
+{
+    struct names *names = &loader->process->names;
+    struct block *block = (struct block *)blocks_starting_at(&loader->blocks, address);
+    if (!names->current || !block)
+        return;
+    note_in_path(names, block);
+    if (block->holder)
+        note_in_holder(names->current, block);
+    if (is_more_telling(names->current, block->name))
+        block->name = names->current;
+    if (loader->inventory && loader->inventory->taken)
+        inventory_name_late(loader->inventory, block);
+}
+
+static void name_moved_inputs(struct loader *loader)
+{
+    const struct history *history = &loader->process->history;
+    size_t count = history->recordings.count;
+    for (size_t i = count - MIN(count, RECORDINGS_NAMED_BY_A_WALK); i < count; i++) {
+        FOR_EACH(moved, &history->recordings.items[i]->moved) {
+            const struct block *block = moved->name ? NULL : blocks_starting_at(&loader->blocks, moved->address);
+            moved->name = block && block->serial == moved->serial ? block->name : moved->name;
+        }
+    }
+}
+
+static void on_walk_end(struct loader *loader, const struct record_walk_end *record)
+{
+    struct process *process = loader->process;
+    struct names *names = &process->names;
+    names->current = NULL;
+    names->microseconds += MIN(record->microseconds, UINT32_MAX);
+    names->longest_microseconds = MAX(names->longest_microseconds, record->microseconds);
+    FOR_EACH(entry, &process->growth.all) {
+        if (!(*entry)->bytes || !(*entry)->sum)
+            continue;
+        struct holding_paths *paths = paths_of(*entry);
+        struct holding_path found = paths->best_of_walk;
+        found.bytes_of_stack = (*entry)->bytes;
+        found.step = process->steps.step;
+        found.reach = MIN(names->reach, REACHED_LIBRARIES);
+        paths->best = found.bytes >= paths->best.bytes ? found : paths->best;
+        paths->latest = found.reach >= paths->latest.reach || found.bytes_of_stack > 2 * paths->latest.bytes_of_stack
+                            ? found
+                            : paths->latest;
+        paths->best_of_walk = (struct holding_path){0};
+    }
+    name_moved_inputs(loader);
+}
+
+bool load_names_record(struct loader *loader, const struct record *record)
+{
+    struct names *names = &loader->process->names;
+    switch (record->tag) {
+    case TAG_walk_begin:
+        names->walks++;
+        names->current = NULL;
+        names->reason = record->walk_begin.reason;
+        names->reach = record->walk_begin.reach;
+        return true;
+    case TAG_holder:
+        on_holder(loader, &record->holder);
+        return true;
+    case TAG_held:
+        on_held(loader, record->held.address);
+        return true;
+    case TAG_walk_end:
+        on_walk_end(loader, &record->walk_end);
+        return true;
+    case TAG_exception:
+        names->exception.type = string_of(loader->symbols, record->exception.type);
+        names->exception.message = string_of(loader->symbols, record->exception.message);
+        names->exception.stack = record->exception.stack;
+        return true;
+    default:
+        return false;
+    }
+}

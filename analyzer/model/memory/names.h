@@ -1,0 +1,68 @@
+/* What the interpreter said of the process's tensors, in the shim's walks. */
+#pragma once
+
+#include "support/table.h"
+#include "trace_format.h"
+
+enum { MOST_DIMENSIONS = 8 };
+
+struct shape {
+    bool is_known;
+    uint32_t dimensions;
+    uint64_t sizes[MOST_DIMENSIONS];
+};
+
+/* Tensors that one walk found under one path, and that look alike. */
+struct tensor_name {
+    struct path_history *path;
+    const char *container, *module; /* "" if there is none */
+    uint64_t length, graph_depth, type, walk, step;
+    enum tensor_role role;
+    struct shape shape;
+};
+
+/* A path, over all walks. */
+struct path_history {
+    uint64_t key;
+    const char *text, *owner;
+    uint64_t order; /* in the latest walk that had it */
+    /* The latest walk's last tensor, and how many it had. */
+    const struct tensor_name *latest;
+    uint64_t latest_serial, tensors;
+    uint32_t latest_stack, latest_context;
+    /* The nodes of the autograd graphs that it holds, at least: in the first walk that showed any, and in the latest.
+     */
+    uint64_t first_graph_size, graph_size;
+    /* Of the one tensor that it led to after recordings, where that was no graph's own. */
+    const struct tensor_name *input;
+    struct shape smallest, largest;
+    uint64_t shape_changes;
+    UT_hash_handle hh;
+};
+
+/* Who held the blocks of one stack, in one walk. */
+struct holding_path {
+    const struct tensor_name *name; /* NULL if nobody did */
+    uint64_t bytes, blocks, bytes_of_stack, step;
+    enum reach reach;
+};
+
+struct holding_paths {
+    struct holding_path being_read, best_of_walk, best, latest;
+};
+
+struct names {
+    struct path_history *paths;
+    const struct tensor_name *current;
+    uint64_t walks, order, reason, reach;
+    uint64_t microseconds, longest_microseconds;
+    struct {
+        const char *type, *message; /* NULL if there was none */
+        uint32_t stack;
+    } exception;
+};
+
+struct shape parse_shape(struct text text);
+void names_note_input(struct path_history *path, const struct tensor_name *name);
+/* "3 x 100-511 x 96 float32" */
+const char *describe_tensor(const struct tensor_name *name, const struct shape *smallest, const struct shape *largest);

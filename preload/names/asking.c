@@ -1,0 +1,242 @@
+#include "asking.h"
+
+#include "base/hot_path.h"
+#include "base/settings.h"
+#include "device/open_captures.h"
+#include "python/python_api.h"
+#include "trace/own_thread.h"
+#include "trace/recorder.h"
+#include "walk.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
+
+/* After a walk, the next of its kind waits this many times as long as that took. The factor grows by half with each, so
+ * a short run gets several walks, and the four kinds together take less than a thousandth of a long one. */
+enum { FIRST_PAUSE_FACTOR = 16, LAST_PAUSE_FACTOR = 8000 };
+/* Work asks for a walk whenever it has grown by this share, or has gone on for this long. */
+enum { WORK_SHARE = 8, LONGEST_UNSEEN_US = 60000000 };
+enum { BLOCKED_US = 200000, FIRST_IDLE_US = 500000, LONGEST_IDLE_GAP_US = 30000000 };
+
+struct pace {
+    uint64_t not_before, factor;
+};
+
+static bool is_on HOT_DATA;
+static pid_t owner;
+/* Under the recorder's lock */
+static struct pace paces[WALK_REASONS], library_pace;
+static uint64_t next_work, last_walk, asked_at;
+static unsigned wanted;
+/* Without it */
+static const char *thread_of_collectives;
+static unsigned due; /* a bit for each reason whose walk has been asked for */
+static bool is_queued, is_helping, is_closing, wants_whereabouts, main_is_blocked;
+static bool hears_of_exit;
+
+static void pause_after(struct pace *pace, uint64_t microseconds)
+{
+    pace->factor = pace->factor ? pace->factor * 3 / 2 : FIRST_PAUSE_FACTOR;
+    pace->factor = pace->factor < LAST_PAUSE_FACTOR ? pace->factor : LAST_PAUSE_FACTOR;
+    pace->not_before = recorder_now() + pace->factor * microseconds;
+}
+
+static void walk_if_due(void)
+{
+    unsigned reasons = LOAD(due);
+    if (!reasons || !recorder_enter())
+        return;
+    enum walk_reason reason = 31 - __builtin_clz(reasons);
+    bool is_barred = any_capture_is_open();
+    bool in_libraries = reason == WALK_FOR_FAILURE || recorder_now() >= library_pace.not_before;
+    wanted |= is_barred ? reasons : 0;
+    STORE(due, 0);
+    recorder_leave();
+    if (is_barred)
+        return;
+    struct walk_cost cost = walk_and_write(reason, in_libraries);
+    if (!recorder_enter())
+        return;
+    for (enum walk_reason served = 0; served < WALK_REASONS; served++)
+        if (reasons & 1u << served)
+            pause_after(&paces[served], cost.microseconds - cost.of_which_in_libraries);
+    if (in_libraries)
+        pause_after(&library_pace, cost.of_which_in_libraries);
+    last_walk = recorder_now();
+    recorder_leave();
+}
+
+/* The shim's thread must not ask for the GIL of an interpreter that is being taken apart. */
+static void wait_for_helper(void)
+{
+    __atomic_store_n(&is_closing, true, __ATOMIC_SEQ_CST);
+    while (__atomic_load_n(&is_helping, __ATOMIC_SEQ_CST)) {
+        void *thread = py.PyEval_SaveThread();
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        py.PyEval_RestoreThread(thread);
+    }
+}
+
+static py_object *at_exit(py_object *self, py_object *unused)
+{
+    (void)self, (void)unused;
+    if (getpid() == LOAD(owner)) /* a fork leaves the thread behind */
+        wait_for_helper();
+    if (recorder_is_on()) {
+        write_exception();
+        walk_and_write(WALK_FOR_EXIT, true);
+    }
+    py.Py_IncRef(py._Py_NoneStruct);
+    return py._Py_NoneStruct;
+}
+
+/* To import the module would run Python code. PyTorch has imported it. */
+static void listen_for_exit(void)
+{
+    enum { TAKES_NO_ARGUMENTS = 4 };
+    static const struct {
+        const char *name;
+        py_object *(*function)(py_object *, py_object *);
+        int flags;
+        const char *documentation;
+    } definition = {"graphwatch_at_exit", at_exit, TAKES_NO_ARGUMENTS, NULL};
+    py_object *add = hears_of_exit ? NULL : py_global("atexit", "register");
+    if (!add || py_type(add) != py.PyCFunction_Type)
+        return;
+    int was_collecting = py.PyGC_Disable();
+    py_object *function = py.PyCFunction_NewEx(&definition, NULL, NULL);
+    py_object *result = function ? py.PyObject_CallFunctionObjArgs(add, function, NULL) : NULL;
+    if (!result)
+        py.PyErr_Clear();
+    STORE(hears_of_exit, result != NULL);
+    py.Py_DecRef(result);
+    py.Py_DecRef(function);
+    if (was_collecting)
+        py.PyGC_Enable();
+}
+
+static int answer_in_main_thread(void *unused)
+{
+    (void)unused;
+    int kept_error = errno;
+    STORE(is_queued, false);
+    STORE(main_is_blocked, false);
+    if (recorder_is_on() && !LOAD(is_closing) && py.Py_IsInitialized()) {
+        listen_for_exit();
+        walk_if_due();
+    }
+    errno = kept_error;
+    return 0;
+}
+
+static void *answer_in_own_thread(void *unused)
+{
+    if (!__atomic_load_n(&is_closing, __ATOMIC_SEQ_CST) && py.Py_IsInitialized()) {
+        int state = py.PyGILState_Ensure();
+        if (__atomic_exchange_n(&wants_whereabouts, false, __ATOMIC_ACQ_REL))
+            write_whereabouts(LOAD(thread_of_collectives));
+        walk_if_due();
+        py.PyGILState_Release(state);
+    }
+    __atomic_store_n(&is_helping, false, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+static void start_helper(void)
+{
+    if (LOAD(hears_of_exit) && !__atomic_exchange_n(&is_helping, true, __ATOMIC_SEQ_CST) &&
+        !own_thread_start(answer_in_own_thread))
+        __atomic_store_n(&is_helping, false, __ATOMIC_SEQ_CST);
+}
+
+static void queue_for_main_thread(void)
+{
+    if (LOAD(is_closing) || !py.Py_IsInitialized() || __atomic_exchange_n(&is_queued, true, __ATOMIC_ACQ_REL))
+        return;
+    asked_at = recorder_quick_now();
+    if (py.Py_AddPendingCall(answer_in_main_thread, NULL))
+        STORE(is_queued, false);
+}
+
+void names_start(void)
+{
+    if (!settings_want_names() || !python_api_prepare() || !recorder_enter())
+        return;
+    STORE(owner, getpid());
+    STORE(is_on, true);
+    queue_for_main_thread();
+    recorder_leave();
+}
+
+static void ask_for_what_is_wanted(uint64_t now)
+{
+    unsigned ripe = 0;
+    for (enum walk_reason reason = 0; reason < WALK_REASONS; reason++)
+        ripe |= now >= paces[reason].not_before ? wanted & 1u << reason : 0;
+    if (ripe && !any_capture_is_open()) {
+        wanted &= ~ripe;
+        STORE(due, due | ripe);
+        queue_for_main_thread();
+    }
+    if (due && LOAD(is_queued) && now > asked_at + BLOCKED_US)
+        STORE(main_is_blocked, true);
+}
+
+void names_want(enum walk_reason reason)
+{
+    if (!LOAD(is_on))
+        return;
+    wanted |= 1u << reason;
+    ask_for_what_is_wanted(recorder_quick_now());
+}
+
+void names_note_work(unsigned beside_the_totals)
+{
+    static uint64_t other_work;
+    if (!LOAD(is_on))
+        return;
+    uint64_t work = recorder_work_clock() + (other_work += beside_the_totals), now = recorder_quick_now();
+    if (work >= next_work || now > last_walk + LONGEST_UNSEEN_US) {
+        next_work = work + work / WORK_SHARE + 1;
+        wanted |= 1u << WALK_FOR_WORK;
+    }
+    if (wanted || due)
+        ask_for_what_is_wanted(now);
+}
+
+void names_note_collective(void)
+{
+    if (LOAD(is_on) && python_this_thread() != LOAD(thread_of_collectives) && python_stack_hash())
+        STORE(thread_of_collectives, python_this_thread());
+}
+
+/* A main thread that is busy in one long call, such as a backward pass, will answer in the end, and at a better moment.
+ */
+void names_help_if_blocked(void)
+{
+    if (LIKELY(!LOAD(main_is_blocked)) || !python_stack_hash() || recorder_thread() == (uint32_t)getpid())
+        return;
+    STORE(main_is_blocked, false);
+    start_helper();
+}
+
+void names_note_heartbeat(void)
+{
+    static uint64_t work, idle_since, next_look;
+    if (!LOAD(is_on) || !recorder_enter())
+        return;
+    uint64_t now = recorder_now(), work_now = recorder_work_clock();
+    recorder_leave();
+    if (work_now != work || !idle_since) {
+        work = work_now;
+        idle_since = now;
+        next_look = now + FIRST_IDLE_US;
+    } else if (now >= next_look) {
+        next_look = now + (now - idle_since < LONGEST_IDLE_GAP_US ? now - idle_since : LONGEST_IDLE_GAP_US);
+        STORE(wants_whereabouts, true);
+        start_helper();
+    }
+}

@@ -1,0 +1,16 @@
+/* When the interpreter is asked, and by which thread. The main thread answers between two of its instructions. While
+ * that is blocked, a thread of the shim's own takes the GIL. */
+#pragma once
+
+#include "trace_format.h"
+
+/* Once the trace is open, and without the recorder's lock. */
+void names_start(void);
+/* These three need the lock. A walk that is wanted comes once its share of the time allows. */
+void names_want(enum walk_reason reason);
+void names_note_work(unsigned beside_the_totals);
+void names_note_collective(void);
+/* Without the lock, now and then: it starts the thread if that is needed. */
+void names_help_if_blocked(void);
+/* Likewise at each heartbeat. */
+void names_note_heartbeat(void);

@@ -1,0 +1,371 @@
+#include "search.h"
+
+#include "python/python_locals.h"
+#include "trace/recorder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* For the program's own objects, for its libraries' frames, and for their modules. What is long gets the rest. */
+enum { PROGRAM_US = 4000, LIBRARY_FRAMES_US = 2500, LIBRARY_MODULES_US = 3000, LONG_OBJECTS_US = 2000 };
+enum { MOST_NODES = 1 << 16, MOST_TENSORS = 1 << 14, FIRST_REFERENCES = 256, REFERENCES_PER_LOOK_AT_CLOCK = 128 };
+
+static struct search search;
+static LIST_OF(struct python_frame) frames;
+static uint64_t deadline, references;
+static size_t expanded;
+static bool is_late, is_in_program;
+
+static bool has_time(void)
+{
+    if (++references % REFERENCES_PER_LOOK_AT_CLOCK == 0 && recorder_now() > deadline)
+        is_late = true;
+    return !is_late && search.nodes.count < MOST_NODES && search.tensors.count < MOST_TENSORS;
+}
+
+static void allow(uint64_t microseconds)
+{
+    deadline = recorder_now() + microseconds;
+    is_late = false;
+}
+
+static struct node *node_at(uint32_t index)
+{
+    return &search.nodes.items[index];
+}
+
+static bool is_library_file(py_object *file)
+{
+    const char *path = py_text(file);
+    return !path || strstr(path, "-packages/") || strstr(path, "/lib/python3") || !strncmp(path, "<frozen", 7);
+}
+
+static bool is_module(py_object *object)
+{
+    return py_type(object) == py.PyModule_Type;
+}
+
+/* Python stops tracking a container that can hold no tensor. Most functions and classes hold none either. */
+static bool may_lead_to_tensors(py_object *object)
+{
+    if (!object || !py_is(object, IS_COLLECTED) || py_type(object) == py.PyCFunction_Type)
+        return false;
+    if (py_type(object) == py.PyFunction_Type)
+        return is_in_program && (py.PyFunction_GetClosure(object) || py.PyFunction_GetDefaults(object));
+    if (py_is(object, IS_TYPE))
+        return AT(unsigned long, object, TYPE_FLAGS) & IS_HEAP_TYPE;
+    return (is_in_program || !is_module(object)) && py.PyObject_GC_IsTracked(object);
+}
+
+static bool is_ancestor(uint32_t node, uint32_t of)
+{
+    while (of != NO_NODE && of != node)
+        of = node_at(of)->parent;
+    return of == node;
+}
+
+static bool is_named_model(const struct node *variable)
+{
+    return strstr(py_text(variable->key) ?: "", "model");
+}
+
+/* People know a parameter by its place in the model, whichever other variable happens to hold either. */
+static void reach(struct node found)
+{
+    if (!may_lead_to_tensors(found.object))
+        return;
+    uint32_t known = map_get(&search.node_of_object, (uintptr_t)found.object);
+    if (!known) {
+        found.kind = kind_of_object(found.object);
+        if (found.kind != OBJECT_MACHINERY && LIST_APPEND(&search.nodes, found))
+            map_put(&search.node_of_object, (uintptr_t)found.object, search.nodes.count - 1);
+    } else if (found.edge == EDGE_VARIABLE && node_at(known)->edge == EDGE_VARIABLE && is_in_program) {
+        if (is_named_model(&found) && !is_named_model(node_at(known))) {
+            node_at(known)->key = found.key;
+            node_at(known)->owner = found.owner;
+        }
+    } else if (found.edge == EDGE_MEMBER && node_at(known)->edge != EDGE_MEMBER && !is_ancestor(known, found.parent)) {
+        struct node *node = node_at(known);
+        *node = (struct node){found.object,     found.key,   NULL,       found.parent, 0,
+                              node->references, EDGE_MEMBER, node->kind, found.role,   .is_long = node->is_long};
+    }
+}
+
+/* The references of one object that are to be followed now. */
+struct span {
+    uint32_t parent, next, first, end;
+};
+
+static bool follow(struct span *span, struct node child)
+{
+    if (span->next == span->end || !has_time()) {
+        node_at(span->parent)->is_long = true;
+        return false;
+    }
+    child.parent = span->parent;
+    child.index = span->next++;
+    if (child.index >= span->first)
+        reach(child);
+    return true;
+}
+
+static void follow_dict(struct span *span, py_object *dict, struct node pattern)
+{
+    for (ssize_t at = 0; py.PyDict_Next(dict, &at, &pattern.key, &pattern.object) && follow(span, pattern);) {
+    }
+}
+
+static int follow_inner(py_object *object, void *span)
+{
+    return !follow(span, (struct node){py_is(object, IS_TYPE) && !is_in_program ? NULL : object, .edge = EDGE_INNER});
+}
+
+static void follow_all_inner(struct span *span, py_object *object)
+{
+    typedef int traverse(py_object *, int (*)(py_object *, void *), void *);
+    traverse *function = AT(traverse *, py_type(object), TYPE_TRAVERSE);
+    if (function)
+        function(object, follow_inner, span);
+}
+
+static void follow_members(struct span *span, py_object *attributes)
+{
+    static const struct {
+        const char *name;
+        enum tensor_role role;
+    } tables[] = {{"_parameters", TENSOR_PARAMETER}, {"_buffers", TENSOR_BUFFER}, {"_modules", TENSOR_OTHER}};
+    py_object *key, *value;
+    span->end = UINT32_MAX;
+    for (ssize_t at = 0; py.PyDict_Next(attributes, &at, &key, &value);) {
+        if (!may_lead_to_tensors(value) || (py_is(value, IS_DICT) && !py.PyDict_Size(value)))
+            continue;
+        size_t table = py_is(value, IS_DICT) ? 0 : COUNT_OF(tables);
+        while (table < COUNT_OF(tables) && strcmp(py_text(key) ?: "", tables[table].name) != 0)
+            table++;
+        /* torch.compile's wrapper is not the model that people know. */
+        if (table < COUNT_OF(tables) && py.PyDict_Size(value) == 1 && py.PyDict_GetItemString(value, "_orig_mod"))
+            follow_dict(span, value, (struct node){.edge = EDGE_ATTRIBUTE});
+        else if (table < COUNT_OF(tables))
+            follow_dict(span, value, (struct node){.edge = EDGE_MEMBER, .role = tables[table].role});
+        else
+            follow(span, (struct node){value, key, .edge = EDGE_ATTRIBUTE});
+    }
+}
+
+static void follow_function(struct span *span, py_object *function)
+{
+    py_object *closure = py.PyFunction_GetClosure(function);
+    for (size_t i = 0, cells = closure ? AT(size_t, closure, PY_LENGTH) : 0; i < cells; i++)
+        follow(span,
+               (struct node){AT(py_object *, py.PyTuple_GetItem(closure, (ssize_t)i), PY_CELL_CONTENTS),
+                             python_closure_name(py.PyFunction_GetCode(function), i, cells), .edge = EDGE_CLOSURE});
+    follow(span, (struct node){py.PyFunction_GetDefaults(function), .edge = EDGE_INNER});
+}
+
+static void add_tensor(uint32_t node, struct tensor_facts facts)
+{
+    if (facts.address)
+        LIST_APPEND(&search.tensors, ((struct found_tensor){node, facts}));
+}
+
+/* A subclass such as DTensor keeps its memory in an attribute. */
+static void take_tensor(uint32_t index)
+{
+    py_object *tensor = node_at(index)->object, *object;
+    struct tensor_facts facts = facts_of_tensor(tensor);
+    add_tensor(index, facts);
+    if (facts.graph_depth || (node_at(index)->kind != OBJECT_PARAMETER && node_at(index)->edge != EDGE_MEMBER))
+        return;
+    facts = facts_of_gradient(tensor, &object);
+    struct node gradient = {.parent = index, .edge = EDGE_GRADIENT};
+    if (facts.address && LIST_APPEND(&search.nodes, gradient)) {
+        add_tensor(search.nodes.count - 1, facts);
+    } else if (object) {
+        gradient.object = object;
+        reach(gradient);
+    }
+}
+
+/* The program's, or one that the library's module which is being searched has defined. */
+static bool is_own_class(const struct node *class)
+{
+    const char *module = py_text(py_module_of_type(class->object));
+    if (!module || (class->edge == EDGE_VARIABLE && !strcmp(module, py_text(class->owner) ?: "")))
+        return module;
+    return !strcmp(module, "__main__") || !is_library_file(py_global(module, "__file__"));
+}
+
+static void follow_references(struct span span)
+{
+    py_object *object = node_at(span.parent)->object, *attributes;
+    enum object_kind kind = node_at(span.parent)->kind;
+    if (py_is(object, IS_DICT)) {
+        follow_dict(&span, object, (struct node){.edge = EDGE_KEY});
+    } else if (py_is(object, IS_LIST | IS_TUPLE)) {
+        __typeof__(py.PyList_GetItem) item = py_is(object, IS_LIST) ? py.PyList_GetItem : py.PyTuple_GetItem;
+        for (ssize_t i = 0;
+             i < AT(ssize_t, object, PY_LENGTH) && follow(&span, (struct node){item(object, i), .edge = EDGE_INDEX});
+             i++) {
+        }
+    } else if (is_module(object)) {
+        if (!is_library_file(py.PyDict_GetItemString(attributes = py.PyModule_GetDict(object), "__file__")))
+            follow_dict(&span, attributes, (struct node){.edge = EDGE_ATTRIBUTE});
+    } else if (py_is(object, IS_TYPE)) {
+        bool was_in_program = is_in_program; /* a class's methods lead only to more code */
+        is_in_program = false;
+        if (is_own_class(node_at(span.parent)) && (attributes = AT(py_object *, object, TYPE_DICT)))
+            follow_dict(&span, attributes, (struct node){.edge = EDGE_ATTRIBUTE});
+        is_in_program = was_in_program;
+    } else if (py_type(object) == py.PyFunction_Type) {
+        follow_function(&span, object);
+    } else if (kind == OBJECT_MODULE && (attributes = py_attributes(object))) {
+        follow_members(&span, attributes);
+    } else {
+        follow_all_inner(&span, object);
+    }
+    if (py_is(object, IS_DICT | IS_LIST) && py_is(object, IS_HEAP_TYPE) && span.next < FIRST_REFERENCES)
+        follow_all_inner(&span, object); /* a subclass has attributes too */
+    node_at(span.parent)->references = span.next;
+}
+
+/* Returns whether it got to the end. What it did not get to is left, so that the next roots have their turn. */
+static bool expand_new_nodes(void)
+{
+    for (; expanded < search.nodes.count && has_time(); expanded++) {
+        const struct node *node = node_at(expanded);
+        if (node->kind == OBJECT_TENSOR || node->kind == OBJECT_PARAMETER) {
+            take_tensor(expanded);
+            references += REFERENCES_PER_LOOK_AT_CLOCK / 8 - 1 - references % (REFERENCES_PER_LOOK_AT_CLOCK / 8);
+        }
+        if (node_at(expanded)->object)
+            follow_references((struct span){expanded, .end = FIRST_REFERENCES});
+    }
+    bool is_whole = expanded == search.nodes.count;
+    expanded = search.nodes.count;
+    return is_whole;
+}
+
+static void expand_long_objects(size_t nodes_of_program)
+{
+    bool is_whole = true;
+    for (uint32_t index = 1; index < search.nodes.count && is_whole; index++) {
+        if (!node_at(index)->is_long)
+            continue;
+        node_at(index)->is_long = false;
+        /* Half of the time is for what they lead to. */
+        uint64_t end = deadline, now = recorder_now();
+        deadline = now + (end > now ? (end - now) / 2 : 0);
+        follow_references((struct span){index, .first = FIRST_REFERENCES, .end = MOST_NODES / 2});
+        deadline = end;
+        is_late = false;
+        is_whole = expand_new_nodes() && !node_at(index)->is_long;
+        if (!is_whole)
+            search.reach = index >= nodes_of_program && search.reach ? REACHED_PROGRAM : REACHED_PART;
+    }
+}
+
+/* ---- Roots */
+
+static void add_variable(const char *name, const uintptr_t *place, void *function)
+{
+    reach((struct node){python_variable_value(place), name, function, .edge = EDGE_VARIABLE});
+}
+
+static void add_globals(py_object *globals)
+{
+    if (!globals || !py_is(globals, IS_DICT) || map_get(&search.node_of_object, (uintptr_t)globals + 1))
+        return;
+    map_put(&search.node_of_object, (uintptr_t)globals + 1, true); /* no object has an odd address */
+    struct node root = {.owner = py.PyDict_GetItemString(globals, "__name__"), .edge = EDGE_VARIABLE};
+    for (ssize_t at = 0; py.PyDict_Next(globals, &at, &root.key, &root.object) && has_time();)
+        if (may_lead_to_tensors(root.object) &&
+            strncmp(py_text(root.key) ?: "__", "__", 2) != 0) /* Python's, and Dynamo's */
+            reach(root);
+}
+
+static void add_frame(struct python_frame frame, void *unused)
+{
+    (void)unused;
+    if (frames.count < MOST_NODES)
+        LIST_APPEND(&frames, frame);
+}
+
+/* The main thread is listed last, and each thread's outermost frame. */
+static void add_frames(bool of_libraries)
+{
+    for (size_t i = frames.count; i-- && has_time();) {
+        if (is_library_file(frames.items[i].file) != of_libraries)
+            continue;
+        if (!of_libraries)
+            add_globals(frames.items[i].globals);
+        python_visit_variables(frames.items[i], add_variable, (void *)frames.items[i].function);
+    }
+}
+
+/* Plugins are imported last, and come first. */
+static void add_library_modules(void)
+{
+    LIST_OF(py_object *) namespaces = {0};
+    py_object *name, *module;
+    if (!recorder_enter())
+        return;
+    for (ssize_t at = 0; py.PyDict_Next(py.PyImport_GetModuleDict(), &at, &name, &module);)
+        if (is_module(module) && python_namespace_was_on_stack(py.PyModule_GetDict(module)))
+            LIST_APPEND(&namespaces, py.PyModule_GetDict(module));
+    recorder_leave();
+    allow(LIBRARY_MODULES_US);
+    while (namespaces.count && has_time()) {
+        add_globals(namespaces.items[--namespaces.count]);
+        uint64_t end = deadline, share = recorder_now() + LIBRARY_MODULES_US / 8;
+        deadline = share < end ? share : end;
+        if (!expand_new_nodes())
+            search.reach = search.reach ? REACHED_PROGRAM : REACHED_PART;
+        is_late = recorder_now() > (deadline = end);
+    }
+    search.reach = namespaces.count && search.reach ? REACHED_PROGRAM : search.reach;
+    free(namespaces.items);
+}
+
+static void search_libraries(void)
+{
+    uint64_t began = recorder_now();
+    is_in_program = false;
+    allow(LIBRARY_FRAMES_US);
+    add_frames(true);
+    if (expand_new_nodes() && search.reach)
+        search.reach = REACHED_LIBRARIES;
+    add_library_modules();
+    search.microseconds_in_libraries = recorder_now() - began;
+}
+
+struct search search_for_tensors(bool in_libraries_too, py_object *traceback)
+{
+    search = (struct search){0};
+    frames.count = 0;
+    if (!LIST_APPEND(&search.nodes, (struct node){0}))
+        return search;
+    expanded = search.nodes.count;
+    for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main()); thread;
+         thread = py.PyThreadState_Next(thread))
+        python_visit_frames(thread, add_frame, NULL);
+    python_visit_traceback(traceback, add_frame, NULL);
+    is_in_program = true;
+    allow(PROGRAM_US);
+    add_frames(false);
+    py_object *main_module = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "__main__");
+    add_globals(main_module && is_module(main_module) ? py.PyModule_GetDict(main_module) : NULL);
+    search.reach = expand_new_nodes() ? REACHED_PROGRAM : REACHED_PART;
+    size_t nodes_of_program = search.nodes.count;
+    if (in_libraries_too)
+        search_libraries();
+    allow(LONG_OBJECTS_US);
+    expand_long_objects(nodes_of_program);
+    return search;
+}
+
+void search_release(struct search *done)
+{
+    free(done->nodes.items);
+    free(done->tensors.items);
+    map_clear(&done->node_of_object);
+}

@@ -1,0 +1,47 @@
+/* Finds the tensors that Python's variables lead to, nearest first, within a time limit. It needs the GIL, and what it
+ * gives is good only for as long as that is held. */
+#pragma once
+
+#include "base/containers.h"
+#include "torch_objects.h"
+#include "trace_format.h"
+
+enum edge {
+    EDGE_VARIABLE,  /* a root: `key` is its name, and `owner` its function's or its module's */
+    EDGE_ATTRIBUTE, /* `key` is its name */
+    EDGE_MEMBER,    /* likewise, of a torch.nn.Module's parameters, buffers or modules */
+    EDGE_KEY,       /* of a dict */
+    EDGE_INDEX,     /* of a list or a tuple */
+    EDGE_CLOSURE,   /* `key` is the variable's name */
+    EDGE_GRADIENT,
+    EDGE_INNER, /* the object holds it somehow, as its `index`th reference */
+};
+
+enum { NO_NODE = 0 };
+
+/* An object, and the way by which it was first reached. */
+struct node {
+    py_object *object, *key, *owner;
+    uint32_t parent, index;
+    uint32_t references; /* how many it was seen to hold */
+    uint8_t edge, kind, role;
+    bool is_long;  /* only its first references have been followed */
+    uint32_t path; /* for paths.c */
+};
+
+struct found_tensor {
+    uint32_t node;
+    struct tensor_facts facts;
+};
+
+struct search {
+    LIST_OF(struct node) nodes;
+    LIST_OF(struct found_tensor) tensors;
+    struct map node_of_object;
+    enum reach reach;
+    uint64_t microseconds_in_libraries;
+};
+
+/* `traceback` is that of the exception that ended the program, or NULL. */
+struct search search_for_tensors(bool in_libraries_too, py_object *traceback);
+void search_release(struct search *search);

@@ -1,0 +1,130 @@
+#include "walk.h"
+
+#include "base/redact.h"
+#include "paths.h"
+#include "trace/definitions.h"
+#include "trace/recorder.h"
+#include "trace/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Since the start of the walk. Writing then takes less than is left of 20 ms. */
+enum { NAMING_ENDS_US = 14000, WRITING_ENDS_US = 17000, TENSORS_PER_LOOK_AT_CLOCK = 64 };
+enum { LONGEST_MESSAGE = 200, EXCEPTION_ARGUMENTS = 24 };
+
+static py_object *last_traceback(void)
+{
+    py_object *traceback = py.PySys_GetObject("last_traceback");
+    return traceback && py_type(traceback) == py.PyTraceBack_Type ? traceback : NULL;
+}
+
+static bool is_past(size_t done, uint64_t deadline)
+{
+    return done % TENSORS_PER_LOOK_AT_CLOCK == TENSORS_PER_LOOK_AT_CLOCK - 1 && recorder_now() > deadline;
+}
+
+/* A tensor, by its path and then by its place among the search's. */
+typedef uint64_t sort_key;
+
+static int by_path(const void *a, const void *b)
+{
+    return (*(const sort_key *)a > *(const sort_key *)b) - (*(const sort_key *)a < *(const sort_key *)b);
+}
+
+static uint32_t intern_path(const struct paths *paths, uint32_t path)
+{
+    char text[LONGEST_PATH];
+    path_spell(paths, path, text);
+    return intern_jobs_string(text);
+}
+
+static void write_holder(const struct paths *paths, uint32_t index, const struct tensor_facts *facts)
+{
+    const struct path *path = &paths->all.items[index];
+    char shape[MOST_DIMENSIONS * 24] = "?";
+    size_t length = facts->dimensions > MOST_DIMENSIONS;
+    for (unsigned i = 0; facts->dimensions <= MOST_DIMENSIONS && i < facts->dimensions; i++)
+        length += snprintf(shape + length, sizeof shape - length, "%s%" PRId64, i ? "," : "", facts->sizes[i]);
+    EMIT(holder, .path = intern_path(paths, index), .owner = intern_jobs_string(py_text(path->owner)),
+         .container = path->container ? intern_jobs_string(py_type_name(path->container)) : 0, .length = path->length,
+         .role = path->role, .module = intern_path(paths, path->module), .type = facts->type,
+         .graph_depth = facts->graph_depth, .shape = {shape, length});
+}
+
+static bool look_alike(const struct tensor_facts *a, const struct tensor_facts *b)
+{
+    return a->type == b->type && a->dimensions == b->dimensions && a->graph_depth == b->graph_depth &&
+           !memcmp(a->sizes, b->sizes, sizeof a->sizes);
+}
+
+static void write_tensors(const struct search *search, const struct paths *paths, const sort_key *keys, size_t count,
+                          uint64_t deadline)
+{
+    for (size_t i = 0; i < count && !is_past(i, deadline); i++) {
+        const struct tensor_facts *facts = &search->tensors.items[(uint32_t)keys[i]].facts;
+        if (!i || keys[i] >> 32 != keys[i - 1] >> 32 ||
+            !look_alike(facts, &search->tensors.items[(uint32_t)keys[i - 1]].facts))
+            write_holder(paths, keys[i] >> 32, facts);
+        EMIT(held, .address = facts->address);
+    }
+}
+
+/* The collector is off, since it runs finalizers. */
+struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
+{
+    uint64_t began = recorder_now();
+    int was_collecting = py.PyGC_Disable();
+    struct search search = torch_objects_prepare()
+                               ? search_for_tensors(in_libraries_too, reason == WALK_FOR_EXIT ? last_traceback() : NULL)
+                               : (struct search){0};
+    struct paths paths = {0};
+    LIST_OF(sort_key) keys = {0};
+    for (size_t i = 0; i < search.tensors.count && !is_past(i, began + NAMING_ENDS_US); i++) {
+        uint64_t path = path_of(&paths, &search, search.tensors.items[i].node);
+        if (path)
+            LIST_APPEND(&keys, path << 32 | i);
+    }
+    if (keys.count)
+        qsort(keys.items, keys.count, sizeof *keys.items, by_path);
+    if (search.nodes.count && recorder_enter()) {
+        EMIT(walk_begin, .reason = reason, .reach = keys.count < search.tensors.count ? REACHED_PART : search.reach);
+        write_tensors(&search, &paths, keys.items, keys.count, began + WRITING_ENDS_US);
+        EMIT(walk_end, .objects = search.nodes.count, .microseconds = recorder_now() - began);
+        recorder_leave();
+    }
+    free(keys.items);
+    paths_release(&paths);
+    search_release(&search);
+    if (was_collecting)
+        py.PyGC_Enable();
+    return (struct walk_cost){recorder_now() - began, search.microseconds_in_libraries};
+}
+
+/* Its own __str__ is the user's code, so the message is its first argument that is a string. */
+void write_exception(void)
+{
+    py_object *exception = py.PySys_GetObject("last_value");
+    if (!exception || !py_is(exception, IS_EXCEPTION))
+        return;
+    py_object *arguments = AT(py_object *, exception, EXCEPTION_ARGUMENTS);
+    const char *message = NULL;
+    for (ssize_t i = 0; arguments && !message && i < AT(ssize_t, arguments, PY_LENGTH); i++)
+        message = py_text(py.PyTuple_GetItem(arguments, i));
+    char kept[LONGEST_MESSAGE];
+    redact_message(message ?: "", kept, sizeof kept);
+    py_object *traceback = last_traceback();
+    EMIT_ALONE(exception, .type = intern_jobs_string(py_type_name(exception)), .message = intern_string(kept),
+               .stack = python_traceback_intern(traceback));
+}
+
+void write_whereabouts(const char *wanted)
+{
+    const char *chosen = NULL;
+    for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
+         thread && (!chosen || chosen != wanted); thread = py.PyThreadState_Next(thread))
+        chosen = thread; /* the main thread is the last */
+    EMIT_ALONE(whereabouts, .stack = python_stack_intern(chosen));
+}
