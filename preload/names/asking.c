@@ -189,8 +189,12 @@ void names_want(enum walk_reason reason)
 {
     if (!LOAD(is_on))
         return;
-    wanted |= 1u << reason;
-    ask_for_what_is_wanted(recorder_quick_now());
+    /* A recording's inputs may be gone by the time that a pause ends, or that the main thread is back from a backward
+     * pass. */
+    uint64_t now = recorder_quick_now();
+    bool is_too_late = reason == WALK_FOR_RECORDING && (now < paces[reason].not_before || !python_stack_hash());
+    wanted |= 1u << (is_too_late ? WALK_FOR_WORK : reason);
+    ask_for_what_is_wanted(now);
 }
 
 void names_note_work(unsigned beside_the_totals)

@@ -44,8 +44,8 @@ typedef const char py_object;
 
 #define PYTHON_OBJECTS(OBJECT) \
     OBJECT(PyModule_Type) \
-    OBJECT(PyFunction_Type) OBJECT(PyCFunction_Type) OBJECT(PyCell_Type) OBJECT(PyDict_Type) OBJECT(PyTraceBack_Type) \
-        OBJECT(_Py_NoneStruct)
+    OBJECT(PyFunction_Type) \
+    OBJECT(PyCFunction_Type) OBJECT(PyCell_Type) OBJECT(PyDict_Type) OBJECT(PyTraceBack_Type) OBJECT(_Py_NoneStruct)
 
 extern struct python_api {
 #define POINTER_TO_FUNCTION(result, name, ...) result (*name)(__VA_ARGS__);
