@@ -9,14 +9,13 @@ static bool is_new_work(const struct recording *recording)
 
 /* A trial or a benchmark captures work of its own, uses it, and lets go. A job that captures the same work again, on
  * the same tensors, has no such excuse. */
-static bool was_made_on_purpose(const struct process *process, const struct recording *recording,
-                                const struct recording *next)
+static bool was_made_on_purpose(const struct process *process, const struct recording *recording, bool next_is_new_work)
 {
     enum phase_kind phase = recording->phase ? recording->phase->kind : PHASE_LOOP;
     if (is_alive_at_end(process, recording))
         return false;
     return phase == PHASE_BENCHMARK || (phase == PHASE_TRIAL && recording->has_own_inputs) ||
-           (is_new_work(recording) && (!next || is_new_work(next)) && recording->launches >= REPLAYS_OF_A_TRIAL);
+           (is_new_work(recording) && next_is_new_work && recording->launches >= REPLAYS_OF_A_TRIAL);
 }
 
 struct group without_paid_recordings(const struct process *process, const struct group *group)
@@ -34,7 +33,7 @@ struct group without_paid_recordings(const struct process *process, const struct
                             recording->last_launched.passes > group->recordings.items[next_round]->made.passes + 1;
         bool has_paid = recording->launches >= REPLAYS_THAT_PAY && !stays_in_use;
         bool is_last = entry == &LAST(&group->recordings);
-        if (!has_paid && !was_made_on_purpose(process, recording, is_last ? NULL : entry[1]))
+        if (!has_paid && !was_made_on_purpose(process, recording, is_last || is_new_work(entry[1])))
             PUSH(&rest.recordings, *entry);
     }
     return rest;

@@ -99,7 +99,10 @@ static void code_nccl(struct codec codec, struct nccl *nccl)
     code_text_or_null(codec, "last_work.what", &nccl->last_work.what);
     code_site(codec, "last_work.site", &nccl->last_work.site);
     CODE_NUMBER(codec, "last_work.time", nccl->last_work.time);
-    code_site(codec, "whereabouts", &nccl->whereabouts);
+    bool has_whereabouts = nccl->whereabouts.stack;
+    CODE_NUMBER(codec, "has_whereabouts", has_whereabouts);
+    if (has_whereabouts)
+        code_site(codec, "whereabouts", &nccl->whereabouts);
     CODE_NUMBER(codec, "longest_pause", nccl->longest_pause);
     CODE_NUMBER(codec, "device_waits", nccl->device_waits);
     CODE_NUMBER(codec, "long_device_waits", nccl->long_device_waits);

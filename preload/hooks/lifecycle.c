@@ -6,7 +6,7 @@
 #include "process/family.h"
 #include "process/interrupts.h"
 #include "process/process_info.h"
-#include "python/python_stack.h"
+#include "python/python_locals.h"
 #include "stack/native_stack.h"
 #include "subjects.h"
 
@@ -30,6 +30,7 @@ RARE bool recorder_start(void)
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     python_stack_prepare();
+    python_locals_prepare();
     native_stack_prepare();
     if (recorder_open(&subject_callbacks)) {
         interrupts_watch();

@@ -136,6 +136,7 @@ static void *answer_in_own_thread(void *unused)
 {
     if (!__atomic_load_n(&is_closing, __ATOMIC_SEQ_CST) && py.Py_IsInitialized()) {
         int state = py.PyGILState_Ensure();
+        listen_for_exit();
         if (__atomic_exchange_n(&wants_whereabouts, false, __ATOMIC_ACQ_REL))
             write_whereabouts(LOAD(thread_of_collectives));
         walk_if_due();
@@ -147,8 +148,7 @@ static void *answer_in_own_thread(void *unused)
 
 static void start_helper(void)
 {
-    if (LOAD(hears_of_exit) && !__atomic_exchange_n(&is_helping, true, __ATOMIC_SEQ_CST) &&
-        !own_thread_start(answer_in_own_thread))
+    if (!__atomic_exchange_n(&is_helping, true, __ATOMIC_SEQ_CST) && !own_thread_start(answer_in_own_thread))
         __atomic_store_n(&is_helping, false, __ATOMIC_SEQ_CST);
 }
 
@@ -218,7 +218,7 @@ void names_note_collective(void)
 }
 
 /* A main thread that is busy in one long call, such as a backward pass, will answer in the end, and at a better moment.
- */
+ * One that has never answered still does so before it runs the exit handlers, so the shim will hear of the exit. */
 void names_help_if_blocked(void)
 {
     if (LIKELY(!LOAD(main_is_blocked)) || !python_stack_hash() || recorder_thread() == (uint32_t)getpid())
@@ -241,6 +241,7 @@ void names_note_heartbeat(void)
     } else if (now >= next_look) {
         next_look = now + (now - idle_since < LONGEST_IDLE_GAP_US ? now - idle_since : LONGEST_IDLE_GAP_US);
         STORE(wants_whereabouts, true);
-        start_helper();
+        if (LOAD(hears_of_exit))
+            start_helper();
     }
 }

@@ -66,8 +66,8 @@ static const char *name_of_inner(struct paths *paths, const struct node *holder,
 /* What a wrapper adds to a name is no part of it. */
 static void label_attribute(struct path *path, const char *name)
 {
-    static const char *const wrappers[] = {"", "_orig_mod", "_local_tensor", "_checkpoint_wrapped_module",
-                                           "_fsdp_wrapped_module"};
+    static const char *const wrappers[] = {
+        "", "__dict__", "_orig_mod", "_local_tensor", "_checkpoint_wrapped_module", "_fsdp_wrapped_module"};
     for (size_t i = 0; name && i < COUNT_OF(wrappers); i++)
         if (!strcmp(name, wrappers[i]))
             return;
@@ -202,6 +202,8 @@ void path_spell(const struct paths *paths, uint32_t index, char text[LONGEST_PAT
             memcpy(start -= strlen("..."), "...", strlen("..."));
             is_cut = true;
         }
+        if (is_cut && !path->parent) /* a chain's root has its dots already */
+            length = strcspn(path->label, ".");
         if (!is_cut || !path->parent)
             memcpy(start -= length, path->label, length);
     }

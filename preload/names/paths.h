@@ -22,5 +22,5 @@ struct paths {
 
 /* 0 if there is no memory for it. */
 uint32_t path_of(struct paths *paths, struct search *search, uint32_t node);
-void path_spell(const struct paths *paths, uint32_t path, char text[LONGEST_PATH]);
+void path_spell(const struct paths *paths, uint32_t index, char text[LONGEST_PATH]);
 void paths_release(struct paths *paths);

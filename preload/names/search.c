@@ -128,6 +128,13 @@ static void follow_all_inner(struct span *span, py_object *object)
         function(object, follow_inner, span);
 }
 
+/* torch.compile's wrapper is not the model that people know, unless it has taken over its variable. */
+static bool has_better_name(py_object *wrapped, uint32_t wrapper)
+{
+    uint32_t known = wrapped ? map_get(&search.node_of_object, (uintptr_t)wrapped) : NO_NODE;
+    return known && (is_named_model(node_at(known)) || !is_named_model(node_at(wrapper)));
+}
+
 static void follow_members(struct span *span, py_object *attributes)
 {
     static const struct {
@@ -142,8 +149,7 @@ static void follow_members(struct span *span, py_object *attributes)
         size_t table = py_is(value, IS_DICT) ? 0 : COUNT_OF(tables);
         while (table < COUNT_OF(tables) && strcmp(py_text(key) ?: "", tables[table].name) != 0)
             table++;
-        /* torch.compile's wrapper is not the model that people know. */
-        if (table < COUNT_OF(tables) && py.PyDict_Size(value) == 1 && py.PyDict_GetItemString(value, "_orig_mod"))
+        if (table < COUNT_OF(tables) && has_better_name(py.PyDict_GetItemString(value, "_orig_mod"), span->parent))
             follow_dict(span, value, (struct node){.edge = EDGE_ATTRIBUTE});
         else if (table < COUNT_OF(tables))
             follow_dict(span, value, (struct node){.edge = EDGE_MEMBER, .role = tables[table].role});

@@ -44,4 +44,4 @@ struct search {
 
 /* `traceback` is that of the exception that ended the program, or NULL. */
 struct search search_for_tensors(bool in_libraries_too, py_object *traceback);
-void search_release(struct search *search);
+void search_release(struct search *done);

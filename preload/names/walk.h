@@ -12,5 +12,5 @@ struct walk_cost {
 struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too);
 /* Of the exception that ended the program, if one did. */
 void write_exception(void);
-/* `thread` may have ended, and then the main thread stands for it. */
-void write_whereabouts(const char *thread);
+/* The `wanted` thread may have ended, and then the main thread stands for it. */
+void write_whereabouts(const char *wanted);

@@ -5,6 +5,7 @@
 #include "python_stack.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 /* The likeliest come first: vLLM's, SGLang's, and what people write by hand. */
@@ -26,8 +27,11 @@ static const struct layout {
 static const struct layout *layout;
 static const void *int_type, *cell_type;
 
-void python_locals_prepare(int minor_version)
+void python_locals_prepare(void)
 {
+    int minor_version = 0;
+    if (!python_stack_supported() || layout || sscanf(python_version(), "3.%d", &minor_version) != 1)
+        return;
     int_type = find_in(RTLD_DEFAULT, "PyLong_Type");
     cell_type = find_in(RTLD_DEFAULT, "PyCell_Type");
     for (size_t i = 0; i < COUNT_OF(layouts); i++)

@@ -10,7 +10,8 @@ struct named_size {
     uint32_t value;
 };
 
-void python_locals_prepare(int minor_version);
+/* After python_stack_prepare. */
+void python_locals_prepare(void);
 
 typedef void python_variable_visitor(const char *name, const uintptr_t *place, void *state);
 void python_visit_variables(struct python_frame frame, python_variable_visitor *visit, void *state);

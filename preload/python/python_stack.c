@@ -8,7 +8,6 @@
 #include "base/utf8.h"
 #include "code_dealloc.h"
 #include "lookup/real_functions.h"
-#include "python_locals.h"
 #include "trace/definitions.h"
 
 #include <dlfcn.h>
@@ -58,7 +57,6 @@ static void adopt(const struct layout *layout)
 {
     if (layout->serial == NONE)
         code_dealloc_watch(python.code_type);
-    python_locals_prepare(layout->minor);
     __atomic_store_n(&python.layout, layout, __ATOMIC_RELEASE);
 }
 
@@ -197,26 +195,22 @@ const char *python_this_thread(void)
     return thread_state();
 }
 
-static struct python_frame describe_frame(const char *frame, int offset)
+static void visit_frame(const char *frame, int offset, python_frame_visitor *visit, void *state)
 {
     const struct layout *layout = python.layout;
     const char *code = code_of(layout, frame);
-    if (!code)
-        return (struct python_frame){0};
-    return (struct python_frame){frame,
-                                 code,
-                                 AT(char *, code, layout->file),
-                                 AT(char *, code, layout->function),
-                                 AT(char *, frame, layout->globals),
-                                 offset < 0 ? offset_in_code(layout, frame, code) : offset};
+    if (code)
+        visit((struct python_frame){frame, code, AT(char *, code, layout->file), AT(char *, code, layout->function),
+                                    AT(char *, frame, layout->globals),
+                                    offset < 0 ? offset_in_code(layout, frame, code) : offset},
+              state);
 }
 
 void python_visit_frames(const char *thread, python_frame_visitor *visit, void *state)
 {
     const char *frame = innermost_frame(python.layout, thread);
     for (int depth = 0; frame && depth < MAX_FRAMES; frame = AT(char *, frame, python.layout->previous), depth++)
-        if (code_of(python.layout, frame))
-            visit(describe_frame(frame, -1), state);
+        visit_frame(frame, -1, visit, state);
 }
 
 void python_visit_traceback(const char *traceback, python_frame_visitor *visit, void *state)
@@ -229,8 +223,7 @@ void python_visit_traceback(const char *traceback, python_frame_visitor *visit, 
     while (count--) {
         const char *frame = AT(char *, entries[count], FRAME_OBJECT);
         frame = python.layout->bytecode == NONE ? frame : AT(char *, frame, FRAME_IN_OBJECT);
-        if (code_of(python.layout, frame))
-            visit(describe_frame(frame, AT(int, entries[count], INSTRUCTION)), state);
+        visit_frame(frame, AT(int, entries[count], INSTRUCTION), visit, state);
     }
 }
 

@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+import sys
 from urllib.parse import unquote
 
 import pytest
 from gate_harness import SOURCE, on_device, recorded
-from harness import ANALYZER, ROOT, graphwatch, tagged_line
+from harness import ANALYZER, PROGRAMS, ROOT, check, graphwatch, source_of, tagged_line
+from shim_harness import run
 
 # A machine with a GPU may have only PyTorch and pytest.
 pytestmark = pytest.mark.toolchain
@@ -137,6 +139,29 @@ def test_annotations_leave_json_whole_and_known_findings_out(faulty, tmp_path):
         annotations(on_device(ANALYZER, "check", "--github", "--baseline", tmp_path / "baseline.json", faulty).stdout)
         == []
     )
+
+
+def test_a_holder_and_an_exception_stay_text(tmp_path):
+    name, summary = '<a href="x">%0A::error::`é', tmp_path / "summary.md"
+    traces = run(
+        tmp_path / "job", sys.executable, source_of("python_names.py"), PROGRAMS, "leaking", name, status=1
+    ).traces
+    (finding,) = check(traces).alarms
+    assert [tensor["path"] for tensor in finding["tensors"]] == [f"holder.{name}[*]"]
+    _, cases = junit(tmp_path / "out.xml", "check", traces)
+    assert f"holder.{name}[*]" in cases["memory-growth"].result[0].text
+    assert f"ValueError: {name}" in cases["conclusive"].result[0].message
+    result = on_device(ANALYZER, "check", "--github", traces, env={"GITHUB_STEP_SUMMARY": summary})
+    assert [name in annotation["message"] for annotation in annotations(result.stdout)] == [True, True]
+    quoting = [line for line in summary.read_text().splitlines() if name in line]
+    assert len(quoting) == 2 and all(line.startswith("    ") for line in quoting)
+
+
+def test_a_holders_name_cannot_drive_the_terminal(tmp_path):
+    job = run(tmp_path, sys.executable, source_of("python_names.py"), PROGRAMS, "leaking", "a\x1b[2J\rb", status=1)
+    for command in (["check"], ["memory", "--at", "peak"]):
+        text = graphwatch(*command, job.traces).stdout
+        assert "holder.a?[2J?b" in text and "\x1b" not in text
 
 
 def test_names_stay_text(awkward, tmp_path):

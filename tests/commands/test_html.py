@@ -2,9 +2,10 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
-from harness import BUILD, ROOT, graphwatch
+from harness import BUILD, PROGRAMS, ROOT, graphwatch, source_of
 from ranks_harness import IMPATIENT, Ranks
 from shim_harness import run
 from stored import stored_trace
@@ -116,6 +117,14 @@ def test_names_stay_text(report, tmp_path):
     for part in (".setup", "#findings", "#labels", "#details"):
         assert MARKUP in page.text_content(part), part
     assert page.title() == "graphwatch: fail" and page.locator("img").count() == 0 and "\x1b" not in page.content()
+
+
+def test_a_holder_and_an_exception_stay_text(report, tmp_path):
+    job = run(tmp_path / "job", sys.executable, source_of("python_names.py"), PROGRAMS, "leaking", MARKUP, status=1)
+    page = report(job.traces)
+    assert all(words in page.text_content("#findings") for words in (f"holder.{MARKUP}[*]", f"ValueError: {MARKUP}"))
+    assert "all tensors" in page.text_content("#roles")
+    assert page.title() == "graphwatch: fail" and page.locator("img").count() == 0
 
 
 def test_faults_and_collectives_are_marked(report, tmp_path):

@@ -33,8 +33,10 @@ def verdict_on(files, *options):
     assert result.stderr == ""
     verdict = without_parting(reworded(result.stdout))
     verdict["doubts"] = [doubt for doubt in verdict["doubts"] if "pass --allow-unfinished" not in doubt]
+    assert verdict.pop("exceptions") == []
     for finding in verdict["findings"]:
         finding.pop("since_step", None)
+        assert finding.pop("tensors") == []
     return verdict
 
 
@@ -111,6 +113,7 @@ def test_a_summary_is_written_with_the_keys_that_were_released(tmp_path):
 def test_no_key_of_a_figure_a_subject_or_advice_comes_or_goes_unnoticed():
     """Summaries hold these. A new one is added to the list, and none may be taken from it."""
     code = "".join(path.read_text() for path in (ROOT / "analyzer").rglob("*") if path.suffix in (".c", ".h", ".def"))
+    code = re.sub(r'\nTENSOR_(SUBJECT\(\w+, ")', r"\n\1tensor-", code)
     keys = re.findall(
         r'^(?:JSON_|TEXT_)?(FIGURE|SUBJECT|ADVICE)\(\w+, "([^"]+)"', code.replace("\nEDIT(", "\nADVICE("), re.MULTILINE
     )

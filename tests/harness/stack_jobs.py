@@ -20,6 +20,7 @@ class Job:
     rule: str | None = None
     cause: str | None = None
     function: str | None = None  # of the user's innermost line
+    holder: str | None = None  # the end of its path
     says: list[str] = field(default_factory=list)
     ending: str = "passes"  # or fails, or hangs
 
@@ -67,18 +68,24 @@ HEALTHY = {
 }
 
 LEAK = {"rule": "memory-growth"}
+PLUGIN_LEAK = LEAK | {"function": "execute_model", "holder": "states[*]"}
 SHAPES = {"rule": "unbounded-rerecord", "cause": "shape"}
 MISMATCH = {"rule": "collective-mismatch", "ending": "hangs"}
 EXTENDED = "titan --experimental.custom_import titan_extension"
 
 FAULTY = {
     "trainer-leak": job(
-        "hf_trainer.py plain faulty", 30, **LEAK, function="compute_loss", says=["LlamaForCausalLM.forward"]
+        "hf_trainer.py plain faulty",
+        30,
+        **LEAK,
+        function="compute_loss",
+        holder="kept[*]",
+        says=["LlamaForCausalLM.forward"],
     ),
     "trainer-padding": job(
         "hf_trainer.py compiled faulty", 100, **SHAPES, says=["Trainer.training_step", "pad_to_multiple_of"]
     ),
-    "trainer-callback": job("hf_trainer.py fsdp2 faulty", 30, **TWO, **LEAK, function="on_step_end"),
+    "trainer-callback": job("hf_trainer.py fsdp2 faulty", 30, **TWO, **LEAK, function="on_step_end", holder="kept[*]"),
     "trainer-results": job(
         "hf_trainer.py evaluated faulty",
         env={"SIM_MEMORY_MIB": "1200"},
@@ -88,21 +95,17 @@ FAULTY = {
         says=["nested_concat", "eval_accumulation_steps"],
     ),
     "generate-caches": job("hf_generate.py faulty", rule="unbounded-rerecord", says=["_sample", "one StaticCache"]),
-    "lightning-leak": job("lightning_fit.py 1 faulty", 30, **LEAK, function="training_step"),
+    "lightning-leak": job("lightning_fit.py 1 faulty", 30, **LEAK, function="training_step", holder=".predictions[*]"),
     "lightning-log": job("lightning_fit.py 2 faulty", **PAIR, **MISMATCH, says=["(lightning)", "rank_zero_only"]),
-    "zero-2-leak": job("deepspeed_zero.py 2 faulty", 30, **TWO, **LEAK, function="forward"),
+    "zero-2-leak": job("deepspeed_zero.py 2 faulty", 30, **TWO, **LEAK, function="forward", holder="activations[*]"),
     "zero-3-branch": job("deepspeed_zero.py 3 faulty", **TWO, **MISMATCH, function="forward", says=["set_z3_leaf"]),
-    "torchtitan-extension": job(EXTENDED, 20, torchrun=True, **LEAK, function="remember"),
-    "torchtitan-fsdp2-extension": job(EXTENDED, 20, **TWO, **LEAK, function="remember"),
-    "timm-leak": job("timm_train.py faulty", 30, **LEAK, function="remember"),
-    "vllm-offline-plugin": job(offline(worker_cls=PLUGIN), BATCHES, **LEAK, function="execute_model"),
-    "vllm-offline-2-plugin": job(
-        offline(worker_cls=PLUGIN, tensor_parallel_size=2), BATCHES, **PAIR, **LEAK, function="execute_model"
-    ),
-    "vllm-server-plugin": job(f"serve --worker-cls {PLUGIN}", 100, **LEAK, function="execute_model"),
-    "vllm-server-2-plugin": job(
-        f"serve --worker-cls {PLUGIN} --tensor-parallel-size 2", 100, **PAIR, **LEAK, function="execute_model"
-    ),
+    "torchtitan-extension": job(EXTENDED, 20, torchrun=True, **LEAK, function="remember", holder="histograms[*]"),
+    "torchtitan-fsdp2-extension": job(EXTENDED, 20, **TWO, **LEAK, function="remember", holder="histograms[*]"),
+    "timm-leak": job("timm_train.py faulty", 30, **LEAK, function="remember", holder="history[*]"),
+    "vllm-offline-plugin": job(offline(worker_cls=PLUGIN), BATCHES, **PLUGIN_LEAK),
+    "vllm-offline-2-plugin": job(offline(worker_cls=PLUGIN, tensor_parallel_size=2), BATCHES, **PAIR, **PLUGIN_LEAK),
+    "vllm-server-plugin": job(f"serve --worker-cls {PLUGIN}", 100, **PLUGIN_LEAK),
+    "vllm-server-2-plugin": job(f"serve --worker-cls {PLUGIN} --tensor-parallel-size 2", 100, **PAIR, **PLUGIN_LEAK),
     "vllm-parent-fails": job(offline("fails"), BATCHES, ending="fails", says=["its parent", "exited with status 1"]),
 }
 
@@ -130,3 +133,5 @@ def verify(name, traces):
         place = finding["locations"][0]
         assert "tests/stacks/programs/" in place["file"], result.text
         assert place["function"] == (expected.function or place["function"]), result.text
+        if expected.holder:
+            assert any(tensor["path"].endswith(expected.holder) for tensor in finding["tensors"]), result.text

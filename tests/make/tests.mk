@@ -74,6 +74,7 @@ $(BUILD)/programs/runtime_client_static: runtime_client.c
 	$(CC) $(PROJECT_CFLAGS) $(PROGRAM_FLAGS) -DSTATIC_RUNTIME $< -o $@ $(CUDA_LIBRARIES)/libcudart_static.a -pthread -ldl -lrt
 
 $(BUILD)/programs/libcollectives.so: private PROGRAM_LIBS += -l:libnccl.so.2
+$(BUILD)/programs/libtorch_python.so: private PROGRAM_FLAGS += -Wl,-soname,libtorch_python.so
 $(BUILD)/programs/libbench.so: private PROGRAM_FLAGS += -O2
 REPORTERS := $(addprefix $(BUILD)/programs/,history life longrun one_of_many libbench.so)
 $(REPORTERS): $(BUILD)/programs/libc10.so

@@ -14,8 +14,8 @@ def loop(run, cause, **expected):
     return Case(run, FAIL, LOOP, cause, **expected)
 
 
-def fsdp_loop(run, blames, help_text, ranks=1, **expected):
-    names = ["_fsdp_param.py", "MemPool", help_text]
+def fsdp_loop(run, blames, help_text, *more, ranks=1, **expected):
+    names = ["_fsdp_param.py", "MemPool", help_text, *more]
     return loop(run, "moved-input", names=names, blames=blames, ranks=ranks, **expected)
 
 
@@ -26,7 +26,15 @@ FIRST_OF_TWO = {"ranks": 1, "env": {"FAKE_WORLD_SIZE": "2"}}  # for a third of t
 # Each `help:` line is followed by a case named after the faulty one.
 CASES = {
     "fsdp-losses": fsdp_loop(
-        "train.py --fsdp --keep-losses", "loss", OFF_DEVICE, ranks=2, fresh=True, steps=40, hint=HINTS[0]
+        "train.py --fsdp --keep-losses",
+        "loss",
+        OFF_DEVICE,
+        "held by losses[*]",
+        " float32)",
+        ranks=2,
+        fresh=True,
+        steps=40,
+        hint=HINTS[0],
     ),
     "fsdp-losses-fixed": Case("train.py --fsdp --keep-losses --fixed", steps=40, **FIRST_OF_TWO),
     "fsdp-documents": fsdp_loop("train.py --fsdp --documents", "documents", SIDE_STREAM, hint=HINTS[0], **FIRST_OF_TWO),
@@ -76,7 +84,7 @@ CASES = {
     "evaluation": Case(f"{HABITS} --evaluate-every 10 --zero-grad-first --steps 60", ranks=1, steps=60),
     "adapter-swap": loop("adapter_swap.py", "moved-input", names=["@adapter", "in place"], steps=600),
     "adapter-swap-fixed": Case("adapter_swap.py --fixed", steps=600),
-    "shapes": loop("shapes.py", "shape", names=["@call", "pad inputs"], steps=600),
+    "shapes": loop("shapes.py", "shape", names=["@call", "pad inputs", " x 128 float32"], steps=600),
     "shapes-fixed": Case("shapes.py --fixed", steps=600),
     "recapture": loop("recapture.py", "identical", names=["@capture", "capture once"], steps=100, hint=HINTS[0]),
     "recapture-fixed": Case("recapture.py --fixed", steps=100),

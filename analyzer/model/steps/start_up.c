@@ -1,4 +1,4 @@
-#include "steps.h"
+#include "start_up.h"
 
 #include "thresholds.h"
 
@@ -20,14 +20,15 @@ static int by_recording(const void *id, const void *entry)
     return ORDER(*(const uint64_t *)id, ((const struct first_launch *)entry)->recording);
 }
 
-bool start_up_note_launch(struct steps *steps, struct call_site *site, uint64_t recording)
+bool start_up_note_launch(call_site_list *sites, first_launch_list *firsts, struct call_site *site, uint64_t launch,
+                          uint64_t recording)
 {
     struct launch_history *launched = &site->launched;
-    uint32_t line = site - steps->sites.items;
-    launched->last = steps->launches;
+    uint32_t line = site - sites->items;
+    launched->last = launch;
     launched->first = launched->first ?: launched->last;
-    if (recording > (steps->first_launches.count ? LAST(&steps->first_launches).recording : 0)) {
-        PUSH(&steps->first_launches, (struct first_launch){recording, line});
+    if (recording > (firsts->count ? LAST(firsts).recording : 0)) {
+        PUSH(firsts, (struct first_launch){recording, line});
         if (!launched->rounds || launched->visit_of_newest_round != site->visits) {
             launched->rounds++;
             launched->visit_of_newest_round = site->visits;
@@ -37,11 +38,11 @@ bool start_up_note_launch(struct steps *steps, struct call_site *site, uint64_t 
     }
     const struct first_launch *first =
         recording && recording != launched->latest
-            ? bsearch(&recording, steps->first_launches.items, steps->first_launches.count, sizeof *first, by_recording)
+            ? bsearch(&recording, firsts->items, firsts->count, sizeof *first, by_recording)
             : NULL;
     launched->latest = recording;
     if (first && first->line != line) {
-        uint64_t *oldest = &steps->sites.items[first->line].launched.oldest_reused;
+        uint64_t *oldest = &sites->items[first->line].launched.oldest_reused;
         *oldest = MIN(*oldest ?: recording, recording);
     }
     return false;
@@ -52,10 +53,10 @@ static int by_first_launch(const void *a, const void *b)
     return ORDER((*(struct call_site *const *)a)->launched.first, (*(struct call_site *const *)b)->launched.first);
 }
 
-bool find_start_up(struct steps *steps)
+bool find_start_up(call_site_list *sites, uint64_t launches)
 {
     VECTOR(struct call_site *) lines = {0};
-    FOR_EACH(site, &steps->sites) {
+    FOR_EACH(site, sites) {
         if (site->launches)
             PUSH(&lines, site);
     }
@@ -65,7 +66,7 @@ bool find_start_up(struct steps *steps)
            is_used_later(lines.items[first_at_work]))
         first_at_work++;
     uint64_t work_begins = lines.count ? lines.items[first_at_work]->launched.first : 0;
-    bool found = first_at_work && steps->launches + 1 >= work_begins + TURNS_OF_A_LOOP;
+    bool found = first_at_work && launches + 1 >= work_begins + TURNS_OF_A_LOOP;
     for (size_t i = 0; i < first_at_work; i++) {
         found &= lines.items[i]->launched.last < work_begins;
         lines.items[i]->launched.warms_up = true;

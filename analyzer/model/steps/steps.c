@@ -147,7 +147,8 @@ static void count_launch(struct steps *steps, struct call_site *site, uint64_t r
 {
     steps->launches++;
     site->launches++;
-    site->first_launches += start_up_note_launch(steps, site, recording);
+    site->first_launches +=
+        start_up_note_launch(&steps->sites, &steps->first_launches, site, steps->launches, recording);
     steps->launches_in_interval++;
 }
 
@@ -333,7 +334,8 @@ void steps_finish_learning(struct steps *steps)
     steps->optimizers_in_turn = steps->optimizer ? count_optimizers_in_turn(steps) : 1;
     steps->step = steps_are_marked(steps);
     steps->step_line = steps->step ? 0 : find_step_line(steps);
-    steps->has_start_up = steps->in_start_up = !steps_are_marked(steps) && find_start_up(steps);
+    steps->has_start_up = steps->in_start_up =
+        !steps_are_marked(steps) && find_start_up(&steps->sites, steps->launches);
     RELEASE(&steps->first_launches);
     steps->interval = steps->threads.count = steps->settled_calls = 0;
     steps->worked = false;

@@ -12,34 +12,8 @@
 
 #include "ranges.h"
 #include "start_up.h"
-#include "turns.h"
 
 enum activity { ACTIVITY_ALLOCATE, ACTIVITY_FREE, ACTIVITY_CAPTURE, ACTIVITY_LAUNCH };
-
-struct work {
-    uint64_t allocations, frees, kernels;
-};
-
-/* A line that calls a model, a graph or an optimizer. An interval is the work between two runs of any optimizer. */
-struct call_site {
-    uint64_t visits, launches, first_launches;
-    uint64_t intervals_visited, intervals_revisited, last_interval, visits_in_last_interval;
-    uint64_t optimizer_runs, last_optimizer_run;
-    uint64_t last_pass, last_step;
-    bool in_training, marks_passes;
-    /* Lines that take turns are of one loop. Work is numbered through the process, from 1. */
-    uint64_t first_work, last_work;
-    uint32_t loop;
-    uint64_t loop_ended; /* the last step, if it stands for its loop */
-    struct launch_history launched;
-    struct turns turns;    /* of the optimizers that it calls */
-    uint64_t line_entries; /* if it stands for a line of a library's step */
-    /* Of the allocations from this very stack: their number, and the work done before the first and the last. */
-    uint64_t allocations;
-    struct work first_allocation, last_allocation;
-    uint64_t bursts_outside_calls; /* of models and optimizers; allocations that follow each other count once */
-    uint64_t steady_size;          /* of all but the first few; 0 if they vary */
-};
 
 struct thread_position {
     uint64_t thread;
@@ -47,13 +21,13 @@ struct thread_position {
 };
 
 struct steps {
-    VECTOR(struct call_site) sites; /* by frame */
+    call_site_list sites;
     VECTOR(struct thread_position) threads;
     size_t thread;
     uint64_t settled_calls; /* plus one: more tensors within these calls change nothing; or 0 */
 
     uint64_t interval, launches, launches_in_interval;
-    VECTOR(struct first_launch) first_launches;
+    first_launch_list first_launches;
     struct work work;
 
     struct ranges first_pass_ranges;

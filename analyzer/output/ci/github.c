@@ -44,6 +44,8 @@ static const char *as_lines(const string_list *list)
 /* What the baseline has already is not the pull request's doing, so it is left to the summary. */
 void write_annotations(FILE *stream, const struct outcome *outcome)
 {
+    if (outcome->exceptions.count)
+        annotate(stream, "error", (struct place){0}, "exception", as_lines(&outcome->exceptions));
     FOR_EACH(entry, &outcome->findings) {
         const struct finding *finding = *entry;
         const char *level = finding->fails ? "error" : finding->severity == SEVERITY_NOTE ? "notice" : "warning";
@@ -85,7 +87,7 @@ void write_job_summary(FILE *file, const struct job *job, const struct policy *p
     if (policy->baseline)
         put_totals(file, "baseline", policy->baseline->totals);
     fputc('\n', file);
-    size_t bytes = 0, left_out = 0;
+    size_t bytes = put_block(file, "The job died of", as_lines(&outcome->exceptions)), left_out = 0;
     FOR_EACH(entry, &outcome->findings) {
         const struct finding *finding = *entry;
         const char *standing = finding->standing ? format(" (%s)", standing_name(finding->standing)) : "";

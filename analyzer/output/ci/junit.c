@@ -85,6 +85,10 @@ static void add_rule(case_list *cases, const struct outcome *outcome, enum rule_
 static struct test_case evidence_case(const struct outcome *outcome)
 {
     struct test_case test = {.name = "conclusive", .type = "inconclusive", .text = ""};
+    FOR_EACH(exception, &outcome->exceptions) {
+        test.message = test.message ?: *exception;
+        test.text = format("%sexception: %s\n", test.text, *exception);
+    }
     FOR_EACH(reason, &outcome->why_inconclusive) {
         test.message = test.message ?: *reason;
         test.result = outcome->status == STATUS_INCONCLUSIVE ? RESULT_ERROR : RESULT_SKIPPED;

@@ -1,0 +1,48 @@
+#include "unit.h"
+
+#include "analyzer/evidence/name_evidence.c"
+#include "made_up.h"
+
+static struct path_history list = {.text = "kept[*]", .owner = "train"};
+static struct tensor_name in_list = {.path = &list, .container = "list"};
+
+/* The stack holds 100 bytes, and began to leak in step 10. */
+static bool is_named(uint64_t bytes, uint64_t blocks, uint64_t step)
+{
+    struct holding_path found = {&in_list, bytes, blocks, 100, step, REACHED_PROGRAM};
+    struct finding *finding = new_finding(new_process());
+    add_keeper(finding, finding->speaker,
+               &(struct holder){.paths = &(struct holding_paths){.best = found, .latest = found}}, 10);
+    return has_subject(finding, KEEPER);
+}
+
+TEST(a_keeper_holds_much_of_a_leak_that_has_gone_on)
+{
+    EITHER_SIDE(KEPT_PERCENT, is_named(40, 1, 20), is_named(39, 1, 20));
+    EITHER_SIDE(KEPT_BLOCKS, is_named(1, 64, 20), is_named(1, 63, 20));
+    EITHER_SIDE(STEPS_TO_SEE_KEEPER, is_named(100, 1, 16), is_named(100, 1, 15));
+}
+
+static bool grows_from_10_to(uint64_t nodes)
+{
+    return growing_graph(&(struct names){.paths = &(struct path_history){.first_graph_size = 10, .graph_size = nodes}});
+}
+
+TEST(a_graph_that_holds_a_leak_grows)
+{
+    EITHER_SIDE(GRAPH_GROWTH_FACTOR, grows_from_10_to(30), grows_from_10_to(29));
+}
+
+static const char *described(const char *shape)
+{
+    struct tensor_name name = {.type = 15, .shape = parse_shape((struct text){shape, strlen(shape)})};
+    return describe_tensor(&name, &name.shape, &name.shape);
+}
+
+TEST(a_shape_is_read_or_left_out)
+{
+    assert_string_equal(described("3,0,96"), "3 x 0 x 96 bfloat16");
+    assert_string_equal(described(""), "scalar bfloat16");
+    assert_string_equal(described("?"), "");
+    assert_string_equal(described("1,1,1,1,1,1,1,1,1"), "");
+}

@@ -1,0 +1,145 @@
+"""Programs whose findings should name a tensor, or what holds it. The first argument names one."""
+
+import collections
+import json
+import sys
+import threading
+
+import torch
+from torch import nn
+
+FIXED = "--fixed" in sys.argv
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(512, 512) for _ in range(3))
+        self.register_buffer("scale", torch.ones(512))
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x).tanh()
+        return x * self.scale
+
+
+def training(steps=200):
+    """Yields each step's output, with its graph."""
+    model = Net().cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(steps):
+        output = model(torch.randn(512, 512, device="cuda"))
+        optimizer.zero_grad()
+        output.sum().backward()
+        optimizer.step()
+        yield output
+
+
+def kept(output):
+    return output.detach().cpu() if FIXED else output.detach()
+
+
+class Callback:
+    __slots__ = ("seen",)
+
+
+def callbacks():
+    hooks = {"metrics": Callback()}
+    hooks["metrics"].seen = collections.deque()
+    for step, output in enumerate(training()):
+        hooks["metrics"].seen.append((step, kept(output)))
+
+
+def closure():
+    def make_logger():
+        rows = []
+        return lambda output: rows.append({"logits": kept(output)})
+
+    log = make_logger()
+    for output in training():
+        log(output)
+
+
+def worker():
+    """The main thread only waits."""
+
+    def serve():
+        answers = {}
+        for request, output in enumerate(training(600)):
+            answers[request] = kept(output)
+
+    thread = threading.Thread(target=serve)
+    thread.start()
+    thread.join()
+
+
+class Guarded(torch.Tensor):
+    calls = 0
+
+    @classmethod
+    def __torch_function__(cls, *_, **__):
+        cls.calls += 1
+        raise RuntimeError
+
+
+def subclass():
+    guarded = []
+    for output in training():
+        guarded.append(kept(output).as_subclass(Guarded))
+    assert Guarded.calls == 0
+
+
+def running_sum():
+    model, total = Net().cuda(), 0
+    for _ in range(200):
+        loss = model(torch.randn(512, 512, device="cuda")).mean()
+        total = total + (loss.item() if FIXED else loss)
+
+
+def native():
+    """C++ holds the tensors, as it would in an extension."""
+    store = torch._C.ScriptList([torch.empty(0)])
+    for output in training():
+        store.append(kept(output))
+
+
+def until_full():
+    torch.cuda.set_per_process_memory_fraction((200 << 20) / torch.cuda.get_device_properties(0).total_memory)
+    embeddings = []
+    for output in training(400):
+        embeddings.append(kept(output))
+
+
+def replaced_buffer():
+    global model
+    model, graph, x = Net().cuda().requires_grad_(False), torch.cuda.CUDAGraph(), torch.ones(512, device="cuda")
+    model(x)
+    with torch.cuda.graph(graph):
+        model(x)
+    for step in range(60):
+        if step == 30:
+            new = torch.ones(512, device="cuda")
+            model.scale = model.scale.copy_(new) if FIXED else new
+        graph.replay()
+
+
+def healthy():
+    for _ in training(100):
+        pass
+
+
+def compiled():
+    """Prints what must not depend on whether the interpreter is asked."""
+    model = torch.compile(Net().cuda(), backend="cudagraphs")
+    optimizer, addresses = torch.optim.AdamW(model.parameters()), []
+    first = torch.empty(1, device="cuda")
+    for _ in range(40):
+        torch.compiler.cudagraph_mark_step_begin()
+        model(torch.randn(8, 512, device="cuda")).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        addresses.append(torch.empty(1, device="cuda").data_ptr() - first.data_ptr())
+    print(json.dumps([addresses, torch.cuda.memory_stats(), torch._dynamo.utils.counters["frames"]]))
+
+
+globals()[sys.argv[1]]()
