@@ -161,8 +161,26 @@
 /* A job that is dying may still allocate this much, and enter this many more steps, to write a checkpoint. */
 #define ALLOCATIONS_WHILE_DYING 1000
 #define STEPS_WHILE_DYING 1
-/* A leak of a smaller share of what is in use was only the last straw. */
-#define FATAL_LEAK_PERCENT 10
+/* To spare a smaller share of what the process holds would only put the failure off. */
+#define CAUSE_PERCENT 5
+/* Tensors pin a segment down if they fill at most this share of it. */
+#define PINNING_PERCENT 10
+/* Results pile up within a step if they come from this many calls of a model, or are enlarged this often. */
+#define BATCHES_OF_A_PILE 6
+/* Fewer streams are a job's own few, which need their workspaces. */
+#define STREAMS_WITH_WORKSPACES 6
+/* Waste is worth a warning from this share of what there is, and from the sizes below. */
+#define WASTED_PERCENT 10
+#define LEAST_GARBAGE (64 * MIB)
+#define LEAST_STRANDED (256 * MIB)
+/* A program that collects after each trial finds only that trial's tensors. */
+#define STEPS_OF_GARBAGE 3
+/* Double and quadruple buffering take turns on fewer streams. */
+#define STRANDING_STREAMS 8
+/* Libraries keep pools of up to 32 streams, which fill one by one. */
+#define LEAKED_STREAMS 40
+/* A rank that makes more of its allocations on a device, against those on its own, works there. */
+#define STRAY_ALLOCATIONS_PERCENT 25
 /* The allocator rounds a request up, so a device is full unless over this many times the request is left. */
 #define ROOM_PER_REQUEST 2
 /* Pools pad and split their blocks, so up to this many times the need, or this many bytes over it, is usual. */
@@ -263,7 +281,7 @@
 
 /* ---- Names */
 
-/* A path keeps a leak if it leads to this share of what the stack holds, or to this many of its blocks. */
+/* A path keeps a leak if it leads to this share of what the stack has gained, or to this many of its blocks. */
 #define KEPT_PERCENT 40
 #define KEPT_BLOCKS 64
 /* Before a leak has gone on for this many steps, the variable that holds the latest tensor has that share too. */

@@ -139,7 +139,7 @@ enum tensor_role {
     TENSOR_OTHER
 };
 
-enum walk_reason { WALK_FOR_WORK, WALK_FOR_RECORDING, WALK_FOR_FAILURE, WALK_FOR_EXIT, WALK_REASONS };
+enum walk_reason { WALK_FOR_WORK, WALK_FOR_RECORDING, WALK_FOR_FAILURE, WALK_FOR_EXIT, WALK_FOR_REPLAYS, WALK_REASONS };
 
 /* What a walk got to the end of: nothing; what the program's own variables lead to; that, and the frames and modules of
  * the libraries that have used the GPU. */

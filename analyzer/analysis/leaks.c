@@ -13,6 +13,11 @@ bool ran_out_of_memory(const struct process *process)
     const struct out_of_memory *out_of_memory = &process->out_of_memory;
     if (!out_of_memory->position || !out_of_memory->reached_program)
         return false;
+    /* It caught the failure, went on, and died of something else. */
+    const char *exception = process->names.exception.type;
+    if (exception && out_of_memory->allocations_since && !strcasestr(exception, "memory") &&
+        !strcasestr(process->names.exception.message, "memory") && !process->interrupted_at)
+        return false;
     /* A job that is dying may still allocate, to write a checkpoint. */
     if (process_died(process))
         return process->steps.step <= out_of_memory->request.step + STEPS_WHILE_DYING &&
@@ -123,19 +128,33 @@ static int by_speed(const void *a, const void *b)
     return ORDER(((const struct leak_site *)b)->bytes_per_step, ((const struct leak_site *)a)->bytes_per_step);
 }
 
+static struct rise leaking_rise(const struct process *process, const struct holder *holder)
+{
+    if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
+        return (struct rise){0};
+    struct rise rise = unending_rise(process, holder);
+    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) ? rise : (struct rise){0};
+}
+
+bool holder_leaks(const struct process *process, const struct holder *holder)
+{
+    return leaking_rise(process, holder).bytes_per_step;
+}
+
 struct leak find_leak(const struct process *process, const struct device *device)
 {
-    const struct growth *growth = &process->growth;
-    struct leak leak = {.process = process, .device = device};
-    if (growth->steps < STEPS_TO_JUDGE_GROWTH - 1)
-        return leak;
+    return find_leak_of(process, device, GROWING_BUFFERS);
+}
+
+struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind)
+{
+    struct leak leak = {.process = process, .device = device, .kind = kind};
     struct numbered_site *by_place = NULL;
-    FOR_EACH(entry, &growth->all) {
-        const struct holder *holder = *entry;
-        struct rise rise =
-            holder->device == device->index && holder->sum ? unending_rise(process, holder) : (struct rise){0};
-        if (rise.bytes_per_step && device_grows_with(process, holder->sum, rise))
-            add_holder(&leak, &by_place, holder, rise);
+    uint64_t index = growth_index(kind, kind == GROWING_PINNED || kind == GROWING_STREAMS ? 0 : device->index);
+    FOR_EACH(holder, &process->growth.all) {
+        struct rise rise = (*holder)->device == index ? leaking_rise(process, *holder) : (struct rise){0};
+        if (rise.bytes_per_step)
+            add_holder(&leak, &by_place, *holder, rise);
     }
     HASH_CLEAR(hh, by_place);
     SORT(&leak.sites, by_speed);

@@ -17,11 +17,14 @@ struct leak_site {
 struct leak {
     const struct process *process;
     const struct device *device;
+    enum growing kind;
     double bytes_per_step;          /* 0 if there is no leak */
     VECTOR(struct leak_site) sites; /* fastest first; the caller releases them */
 };
 
 struct leak find_leak(const struct process *process, const struct device *device);
+struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind);
+bool holder_leaks(const struct process *process, const struct holder *holder);
 /* The rise of the device's floor after the first quarter of the run, whether or not it levels off; or the
  * rate of its leaks, if that is more. */
 double growth_per_step(const struct process *process, const struct device *device);

@@ -2,12 +2,12 @@
 
 #include "support/words.h"
 
-static const char *uuid_of(const struct process *process, const struct device *device)
+const char *card_of(const struct process *process, uint64_t device)
 {
-    return process_property(process, format("device.%lu.uuid", device->index));
+    return process_property(process, format("device.%lu.uuid", device));
 }
 
-static bool lived_together(const struct process *a, const struct process *b)
+bool lived_together(const struct process *a, const struct process *b)
 {
     uint64_t a_start = a->trace.header.start_us, b_start = b->trace.header.start_us;
     return a_start <= b_start + b->duration && b_start <= a_start + a->duration;
@@ -24,7 +24,7 @@ static bool uses_card(const struct process *process, const char *uuid)
 
 struct sharing find_sharing(const struct job *job, const struct process *process, const struct device *device)
 {
-    const char *uuid = uuid_of(process, device);
+    const char *uuid = card_of(process, device->index);
     process_list others = {0};
     FOR_EACH(other, &job->processes) {
         if (uuid && *other != process && uses_card(*other, uuid) && lived_together(process, *other))

@@ -9,6 +9,30 @@ TEXT_FIGURE(PER_STEP, "bytes_per_step", BYTES);
 TEXT_FIGURE(OTHER_LINES, "other_leaking_lines", COUNT);
 TEXT_FIGURE(SO_FAR, "bytes_so_far", BYTES);
 
+enum advice_id advice_on_communicators(const struct process *process)
+{
+    return process_uses_pytorch(process) ? ADVICE_destroy_groups : ADVICE_destroy_communicators;
+}
+
+static bool holds_tensors(const struct leak *leak, const struct holder *holder)
+{
+    return leak->kind == GROWING_BUFFERS && holder->account == ACCOUNT_TENSORS && process_uses_pytorch(leak->process);
+}
+
+static enum advice_id advice_on(const struct finding *finding, const struct leak *leak)
+{
+    const struct holder *holder = leak->sites.items[0].holder;
+    if (leak->kind == GROWING_PINNED)
+        return process_uses_pytorch(leak->process) ? ADVICE_keep_pageable : ADVICE_free_buffers;
+    if (leak->kind != GROWING_BUFFERS)
+        return leak->kind == GROWING_STREAMS ? ADVICE_destroy_streams : ADVICE_fixed_set_of_graphs;
+    if (holder->account == ACCOUNT_NCCL)
+        return advice_on_communicators(leak->process);
+    return is_kept_by_graph(finding)     ? ADVICE_detach_before_keeping
+           : holds_tensors(leak, holder) ? ADVICE_copy_tensors_to_host
+                                         : ADVICE_free_buffers;
+}
+
 void add_leak_sites(struct finding *finding, const struct leak *leak)
 {
     double listed = 0;
@@ -22,14 +46,13 @@ void add_leak_sites(struct finding *finding, const struct leak *leak)
         growing->range = site->holder->range ?: "";
         SET_FIGURE(growing, PER_STEP, llround(site->bytes_per_step));
         SET_FIGURE(growing, SO_FAR, site->bytes);
-        add_keeper(finding, leak->process, site->holder, site->rise.since);
+        if (holds_tensors(leak, site->holder))
+            add_keeper(finding, leak->process, site->holder, site->rise.since);
         listed += site->bytes_per_step;
     }
     if (2 * listed < leak->bytes_per_step)
         SET_FIGURE(finding, OTHER_LINES, leak->sites.count - i);
-    advise(finding, is_kept_by_graph(finding)             ? ADVICE_detach_before_keeping
-                    : process_uses_pytorch(leak->process) ? ADVICE_copy_tensors_to_host
-                                                          : ADVICE_free_buffers);
+    advise(finding, advice_on(finding, leak));
 }
 
 void say_leak_sites(struct wording *wording, const struct finding *finding)
@@ -37,8 +60,11 @@ void say_leak_sites(struct wording *wording, const struct finding *finding)
     FOR_EACH_SUBJECT(site, finding) {
         if (!is_subject(site, GROWING))
             continue;
-        say(wording, site == subject_of(finding, GROWING) ? "grows" : "", "%s a step, %s so far, allocated at",
-            SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
+        const char *label = site == subject_of(finding, GROWING) ? "grows" : "";
+        if (has_cause(finding, "streams"))
+            say(wording, label, "%s so far, made at", COUNTED(site, SO_FAR, "stream"));
+        else
+            say(wording, label, "%s a step, %s so far, allocated at", SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
         say_site(wording, site);
         say_keeper(wording, finding, site);
     }

@@ -7,3 +7,4 @@
 /* Adds the advice too. */
 void add_leak_sites(struct finding *finding, const struct leak *leak);
 void say_leak_sites(struct wording *wording, const struct finding *finding);
+enum advice_id advice_on_communicators(const struct process *process);

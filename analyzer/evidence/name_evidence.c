@@ -5,7 +5,7 @@ TEXT_FIGURE(STEP, "step", COUNT);
 TENSOR_SUBJECT(KEEPER, "keeper");
 TENSOR_SUBJECT(GRAPH_KEEPER, "graph-keeper");
 SUBJECT(NO_KEEPER, "no-keeper", "");
-TEXT_FIGURE(SEARCHED_LIBRARIES, "searched_libraries", FLAG);
+TEXT_FIGURE(REACH, "reach", COUNT);
 
 struct subject *add_tensor(struct finding *finding, struct subject_type type, const struct tensor_name *name)
 {
@@ -46,9 +46,10 @@ const struct subject *subject_after(const struct finding *finding, const struct 
 
 /* The latest of a stack's tensors is in some variable as a matter of course. A walk sees only so much of a long list.
  */
-static bool keeps(const struct holding_path *path)
+static bool keeps(const struct holding_path *path, uint64_t held_before)
 {
-    return path->name && (100 * path->bytes >= KEPT_PERCENT * path->bytes_of_stack || path->blocks >= KEPT_BLOCKS);
+    uint64_t leaked = path->bytes_of_stack - MIN(path->bytes_of_stack, held_before);
+    return path->name && (100 * path->bytes >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
 }
 
 /* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
@@ -68,13 +69,14 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
         return;
     const struct path_history *graph = growing_graph(&process->names);
-    if (keeps(&paths->best) && paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
+    if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
+        paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
         add_tensor(finding, KEEPER, paths->best.name);
     } else if (graph && !frame_of(&process->symbols, holder->stack)->in_backward) {
         add_tensor(finding, GRAPH_KEEPER, graph->latest);
-    } else if (paths->latest.reach != REACHED_PART) {
+    } else {
         struct subject *nobody = add_subject(finding, NO_KEEPER, "");
-        SET_FIGURE(nobody, SEARCHED_LIBRARIES, paths->latest.reach == REACHED_LIBRARIES);
+        SET_FIGURE(nobody, REACH, paths->latest.reach);
     }
 }
 
@@ -88,9 +90,10 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
             "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one grows");
         say(wording, "", "  %s", cite_tensor(keeper));
     } else if ((keeper = subject_after(finding, leaking, NO_KEEPER))) {
-        say(wording, "", "no Python object was found to hold them, in the program%s",
-            FIGURE(keeper, SEARCHED_LIBRARIES) ? " or in the libraries that used the GPU"
-                                               : "; its libraries were not searched in full");
+        say(wording, "", "no Python object was found to hold them%s",
+            FIGURE(keeper, REACH) == REACHED_PART      ? ", but there were too many to search them all"
+            : FIGURE(keeper, REACH) == REACHED_PROGRAM ? ", in the program; its libraries were not searched in full"
+                                                       : ", in the program or in the libraries that used the GPU");
     }
 }
 

@@ -22,6 +22,9 @@ void load_release_streams(struct loader *loader);
 /* Takes the record if the interpreter gave it. */
 bool load_names_record(struct loader *loader, const struct record *record);
 
+/* Takes the record if it is about a context, the life of a stream, or Python's collector. */
+bool load_resource_record(struct loader *loader, const struct record *record);
+
 /* Takes the record if it is CUPTI's. */
 bool load_gpu_record(struct loader *loader, const struct record *record);
 void load_finish_gpu(struct loader *loader);

@@ -22,6 +22,7 @@ static inline void describe_block(struct loader *loader, struct block *block, co
 {
     block->size = request->size;
     block->step = loader->process->steps.step;
+    block->pass = loader->process->steps.pass;
     block->range = UNLIKELY(loader->ranges.open.count) ? loader_range(loader, request->stack) : NULL;
     block->stack = request->stack;
     block->context = context_of_frame(loader, request->frame);
@@ -34,12 +35,28 @@ static inline void describe_block(struct loader *loader, struct block *block, co
     block->name = NULL;
 }
 
+/* The holder has counted the block already. */
+static inline void note_size(struct holder *holder, uint64_t size)
+{
+    holder->enlargements += holder->largest && size > holder->largest && holder->bytes - size >= holder->largest;
+    holder->largest = MAX(holder->largest, size);
+}
+
+static inline void note_collected(struct loader *loader, const struct block *block)
+{
+    garbage_note_free(&loader->process->garbage, block);
+    if (loader->inventory && loader->inventory->taken && may_have_been_garbage(block->name))
+        inventory_note_garbage(loader->inventory, block);
+}
+
 /* A buffer is what the program allocates and frees as it works: a tensor, or memory from the driver that holds none. */
 static INLINED void buffer_allocated(struct loader *loader, struct block *block)
 {
     struct process *process = loader->process;
     block->holder = block->in_pool ? NULL : growth_note_allocation(&process->growth, block);
     block->origin = block->of_graph || block->restated ? NULL : churn_note_allocation(&process->churn, block);
+    if (UNLIKELY(loader->inventory) && block->holder && !loader->inventory->taken)
+        note_size(block->holder, block->size);
 }
 
 static INLINED void buffer_freed(struct loader *loader, const struct block *block, const struct frame *stack)
@@ -47,6 +64,8 @@ static INLINED void buffer_freed(struct loader *loader, const struct block *bloc
     struct process *process = loader->process;
     if (UNLIKELY(loader->captures.open.count))
         captures_note_free(&loader->captures, block, stack->id);
+    if (UNLIKELY(process->garbage.collecting_thread) && process->garbage.collecting_thread == loader->thread)
+        note_collected(loader, block);
     if (LIKELY(block->holder))
         growth_note_free(&process->growth, block);
     if (LIKELY(block->origin))

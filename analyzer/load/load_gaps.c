@@ -121,6 +121,7 @@ static void begin_dropped_part(struct loader *loader)
 static void on_gap(struct loader *loader, enum gap_kind kind)
 {
     loader->gap.is_open = true;
+    garbage_end_collection(&loader->process->garbage, false);
     loader->restating = false;
     if (kind == GAP_SIZE_CAP)
         return begin_dropped_part(loader);

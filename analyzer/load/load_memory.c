@@ -26,6 +26,14 @@ static void charge(struct loader *loader, const struct holding *holding, int sig
         ledger_add(device, ACCOUNT_POOL_SEGMENTS, bytes);
     if (holding->kind == MEMORY_STREAM_ORDERED)
         ledger_add(device, ACCOUNT_STREAM_ORDERED, bytes);
+    if (holding->account == ACCOUNT_TORCH_SEGMENTS && holding->stream && !holding->pool)
+        stream_caches_note(&process->stream_caches, holding, frame_of(loader->symbols, holding->block.stack)->own_path,
+                           sign);
+    if (holding->account == ACCOUNT_PINNED)
+        growth_change(&process->growth,
+                      growth_holder(&process->growth, (struct site){holding->block.stack, holding->block.context},
+                                    growth_index(GROWING_PINNED, 0)),
+                      bytes);
     if (holding->account == ACCOUNT_TENSORS) {
         ledger_add(device, ACCOUNT_STREAM_ORDERED_TENSORS, bytes);
         loader->allocated_on_all += bytes;
@@ -89,6 +97,7 @@ static void add_to_pool(struct loader *loader, struct holding *holding)
     uint64_t before = ledger_device(&process->ledger, block->device)->accounts[ACCOUNT_POOL_SEGMENTS];
     pools_grow(&process->pools, pool, block->device, before + block->size, growth);
     holding->pool = *pool;
+    loader->passed_over.pool_has_grown = capture;
     /* How much of it was in use at once was not seen, so all of it counts as needed. */
     struct device *device = ledger_device(&process->ledger, block->device);
     if (loader->restating)
@@ -105,11 +114,16 @@ static struct holding *add_holding(struct loader *loader, const struct record_li
                          .block = new_block(loader, record->address, record->size, record->device, record->stack),
                          .kind = record->kind,
                          .account = account_for(loader, record)};
+    holding->stream = holding->account == ACCOUNT_TORCH_SEGMENTS ? record->torch_stream : 0;
     holding->block.in_pool = record->kind == MEMORY_GRAPH;
     if (holding->account == ACCOUNT_TORCH_SEGMENTS)
         add_to_pool(loader, holding);
     else if (is_buffer(holding))
         buffer_allocated(loader, &holding->block);
+    if (holding->block.holder) {
+        holding->block.holder->account = holding->account;
+        ledger_device(&loader->process->ledger, record->device)->allocations++;
+    }
     if (holding->account == ACCOUNT_GRAPH_NODES)
         captures_note_allocation(&loader->captures, loader->thread, record->size, NULL);
     charge(loader, holding, 1);
@@ -231,7 +245,8 @@ static void on_allocate(struct loader *loader, const struct record_allocate *rec
 {
     loader_advance(loader, frame_of(loader->symbols, record->stack), ACTIVITY_ALLOCATE, 0);
     add_allocation(loader, &(struct record_live_allocation){record->kind, record->address, record->size, record->device,
-                                                            record->by_nccl, record->stack, record->physical});
+                                                            record->by_nccl, record->stack, record->physical,
+                                                            record->torch_stream});
     /* PyTorch's allocator may get some of the pieces that it asks for, and still fail. */
     if (!frame_of(loader->symbols, record->stack)->in_torch_allocator || record->kind == MEMORY_STREAM_ORDERED)
         loader->process->out_of_memory.allocations_since++;
@@ -272,6 +287,20 @@ static void on_sample(struct loader *loader, const struct record_device_memory *
         on_reserved(loader, sample->device, sample->pool_reserved);
 }
 
+static void note_pool_of_request(struct loader *loader, struct out_of_memory *failure)
+{
+    const struct frame *stack = frame_of(loader->symbols, failure->request.stack);
+    const struct capture *capture = captures_served_by(&loader->captures, loader->thread, stack);
+    bool of_trees = stack->in_tree_pool || (capture && frame_of(loader->symbols, capture->stack)->in_cudagraph_trees);
+    failure->for_graph = capture || of_trees;
+    failure->pool = of_trees  ? loader->process->pools.of_trees[failure->request.device]
+                    : capture ? capture->pool
+                              : NULL;
+    if (capture && failure->pool)
+        passed_over_note_request(&loader->passed_over, capture->key, failure->pool, failure->request.size,
+                                 failure->stream);
+}
+
 static void on_out_of_memory(struct loader *loader, uint64_t device, uint64_t size, uint32_t stack, bool final)
 {
     struct process *process = loader->process;
@@ -280,11 +309,25 @@ static void on_out_of_memory(struct loader *loader, uint64_t device, uint64_t si
     process->out_of_memory = (struct out_of_memory){.request = request,
                                                     .position = process->ledger.now.position,
                                                     .reached_program = final,
+                                                    .was_refused_by_driver = true,
+                                                    .in_capture = loader->captures.open.count,
                                                     .kernels_before = process->kernels.eager + process->launches,
                                                     .failures = process->out_of_memory.failures + final,
                                                     .retries = process->out_of_memory.retries + !final};
     if (final)
         note_event(loader, EVENT_OOM, &request, stack);
+}
+
+/* Under a limit, PyTorch's allocator fails without asking the driver. */
+static void on_tensor_out_of_memory(struct loader *loader, const struct record_tensor_out_of_memory *record)
+{
+    struct out_of_memory *failure = &loader->process->out_of_memory;
+    bool was_refused = failure->position && !failure->reached_program && !failure->allocations_since;
+    on_out_of_memory(loader, record->device, record->size, record->stack, true);
+    failure->was_refused_by_driver = was_refused;
+    failure->by_torch = true;
+    failure->stream = record->torch_stream;
+    note_pool_of_request(loader, failure);
 }
 
 static void on_allocation_failed(struct loader *loader, const struct record_allocation_failed *record)
@@ -410,8 +453,7 @@ bool load_memory_record(struct loader *loader, const struct record *record)
         on_allocation_failed(loader, &record->allocation_failed);
         return true;
     case TAG_tensor_out_of_memory:
-        on_out_of_memory(loader, record->tensor_out_of_memory.device, record->tensor_out_of_memory.size,
-                         record->tensor_out_of_memory.stack, true);
+        on_tensor_out_of_memory(loader, &record->tensor_out_of_memory);
         return true;
     case TAG_call_failed:
         on_call_failed(loader, &record->call_failed);
@@ -441,6 +483,11 @@ void load_charge_executable(struct loader *loader, const struct recording *recor
     ledger_add(device, sign > 0 ? ACCOUNT_EXECUTABLES : ACCOUNT_DESTROYED_EXECUTABLES,
                (int64_t)recording->device_bytes);
     ledger_add(device, ACCOUNT_EXECUTABLES_ON_HOST, sign * (int64_t)recording->host_bytes);
+    struct growth *growth = &loader->process->growth;
+    growth_change(growth,
+                  growth_holder(growth, (struct site){recording->stack, recording->context},
+                                growth_index(GROWING_EXECUTABLES, device->index)),
+                  sign * (int64_t)recording->device_bytes);
     ledger_commit(ledger, device);
 }
 

@@ -13,15 +13,33 @@ static inline void count_tensor(struct loader *loader, const struct block *block
     loader->allocated_on_all += bytes;
     if (sign < 0) /* it can make no peak */
         return;
+    device->allocations++;
     ledger_commit(&process->ledger, device);
     if (!process->ledger.is_unsure)
         process->peak_allocated = MAX(process->peak_allocated, loader->allocated_on_all);
+}
+
+/* Cudagraph trees free blocks of their pool that they mean to keep. */
+static NOT_INLINED void note_free_in_segment(struct loader *loader, const struct block *block,
+                                             const struct request *site)
+{
+    struct segment *segment = blocks_segment_at(&loader->blocks, block->key);
+    const struct captures *captures = &loader->captures;
+    if (!segment)
+        return;
+    if (block->size >= segment->last_free.size)
+        segment->last_free = (struct last_free){block->size, loader_site(loader, site->stack), captures->open.count};
+    if (captures->open.count && block->in_pool &&
+        !frame_of(loader->symbols, captures->open.items[0]->stack)->in_cudagraph_trees)
+        passed_over_note_free(&loader->passed_over, captures->open.items[0]->key, block, segment->holding->stream);
 }
 
 static void remove_tensor(struct loader *loader, struct block *block, const struct request *site)
 {
     if (UNLIKELY(block->captured_addresses))
         addresses_note_free(block, loader_site(loader, site->stack));
+    if (UNLIKELY(loader->captures.open.count || loader->inventory))
+        note_free_in_segment(loader, block, site);
     buffer_freed(loader, block, site->frame);
     count_tensor(loader, block, -1);
     note_event(loader, EVENT_FREE, block, site->stack);
@@ -46,8 +64,12 @@ static void add_tensor(struct loader *loader, const struct request *site, uint64
     if (pool)
         block->in_pool = block->of_graph = true;
     blocks_add_tensor(&loader->blocks, block);
-    if (UNLIKELY(loader->captures.open.count))
+    if (UNLIKELY(loader->captures.open.count)) {
         captures_note_allocation(&loader->captures, loader->thread, site->size, pool);
+        if (pool)
+            passed_over_note_allocation(&loader->passed_over, loader->captures.open.items[0]->key, block,
+                                        segment->holding);
+    }
     buffer_allocated(loader, block);
     count_tensor(loader, block, 1);
     note_event(loader, EVENT_ALLOC, block, site->stack);

@@ -3,6 +3,7 @@
 
 #include "model/job/process.h"
 #include "model/memory/inventory.h"
+#include "model/memory/passed_over.h"
 #include "model/memory/sleep.h"
 
 struct milestone {
@@ -20,6 +21,12 @@ struct gap {
     int64_t unseen_bytes[TRACE_MAX_DEVICES][2]; /* tensors and segments that only PyTorch's totals tell of */
 };
 
+struct made_stream {
+    uint64_t key;
+    struct holder *holder; /* NULL once it is destroyed */
+    UT_hash_handle hh;
+};
+
 struct loader {
     struct gap gap;
     struct nccl_reading *nccl; /* NULL if the process has no peers */
@@ -30,6 +37,8 @@ struct loader {
     struct ranges ranges;
     struct holding *physical; /* by handle */
     struct sleeper *sleepers;
+    struct made_stream *made_streams;
+    struct passed_over passed_over;
     uint64_t thread, time;
     uint64_t last_other_work; /* the time of the last event that was not part of making a recording */
     uint32_t context;         /* the latest stack that holds a line of the program's */

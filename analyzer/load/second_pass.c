@@ -39,7 +39,7 @@ static void load_other_record(struct loader *loader, const struct record *record
     struct process *process = loader->process;
     follow_ranges(loader, record);
     if (load_memory_record(loader, record) || load_gpu_record(loader, record) || load_failure_record(loader, record) ||
-        load_names_record(loader, record))
+        load_names_record(loader, record) || load_resource_record(loader, record))
         return;
     switch ((int)record->tag) {
     case TAG_eager_kernels:
@@ -170,6 +170,8 @@ static void release(struct loader *loader)
     load_release_gap(loader);
     ranges_release(&loader->ranges);
     load_release_memory(loader);
+    garbage_end_collection(&loader->process->garbage, false);
+    HASH_CLEAR(hh, loader->made_streams);
     while (loader->captures.by_id)
         captures_forget(&loader->captures, loader->captures.by_id->key);
     RELEASE(&loader->captures.open);

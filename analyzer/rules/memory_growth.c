@@ -13,36 +13,60 @@ TEXT_FIGURE(UNTIL, "until_step", COUNT); /* only if its loop ended before the ru
 TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
+static const char *const causes[GROWING_KINDS] = {NULL, "pinned", "executables", "streams"};
+
+static uint64_t capacity_for(const struct leak *leak)
+{
+    return leak->kind == GROWING_PINNED ? strtoull(process_property(leak->process, "host.bytes") ?: "", NULL, 10)
+                                        : device_capacity(leak->process, leak->device);
+}
+
 /* Cached memory counts as room, since new tensors fill it first. */
 static double steps_until_full(const struct leak *leak)
 {
     const struct usage *usage = &leak->device->final;
-    uint64_t capacity = device_capacity(leak->process, leak->device);
-    uint64_t taken = MAX(usage_total(usage) - usage->parts[PART_CACHED], leak->device->peak.in_use);
+    uint64_t capacity = capacity_for(leak);
+    uint64_t taken = leak->kind == GROWING_PINNED
+                         ? usage->pinned
+                         : MAX(usage_total(usage) - usage->parts[PART_CACHED], leak->device->peak.in_use);
     return leak->bytes_per_step && capacity ? (capacity - MIN(capacity, taken)) / leak->bytes_per_step
                                             : 2 * STEPS_THAT_MATTER;
+}
+
+/* What a stream takes is not known, so no forecast is made for them. */
+static bool matters(const struct leak *leak)
+{
+    return leak->sites.count && (leak->kind == GROWING_STREAMS ? leak->sites.items[0].bytes >= LEAKED_STREAMS
+                                                               : steps_until_full(leak) <= STEPS_THAT_MATTER);
 }
 
 /* Ranks and devices that leak at the same line share a finding, and the one that fills first speaks. */
 static void find(const struct search *search, struct process *process)
 {
-    FOR_EACH_DEVICE(device, &process->ledger) {
-        struct leak leak = find_leak(process, device);
-        double steps = steps_until_full(&leak);
-        if (leak.sites.count && steps <= STEPS_THAT_MATTER)
+    for (enum growing kind = 0; kind < GROWING_KINDS; kind++) {
+        FOR_EACH_DEVICE(device, &process->ledger) {
+            struct leak leak = find_leak_of(process, device, kind);
+            if (!matters(&leak)) {
+                RELEASE(&leak.sites);
+                continue;
+            }
             report(search, process,
-                   (struct sighting){.key = place_key(leak.sites.items[0].place),
-                                     .weight = {UINT64_MAX - saturated(1000 * steps)},
-                                     .evidence = KEEP_COPY(leak)});
-        else
-            RELEASE(&leak.sites);
+                   (struct sighting){.key = place_key(leak.sites.items[0].place) + kind,
+                                     .weight = {UINT64_MAX - saturated(1000 * steps_until_full(&leak))},
+                                     .cause = causes[kind],
+                                     .evidence = KEEP_COPY(leak)})
+                ->severity = kind == GROWING_STREAMS ? SEVERITY_WARNING : SEVERITY_ERROR;
+        }
     }
 }
 
 static bool is_superseded(const struct finding *finding, const struct finding *other)
 {
-    (void)finding;
-    return other->rule == RULE_out_of_memory && has_cause(other, "leak");
+    if (has_cause(finding, "executables"))
+        return other->rule == RULE_unbounded_rerecord ||
+               (other->rule == RULE_out_of_memory && has_cause(other, "executables"));
+    return !finding->cause && other->rule == RULE_out_of_memory &&
+           (has_cause(other, "leak") || has_cause(other, "cycle") || has_cause(other, "workspaces"));
 }
 
 static void add_onset(struct finding *finding, const struct leak_site *site)
@@ -66,22 +90,39 @@ static void explain(const struct search *search, struct finding *finding)
     const struct leak *leak = finding->evidence;
     double steps = steps_until_full(leak), microseconds = steps * growth_microseconds_per_step(&leak->process->growth);
     SET_FIGURE(finding, DEVICE, leak->device->index);
-    SET_FIGURE(finding, PER_STEP, llround(leak->bytes_per_step));
-    SET_FIGURE(finding, STEPS_UNTIL_FULL, saturated(steps));
-    SET_FIGURE(finding, TIME_UNTIL_FULL, saturated(MIN(microseconds, 1e18)));
+    if (leak->kind != GROWING_STREAMS) {
+        SET_FIGURE(finding, PER_STEP, llround(leak->bytes_per_step));
+        SET_FIGURE(finding, STEPS_UNTIL_FULL, saturated(steps));
+        SET_FIGURE(finding, TIME_UNTIL_FULL, saturated(MIN(microseconds, 1e18)));
+    }
     SET_FIGURE(finding, RUN_STEPS, leak->process->steps.step);
-    SET_FIGURE(finding, CAPACITY, device_capacity(leak->process, leak->device));
+    SET_FIGURE(finding, CAPACITY, capacity_for(leak));
     add_onset(finding, leak->sites.items);
     add_leak_sites(finding, leak);
 }
 
+static void say_forecast(struct wording *wording, const struct finding *finding)
+{
+    bool on_host = has_cause(finding, "pinned");
+    wording->headline =
+        format("%s grows by %s a step and does not level off; the %s is full in about %s",
+               on_host          ? "pinned host memory"
+               : finding->cause ? "the memory of graphs' executables"
+                                : "memory",
+               SPELLED(finding, PER_STEP), on_host ? "host" : "device", COUNTED(finding, STEPS_UNTIL_FULL, "step"));
+    say(wording, "in", "%s: over %s on %s, of %s; at this rate that is %s from the end of the trace", who(finding),
+        COUNTED(finding, RUN_STEPS, "step"), on_host ? "the host" : format("device %s", SPELLED(finding, DEVICE)),
+        SPELLED(finding, CAPACITY), SPELLED(finding, TIME_UNTIL_FULL));
+}
+
 static void word(const struct finding *finding, struct wording *wording)
 {
-    wording->headline = format("memory grows by %s a step and does not level off; the device is full in about %s",
-                               SPELLED(finding, PER_STEP), COUNTED(finding, STEPS_UNTIL_FULL, "step"));
-    say(wording, "in", "%s: over %s on device %s, of %s; at this rate that is %s from the end of the trace",
-        who(finding), COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, DEVICE), SPELLED(finding, CAPACITY),
-        SPELLED(finding, TIME_UNTIL_FULL));
+    if (has_cause(finding, "streams")) {
+        wording->headline = "more and more streams are made and never destroyed, and each holds memory of the driver's";
+        say(wording, "in", "%s: over %s", who(finding), COUNTED(finding, RUN_STEPS, "step"));
+    } else {
+        say_forecast(wording, finding);
+    }
     if (FIGURE(finding, SINCE) > WARM_UP_TICKS || HAS_FIGURE(finding, UNTIL))
         say(wording, "since", "step %s%s", SPELLED(finding, SINCE),
             HAS_FIGURE(finding, UNTIL) ? format(", until its loop ended near step %s; the forecast is for a longer one",

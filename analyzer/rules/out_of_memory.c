@@ -1,9 +1,9 @@
 #include "findings/rule.h"
 
-#include "analysis/sharing.h"
+#include "analysis/roles.h"
 #include "evidence/leak_evidence.h"
 #include "evidence/name_evidence.h"
-#include "load/second_pass.h"
+#include "evidence/shortage_evidence.h"
 
 enum { MOST_SITES = 3 };
 
@@ -17,13 +17,11 @@ TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 TEXT_FIGURE(LEFT_UNUSED, "left_unused", BYTES); /* only if the request would have fitted */
 TEXT_FIGURE(BYTES, "bytes", BYTES);
 TEXT_FIGURE(BLOCKS, "blocks", COUNT);
-TEXT_FIGURE(LARGEST, "largest", BYTES);
 SUBJECT(REQUEST, "request", "failed");
 SUBJECT(PART, "part", "");
 SUBJECT(HOLDER, "holder", "allocated");
 TENSOR_SUBJECT(HOLDING_TENSOR, "holder");
-SUBJECT(FREE_SPACE, "free-space", "");
-SUBJECT(SHARERS, "sharers", "");
+SUBJECT(ROLE_PART, "role", "");
 
 static void find(const struct search *search, struct process *process)
 {
@@ -66,14 +64,16 @@ static void add_holders(struct finding *finding, const struct inventory *invento
     RELEASE(&sites);
 }
 
-/* The request would have fitted without what leaked. */
-static bool leak_is_to_blame(const struct leak *leak, uint64_t requested, uint64_t in_use)
+static void add_roles(struct finding *finding, const struct inventory *inventory, uint64_t device)
 {
-    uint64_t leaked = 0;
-    FOR_EACH(site, &leak->sites) {
-        leaked += site->bytes;
+    struct roles roles = roles_in(inventory, device);
+    for (enum memory_role role = 0; inventory->process->names.walks && role < MEMORY_ROLE_COUNT; role++) {
+        if (!roles.by_role[role] || 100 * roles.by_role[role] < LISTED_PART_PERCENT * roles.bytes)
+            continue;
+        struct subject *subject = add_subject(finding, ROLE_PART, memory_roles[role].name);
+        SET_FIGURE(subject, BYTES, roles.by_role[role]);
     }
-    return leaked && leaked >= requested && 100 * leaked >= FATAL_LEAK_PERCENT * in_use;
+    RELEASE(&roles.modules);
 }
 
 static bool has_room(uint64_t left, uint64_t requested)
@@ -81,54 +81,19 @@ static bool has_room(uint64_t left, uint64_t requested)
     return left > ROOM_PER_REQUEST * requested;
 }
 
-static void add_other_cause(struct finding *finding, const struct inventory *inventory, struct sharing sharing,
-                            uint64_t left)
-{
-    const struct block *request = &finding->speaker->out_of_memory.request;
-    struct free_space space = inventory_free_space(inventory, request->device);
-    add_holders(finding, inventory, request->device);
-    if (subject_of(finding, HOLDER)->route.routines & routines_that(ROLE_GATHERS_RESULTS)) {
-        finding->cause = "results";
-    } else if (space.bytes >= request->size && space.largest < request->size) {
-        finding->cause = "fragmentation";
-        struct subject *cached = add_subject(finding, FREE_SPACE, "");
-        SET_FIGURE(cached, BYTES, space.bytes);
-        SET_FIGURE(cached, BLOCKS, space.blocks);
-        SET_FIGURE(cached, LARGEST, space.largest);
-        advise(finding, ADVICE_expandable_segments);
-    } else if (describe_sharing(sharing) && inventory->usage[request->device].parts[PART_REST] >= request->size &&
-               !has_room(left, request->size)) {
-        finding->cause = "other-process";
-        struct subject *sharers = add_subject(finding, SHARERS, "");
-        sharers->ranks = sharing.others;
-        SET_FIGURE(sharers, BYTES, sharing.unexplained_bytes);
-    } else {
-        finding->cause = "demand";
-    }
-}
-
 static void explain_fatal(const struct job *job, struct finding *finding)
 {
-    const struct process *process = finding->speaker;
-    const struct block *request = &process->out_of_memory.request;
-    const struct device *device = process->ledger.devices[request->device];
-    const struct inventory *inventory =
-        process_inventory(process, (struct moment){AT_POSITION, process->out_of_memory.position, 0});
-    const struct usage *usage = &inventory->usage[request->device];
-    uint64_t capacity = device_capacity(process, device), left = capacity - MIN(capacity, usage_total(usage));
-    SET_FIGURE(finding, IN_USE, usage->in_use);
-    SET_FIGURE(finding, CAPACITY, capacity);
-    if (request->size && has_room(left, request->size))
-        SET_FIGURE(finding, LEFT_UNUSED, left);
-    add_parts(finding, &inventory->process->ledger, usage);
-    struct leak leak = find_leak(process, device);
-    if (leak_is_to_blame(&leak, request->size, usage->in_use)) {
-        finding->cause = "leak";
-        add_leak_sites(finding, &leak);
-    } else {
-        add_other_cause(finding, inventory, find_sharing(job, process, device), left);
-    }
-    RELEASE(&leak.sites);
+    const struct block *request = &finding->speaker->out_of_memory.request;
+    struct shortage shortage = shortage_of(job, finding->speaker);
+    const struct inventory *inventory = shortage.inventory;
+    SET_FIGURE(finding, IN_USE, inventory->usage[request->device].in_use);
+    SET_FIGURE(finding, CAPACITY, shortage.capacity);
+    if (request->size && has_room(shortage.left, request->size))
+        SET_FIGURE(finding, LEFT_UNUSED, shortage.left);
+    add_parts(finding, &inventory->process->ledger, &inventory->usage[request->device]);
+    add_roles(finding, inventory, request->device);
+    if (!add_shortage(finding, &shortage))
+        add_holders(finding, inventory, request->device);
 }
 
 static void explain(const struct search *search, struct finding *finding)
@@ -144,17 +109,26 @@ static void explain(const struct search *search, struct finding *finding)
         explain_fatal(search->job, finding);
 }
 
-static void say_usage(struct wording *wording, const struct finding *finding)
+static const char *list_parts(const struct finding *finding, struct subject_type type)
 {
     const char *parts = "";
     FOR_EACH_SUBJECT(part, finding) {
-        if (is_subject(part, PART))
+        if (is_subject(part, type))
             parts = format("%s%s%s %s", parts, *parts ? ", " : "", part->name, SPELLED(part, BYTES));
     }
-    say(wording, "full", "%s, of %s", *parts ? parts : "nothing", SPELLED(finding, CAPACITY));
+    return parts;
+}
+
+static void say_usage(struct wording *wording, const struct finding *finding)
+{
+    say(wording, "full", "%s, of %s", has_subject(finding, PART) ? list_parts(finding, PART) : "nothing",
+        SPELLED(finding, CAPACITY));
     if (HAS_FIGURE(finding, LEFT_UNUSED))
         say(wording, "", "the device had %s left, so a limit applied, such as set_per_process_memory_fraction",
             SPELLED(finding, LEFT_UNUSED));
+    if (has_subject(finding, ROLE_PART))
+        say(wording, "roles", "%s", list_parts(finding, ROLE_PART));
+    say_spare_parts(wording, finding);
     FOR_EACH_SUBJECT(holder, finding) {
         if (!is_subject(holder, HOLDER))
             continue;
@@ -166,20 +140,6 @@ static void say_usage(struct wording *wording, const struct finding *finding)
         if (*holder->range)
             say(wording, "", "  in the range %s", holder->range);
     }
-}
-
-static const char *describe_cause(const struct finding *finding)
-{
-    const struct subject *cached = subject_of(finding, FREE_SPACE), *sharers = subject_of(finding, SHARERS);
-    if (has_cause(finding, "leak"))
-        return "a leak: memory grew at a steady rate until none was left";
-    if (has_cause(finding, "results"))
-        return "the results of an evaluation pile up on the device, and no line holds more";
-    if (has_cause(finding, "fragmentation"))
-        return format("fragmentation: %s is cached and free, but in %s of at most %s", SPELLED(cached, BYTES),
-                      COUNTED(cached, BLOCKS, "piece"), SPELLED(cached, LARGEST));
-    return describe_sharing((struct sharing){sharers->ranks, FIGURE(sharers, BYTES)})
-               ?: "no leak and no fragmentation: the job needs more than there is";
 }
 
 static void word(const struct finding *finding, struct wording *wording)
@@ -198,8 +158,9 @@ static void word(const struct finding *finding, struct wording *wording)
     }
     wording->headline = format("the job ran out of memory with %s in use", SPELLED(finding, IN_USE));
     say_usage(wording, finding);
-    say(wording, "cause", "%s", describe_cause(finding));
+    say_cause_of_shortage(wording, finding);
     say_leak_sites(wording, finding);
+    say_gain(wording, finding);
 }
 
 const struct rule_code out_of_memory_rule = {

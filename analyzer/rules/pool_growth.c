@@ -11,20 +11,28 @@ JSON_FIGURE(NEEDED, "needed_bytes", BYTES);
 TEXT_FIGURE(PER_STEP, "bytes_per_step", BYTES);
 TEXT_FIGURE(CAPTURES, "captures", COUNT);
 SUBJECT(LARGEST_GROWTH, "largest-growth", "recorded");
+SUBJECT(PASSED_OVER, "passed-over", "allocated");
 TEXT_FIGURE(BYTES, "bytes", BYTES);
 
 struct pool_summary {
     const struct device *device;
     uint64_t pools, captures, larger_than_before;
     const struct pool_growth *largest;
-    double late_bytes_per_step; /* 0 unless the growth never stops */
+    uint64_t passed_over_bytes;
+    const struct pool *passing_over; /* the one that does so most */
+    double late_bytes_per_step;      /* 0 unless the growth never stops */
 };
 
 static struct pool_summary summarize(const struct process *process, const struct device *device)
 {
     struct pool_summary summary = {.device = device};
     FOR_EACH(pool, &process->pools.all) {
-        summary.pools += !(*pool)->merged_into && (*pool)->device == device->index;
+        if ((*pool)->merged_into || (*pool)->device != device->index)
+            continue;
+        summary.pools++;
+        summary.passed_over_bytes += MIN((*pool)->passed_over_bytes, (*pool)->peak_bytes);
+        if (!summary.passing_over || (*pool)->passed_over_bytes > summary.passing_over->passed_over_bytes)
+            summary.passing_over = *pool;
     }
     number_list steps = {0};
     uint64_t late_bytes = 0, previous = 0;
@@ -53,19 +61,41 @@ static bool is_excessive(const struct pool_summary *summary)
     return summary->captures > 1 && held >= POOL_EXCESS_FACTOR * needed && held - needed >= POOL_EXCESS_BYTES;
 }
 
+static bool is_held_back(const struct pool_summary *summary)
+{
+    uint64_t held = summary->device->pools_at_last_launch, needed = summary->device->peak_pool_tensors;
+    return summary->largest && MIN(summary->passed_over_bytes, held - MIN(held, needed)) >=
+                                   MAX(POOL_EXCESS_BYTES, held / 100 * WASTED_PERCENT);
+}
+
 static void find(const struct search *search, struct process *process)
 {
     FOR_EACH_DEVICE(device, &process->ledger) {
         struct pool_summary summary = summarize(process, device);
-        if (summary.late_bytes_per_step || is_excessive(&summary))
+        if (summary.late_bytes_per_step || is_excessive(&summary) || is_held_back(&summary))
             report(search, process,
                    (struct sighting){.weight = {saturated(summary.late_bytes_per_step), device->pools_at_last_launch},
                                      .evidence = KEEP_COPY(summary)});
     }
 }
 
+static bool is_superseded(const struct finding *finding, const struct finding *other)
+{
+    (void)finding;
+    return other->rule == RULE_out_of_memory &&
+           (has_cause(other, "pool-per-graph") || has_cause(other, "record-stream"));
+}
+
 static void advise_on_excess(struct finding *finding, const struct pool_summary *summary)
 {
+    if (is_held_back(summary)) {
+        struct subject *blocks =
+            add_site(finding, PASSED_OVER, finding->speaker, summary->passing_over->passed_over_site);
+        SET_FIGURE(blocks, BYTES, summary->passed_over_bytes);
+        advise(finding, ADVICE_join_without_record_stream);
+    }
+    if (!is_excessive(summary))
+        return;
     if (summary->pools > 1 && !frame_of(&finding->speaker->symbols, summary->largest->stack)->in_cudagraph_trees)
         advise(finding, ADVICE_share_pool);
     /* A shared pool that grows with every capture is never seen to be shared, so this is said for both. */
@@ -108,6 +138,12 @@ static void word(const struct finding *finding, struct wording *wording)
         COUNTED(finding, POOLS, "pool"), COUNTED(finding, CAPTURES, "capture"));
     say(wording, "where", "the largest growth, %s, came from", SPELLED(largest, BYTES));
     say_site(wording, largest);
+    if (!has_subject(finding, PASSED_OVER))
+        return;
+    say(wording, "why", "%s was taken while blocks lay free, as happens to tensors marked with record_stream, from",
+        SPELLED(subject_of(finding, PASSED_OVER), BYTES));
+    say_site(wording, subject_of(finding, PASSED_OVER));
 }
 
-const struct rule_code pool_growth_rule = {.find_in_process = find, .explain = explain, .word = word};
+const struct rule_code pool_growth_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};

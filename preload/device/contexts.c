@@ -1,11 +1,14 @@
 #include "contexts.h"
 
 #include "lookup/driver.h"
-#include "trace_format.h"
+#include "process/process_info.h"
+#include "stack/stacks.h"
+#include "trace/recorder.h"
+#include "trace/writer.h"
 
 static cu_handle primaries[TRACE_MAX_DEVICES];
 
-static uint64_t in_use;
+static uint64_t in_use, alive;
 
 void note_device_in_use(unsigned device)
 {
@@ -40,8 +43,22 @@ bool primary_is_dead(int device)
 
 void on_primary_retain(cu_handle context, int device)
 {
-    if (device >= 0 && device < TRACE_MAX_DEVICES)
-        __atomic_store_n(&primaries[device], context, __ATOMIC_RELAXED);
+    if (device < 0 || device >= TRACE_MAX_DEVICES)
+        return;
+    __atomic_store_n(&primaries[device], context, __ATOMIC_RELAXED);
+    if (__atomic_fetch_or(&alive, UINT64_C(1) << device, __ATOMIC_RELAXED) >> device & 1)
+        return;
+    describe_device(device);
+    uint32_t stack = stack_in_full();
+    EMIT_ALONE(context, .device = device, .is_alive = true, .stack = stack);
+}
+
+void on_primary_release(int device)
+{
+    if (!recorder_is_on() || !primary_is_dead(device))
+        return;
+    __atomic_fetch_and(&alive, ~(UINT64_C(1) << device), __ATOMIC_RELAXED);
+    EMIT_ALONE(context, .device = device);
 }
 
 cu_handle context_on(unsigned device)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 void on_primary_retain(cu_handle context, int device);
+void on_primary_release(int device);
 /* NULL if the program has never retained it. */
 cu_handle primary_context(int device);
 /* Whether the program has had it, and it has ended since. */

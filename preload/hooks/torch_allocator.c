@@ -1,6 +1,7 @@
 /* PyTorch's caching allocator hides tensors from the driver. But it reports every block to the profiler through
  * two functions of libc10, called from libc10_cuda, and a preload can stand between the two libraries. */
 #include "base/hot_path.h"
+#include "device/streams.h"
 #include "lifecycle.h"
 #include "lookup/cuda_abi.h"
 #include "lookup/real_functions.h"
@@ -35,8 +36,10 @@ static bool wanted(struct torch_device device)
 
 static RARE void describe_once(const void *real)
 {
-    if (!__atomic_exchange_n(&is_described, true, __ATOMIC_RELAXED))
-        describe_torch(real);
+    if (__atomic_exchange_n(&is_described, true, __ATOMIC_RELAXED))
+        return;
+    describe_torch(real);
+    torch_streams_are_ready();
 }
 
 HOT CALLEES_INLINED void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,

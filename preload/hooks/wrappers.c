@@ -6,6 +6,7 @@
 #include "device/contexts.h"
 #include "device/device_memory.h"
 #include "device/pools.h"
+#include "device/streams.h"
 #include "failures.h"
 #include "graphs/captures.h"
 #include "graphs/graph_building.h"

@@ -12,7 +12,8 @@
 #define OLDEST_DLSYM_VERSION "GLIBC_2.2.5"
 #endif
 
-static const char *const sonames[LIBRARY_COUNT] = {"libcuda.so.1", "libnccl.so.2", "libc10.so", "libtorch_python.so"};
+static const char *const sonames[LIBRARY_COUNT] = {"libcuda.so.1", "libnccl.so.2", "libc10.so", "libc10_cuda.so",
+                                                   "libtorch_python.so"};
 
 dlsym_type libc_dlsym(void)
 {

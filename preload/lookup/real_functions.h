@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-enum library { LIBRARY_DRIVER, LIBRARY_NCCL, LIBRARY_C10, LIBRARY_TORCH_PYTHON, LIBRARY_COUNT };
+enum library { LIBRARY_DRIVER, LIBRARY_NCCL, LIBRARY_C10, LIBRARY_C10_CUDA, LIBRARY_TORCH_PYTHON, LIBRARY_COUNT };
 
 /* Look-ups of the shim's own. They never answer with one of its wrappers, and leave no dlerror behind. */
 void *find_in(void *handle, const char *name);

@@ -4,6 +4,7 @@
 #include "device/device_memory.h"
 #include "device/open_captures.h"
 #include "device/pools.h"
+#include "device/streams.h"
 #include "kernels/eager.h"
 #include "memory.h"
 #include "nccl/nccl_thread.h"
@@ -41,6 +42,8 @@ static void record_outcome(int result, struct record_allocate record, cu_handle 
         record_refusal(&record);
         return;
     }
+    if (!record.by_nccl && (record.kind == MEMORY_PLAIN || record.kind == MEMORY_PHYSICAL))
+        record.torch_stream = torch_stream_on(record.device);
     memory_add(record, context);
     device_memory_after_change(record.kind, record.device);
 }

@@ -7,6 +7,7 @@
 #include "holdings.h"
 #include "kernels/eager.h"
 #include "names/asking.h"
+#include "names/collector.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -195,6 +196,7 @@ uint64_t on_release(enum memory_kind kind, cu_address address, size_t span, cu_h
     if (!address)
         return 0;
     /* PyTorch's cudaMallocAsync back end makes a stream-ordered call for every tensor. */
+    collector_note_free();
     uint32_t stack = kind == MEMORY_STREAM_ORDERED ? stack_of_tensor() : stack_in_full();
     if (!recorder_enter())
         return 0;
@@ -264,7 +266,8 @@ void memory_restate(void)
             if (allocation->made_in_capture)
                 EMIT(made_in_capture, .address = live->address);
             EMIT(live_allocation, .kind = live->kind, .address = live->address, .size = live->size,
-                 .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical);
+                 .device = live->device, .by_nccl = live->by_nccl, .stack = live->stack, .physical = live->physical,
+                 .torch_stream = live->torch_stream);
             if (takes_device_memory(allocation))
                 holdings_count(live->stack, live->device, live->size);
         }

@@ -2,9 +2,11 @@
 
 #include "base/containers.h"
 #include "device/device_memory.h"
+#include "device/streams.h"
 #include "holdings.h"
 #include "kernels/eager.h"
 #include "names/asking.h"
+#include "names/collector.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -60,6 +62,7 @@ void tensors_write_event(const struct queued_event *event)
 void on_tensor(void *address, int64_t size, size_t allocated, size_t reserved, unsigned device)
 {
     uint32_t stack = stack_of_tensor();
+    collector_note_free();
     struct queued_event spare, *event = recorder_begin_event(&spare);
     event->tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free;
     event->device = (uint8_t)device;
@@ -73,12 +76,13 @@ void on_tensor(void *address, int64_t size, size_t allocated, size_t reserved, u
 void on_tensor_out_of_memory(int64_t size, size_t allocated, size_t reserved, unsigned device)
 {
     uint32_t stack = stack_of_tensor();
+    uint64_t stream = torch_stream_on(device);
     device_memory_sample(device);
     if (!recorder_enter())
         return;
     keep_totals(device, 0, allocated, reserved);
     eager_flush();
-    EMIT(tensor_out_of_memory, .device = device, .size = size, .stack = stack);
+    EMIT(tensor_out_of_memory, .device = device, .size = size, .stack = stack, .torch_stream = stream);
     names_want(WALK_FOR_FAILURE);
     recorder_leave();
 }

@@ -2,6 +2,7 @@
 
 #include "base/hot_path.h"
 #include "base/settings.h"
+#include "collector.h"
 #include "device/open_captures.h"
 #include "python/python_api.h"
 #include "trace/own_thread.h"
@@ -15,10 +16,12 @@
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
 
 /* After a walk, the next of its kind waits this many times as long as that took. The factor grows by half with each, so
- * a short run gets several walks, and the four kinds together take less than a thousandth of a long one. */
+ * a short run gets several walks, and all kinds together take less than a thousandth of a long one. */
 enum { FIRST_PAUSE_FACTOR = 16, LAST_PAUSE_FACTOR = 8000 };
 /* Work asks for a walk whenever it has grown by this share, or has gone on for this long. */
 enum { WORK_SHARE = 8, LONGEST_UNSEEN_US = 60000000 };
+/* A server's start-up does more work than its first minutes, so each doubling of the replays asks too. */
+enum { FIRST_REPLAYS = 16 };
 enum { BLOCKED_US = 200000, FIRST_IDLE_US = 500000, LONGEST_IDLE_GAP_US = 30000000 };
 
 struct pace {
@@ -51,7 +54,7 @@ static void walk_if_due(void)
         return;
     enum walk_reason reason = 31 - __builtin_clz(reasons);
     bool is_barred = any_capture_is_open();
-    bool in_libraries = reason == WALK_FOR_FAILURE || recorder_now() >= library_pace.not_before;
+    bool in_libraries = reason >= WALK_FOR_FAILURE || recorder_now() >= library_pace.not_before;
     wanted |= is_barred ? reasons : 0;
     STORE(due, 0);
     recorder_leave();
@@ -62,8 +65,9 @@ static void walk_if_due(void)
         return;
     for (enum walk_reason served = 0; served < WALK_REASONS; served++)
         if (reasons & 1u << served)
-            pause_after(&paces[served], cost.microseconds - cost.of_which_in_libraries);
-    if (in_libraries)
+            pause_after(&paces[served],
+                        cost.microseconds - (served < WALK_FOR_FAILURE ? cost.of_which_in_libraries : 0));
+    if (in_libraries && reason < WALK_FOR_FAILURE)
         pause_after(&library_pace, cost.of_which_in_libraries);
     last_walk = recorder_now();
     recorder_leave();
@@ -89,24 +93,16 @@ static py_object *at_exit(py_object *self, py_object *unused)
         write_exception();
         walk_and_write(WALK_FOR_EXIT, true);
     }
-    py.Py_IncRef(py._Py_NoneStruct);
-    return py._Py_NoneStruct;
+    return py_none();
 }
 
 /* To import the module would run Python code. PyTorch has imported it. */
 static void listen_for_exit(void)
 {
-    enum { TAKES_NO_ARGUMENTS = 4 };
-    static const struct {
-        const char *name;
-        py_object *(*function)(py_object *, py_object *);
-        int flags;
-        const char *documentation;
-    } definition = {"graphwatch_at_exit", at_exit, TAKES_NO_ARGUMENTS, NULL};
+    static const struct py_method definition = {"graphwatch_at_exit", at_exit, TAKES_NO_ARGUMENTS, NULL};
     py_object *add = hears_of_exit ? NULL : py_global("atexit", "register");
     if (!add || py_type(add) != py.PyCFunction_Type)
         return;
-    int was_collecting = py.PyGC_Disable();
     py_object *function = py.PyCFunction_NewEx(&definition, NULL, NULL);
     py_object *result = function ? py.PyObject_CallFunctionObjArgs(add, function, NULL) : NULL;
     if (!result)
@@ -114,6 +110,13 @@ static void listen_for_exit(void)
     STORE(hears_of_exit, result != NULL);
     py.Py_DecRef(result);
     py.Py_DecRef(function);
+}
+
+static void set_callbacks(void)
+{
+    int was_collecting = py.PyGC_Disable();
+    listen_for_exit();
+    collector_listen();
     if (was_collecting)
         py.PyGC_Enable();
 }
@@ -125,7 +128,7 @@ static int answer_in_main_thread(void *unused)
     STORE(is_queued, false);
     STORE(main_is_blocked, false);
     if (recorder_is_on() && !LOAD(is_closing) && py.Py_IsInitialized()) {
-        listen_for_exit();
+        set_callbacks();
         walk_if_due();
     }
     errno = kept_error;
@@ -136,7 +139,7 @@ static void *answer_in_own_thread(void *unused)
 {
     if (!__atomic_load_n(&is_closing, __ATOMIC_SEQ_CST) && py.Py_IsInitialized()) {
         int state = py.PyGILState_Ensure();
-        listen_for_exit();
+        set_callbacks();
         if (__atomic_exchange_n(&wants_whereabouts, false, __ATOMIC_ACQ_REL))
             write_whereabouts(LOAD(thread_of_collectives));
         walk_if_due();
@@ -199,13 +202,17 @@ void names_want(enum walk_reason reason)
 
 void names_note_work(unsigned beside_the_totals)
 {
-    static uint64_t other_work;
+    static uint64_t other_work, next_replays = FIRST_REPLAYS;
     if (!LOAD(is_on))
         return;
     uint64_t work = recorder_work_clock() + (other_work += beside_the_totals), now = recorder_quick_now();
     if (work >= next_work || now > last_walk + LONGEST_UNSEEN_US) {
         next_work = work + work / WORK_SHARE + 1;
         wanted |= 1u << WALK_FOR_WORK;
+    }
+    if (totals.launches >= next_replays) {
+        next_replays = 2 * totals.launches;
+        wanted |= 1u << WALK_FOR_REPLAYS;
     }
     if (wanted || due)
         ask_for_what_is_wanted(now);

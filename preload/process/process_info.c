@@ -127,6 +127,7 @@ void describe_process(void)
     static char text[PATH_MAX];
     put("graphwatch", GRAPHWATCH_VERSION);
     put("host", gethostname(text, sizeof text) ? NULL : text);
+    put_number("host.bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     put_number("parent", getppid());
     put_number("rank", launcher_rank());
     put_number("world_size", launcher_world_size());

@@ -25,6 +25,7 @@ typedef const char py_object;
     FUNCTION(int, PyDict_Next, py_object *, ssize_t *, py_object **, py_object **) \
     FUNCTION(ssize_t, PyDict_Size, py_object *) \
     FUNCTION(py_object *, PyList_GetItem, py_object *, ssize_t) \
+    FUNCTION(int, PyList_Append, py_object *, py_object *) \
     FUNCTION(py_object *, PyTuple_GetItem, py_object *, ssize_t) \
     FUNCTION(const char *, PyUnicode_AsUTF8AndSize, py_object *, ssize_t *) \
     FUNCTION(py_object *, PyModule_GetDict, py_object *) \
@@ -79,6 +80,21 @@ static inline py_object *py_type(py_object *object)
 static inline bool py_is(py_object *object, unsigned long flags)
 {
     return AT(unsigned long, py_type(object), TYPE_FLAGS) & flags;
+}
+
+/* PyMethodDef */
+struct py_method {
+    const char *name;
+    py_object *(*function)(py_object *self, py_object *arguments);
+    enum { TAKES_A_TUPLE = 1, TAKES_NO_ARGUMENTS = 4 } flags;
+    const char *documentation;
+};
+
+/* A new reference. */
+static inline py_object *py_none(void)
+{
+    py.Py_IncRef(py._Py_NoneStruct);
+    return py._Py_NoneStruct;
 }
 
 /* Without its module. */

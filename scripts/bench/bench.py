@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / (sys.argv[1] if len(sys.argv) > 1 else "build")).resolve()
 ANALYZER = BUILD / "graphwatch"
 SHIM = BUILD / "libgraphwatch.so"
-PARTS = ["calls", "start", "step", "check", "ranks", "cap"]
+PARTS = ["calls", "start", "step", "names", "check", "ranks", "cap"]
 PYTHON_FRAMES = 40
 TARGET_BYTES_PER_EVENT = 8
 

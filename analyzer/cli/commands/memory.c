@@ -1,5 +1,6 @@
 #include "choose.h"
 
+#include "analysis/shortage.h"
 #include "load/second_pass.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
@@ -17,15 +18,31 @@ static view_list list_views(const process_list *processes, const struct options 
                 inventory = process_inventory(*process, choose_moment(*process, device, options));
             if (!device->by_time.count)
                 continue;
-            bool wants_roles = options->at == WHEN_UNSAID && (*process)->names.walks;
-            PUSH(&views,
-                 (struct device_view){
-                     *process, device, inventory,
-                     wants_roles ? process_inventory(*process, (struct moment){AT_POSITION, device->peak_position, 0})
-                                 : NULL});
+            bool is_whole_run = options->at == WHEN_UNSAID;
+            PUSH(&views, (struct device_view){*process, device, inventory,
+                                              is_whole_run ? inventory_at_peak(*process, device) : NULL,
+                                              is_whole_run ? inventory_at_failure(*process, device) : NULL});
         }
     }
     return views;
+}
+
+static void print_view(const struct job *job, const struct device_view *view, const struct options *options)
+{
+    uint64_t device = view->device->index;
+    if (view->inventory) {
+        print_inventory(view->inventory, view->device, options->all);
+        print_segments(view->inventory, device, NULL, "segments", options->all);
+    } else {
+        print_memory(job, view->process, view->device, options->axis, options->all);
+    }
+    if (view->at_peak) {
+        print_roles(view->at_peak, device, "tensors, with most in use", options->all);
+        print_segments(view->at_peak, device, NULL, "segments, with most in use", options->all);
+    }
+    if (view->at_failure)
+        print_segments(view->at_failure, device, &view->at_failure->process->out_of_memory,
+                       "segments, when memory ran out", options->all);
 }
 
 int command_memory(const struct options *options)
@@ -38,12 +55,7 @@ int command_memory(const struct options *options)
     } else {
         FOR_EACH(view, &views) {
             fputs(view == views.items ? "" : "\n", stdout);
-            if (view->inventory)
-                print_inventory(view->inventory, view->device, options->all);
-            else
-                print_memory(job, view->process, view->device, options->axis, options->all);
-            if (view->at_peak)
-                print_roles(view->at_peak, view->device->index, "tensors, with most in use", options->all);
+            print_view(job, view, options);
         }
         if (!views.count)
             printf("%s allocated no device memory\n", name_processes(&chosen));

@@ -47,6 +47,7 @@ enum routine_role {
     ROLE_BEGINS_PROCESS, /* the frames above are a launcher's, or a parent's from before a fork */
     ROLE_RUNS_TEST,
     ROLE_PRECEDES_OPTIMIZER,
+    ROLE_LOADS_CHECKPOINT,
     ROLE_WORKS, /* a part of a loop that the user wrote */
     /* In the rest, the library decides what happens, and the user's line that called it says nothing. */
     ROLE_RUNS_LOOP,

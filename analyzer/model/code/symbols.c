@@ -147,7 +147,8 @@ static void describe_libraries(struct symbols *symbols, struct frame *frame, con
         return;
     frame->deeper.library = frame->id;
     frame->deeper.routine = routine ? frame->id : frame->deeper.routine;
-    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER)) ||
+    frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER) &
+                                ~routines_that(ROLE_LOADS_CHECKPOINT)) ||
                                frame->own_frame == frame->id;
 }
 

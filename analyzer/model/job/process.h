@@ -4,8 +4,10 @@
 #include "model/code/route.h"
 #include "model/graphs/history.h"
 #include "model/memory/churn.h"
+#include "model/memory/garbage.h"
 #include "model/memory/growth.h"
 #include "model/memory/inventory.h"
+#include "model/memory/stream_caches.h"
 #include "model/nccl/nccl.h"
 #include "model/steps/phases.h"
 
@@ -39,10 +41,20 @@ struct steady_state {
 /* The last time that the device had no memory to give. */
 struct out_of_memory {
     struct block request;
-    uint64_t position;    /* 0 if it never happened */
-    bool reached_program; /* false: PyTorch's allocator was about to empty its cache and try again */
+    uint64_t position;                    /* 0 if it never happened */
+    bool reached_program;                 /* false: PyTorch's allocator was about to empty its cache and try again */
+    bool by_torch, was_refused_by_driver; /* if it was not, PyTorch kept to a limit */
+    bool in_capture, for_graph;           /* any capture was open; the request was for a graph's pool */
+    struct pool *pool;                    /* that pool, if it had any segment yet */
+    uint64_t stream;
     uint64_t allocations_since, kernels_before;
     uint64_t failures, retries; /* over the whole run */
+};
+
+/* A device's primary one, as the program did its last work. */
+struct context {
+    bool is_alive;
+    struct site site;
 };
 
 /* The part of the run that the size cap dropped. */
@@ -84,6 +96,9 @@ struct process {
     struct pools pools;
     struct growth growth;
     struct names names;
+    struct garbage garbage;
+    struct stream_caches stream_caches;
+    VECTOR(struct context) contexts; /* by device */
     struct out_of_memory out_of_memory;
     struct address_checks address_checks;
     struct failures failures;

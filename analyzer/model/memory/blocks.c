@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-enum { SMALLEST_TORCH_SEGMENT = 2 << 20, EMPTY_PLACES_KEPT = 4096 };
+enum { EMPTY_PLACES_KEPT = 4096 };
 
 /* Segments never overlap, so treating those that do as equal lets the tree find the one around an address. */
 static int by_range(const void *a, const void *b)

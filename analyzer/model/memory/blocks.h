@@ -2,9 +2,14 @@
  * tensor, or else a whole segment that is not PyTorch's. */
 #pragma once
 
+#include "model/code/place.h"
 #include "names.h"
 #include "pools.h"
 #include "support/table.h"
+
+/* PyTorch's allocator keeps small blocks apart, in segments of the smallest size. Others below 10 MiB share segments.
+ */
+enum { LARGEST_SMALL_BLOCK = 1 << 20, SMALLEST_TORCH_SEGMENT = 2 << 20, SHARED_SEGMENT_SIZE = 20 << 20 };
 
 struct block {
     uint64_t key; /* its address */
@@ -13,7 +18,7 @@ struct block {
     uint64_t step;
     const char *range;              /* its NVTX label, or NULL */
     const struct tensor_name *name; /* from the latest walk that reached it, or NULL */
-    uint32_t stack, context;
+    uint32_t stack, context, pass;
     uint8_t device;
     bool in_pool;
     bool of_graph; /* allocated for a graph's own use */
@@ -32,15 +37,24 @@ struct holding {
     enum memory_kind kind;
     enum account account;
     struct pool *pool;
+    uint64_t stream; /* of one of PyTorch's segments; 0 if it is unknown */
     bool has_handle;
     unsigned references; /* its handle and its segments */
     const struct segment *first_segment;
     UT_hash_handle hh;
 };
 
+/* The largest tensor that was freed in a segment, and of equal ones the latest. Only kept for an inventory. */
+struct last_free {
+    uint64_t size;
+    struct site site;
+    bool in_capture;
+};
+
 struct segment {
     struct block block;
     struct holding *holding;
+    struct last_free last_free;
     bool is_mapping, held_moved_input;
 };
 

@@ -3,7 +3,7 @@
 static struct holder *new_holder(struct growth *growth, uint32_t stack, uint64_t device)
 {
     struct holder *holder = keep(sizeof *holder);
-    *holder = (struct holder){.stack = stack, .device = device};
+    *holder = (struct holder){.stack = stack, .device = device, .first_step = growth->steps + 1};
     PUSH(&growth->all, holder);
     return holder;
 }
@@ -50,6 +50,26 @@ struct holder *growth_note_allocation(struct growth *growth, const struct block 
     holder->range = block->range;
     add(growth, holder, block->size);
     return holder;
+}
+
+struct holder *growth_holder(struct growth *growth, struct site site, uint64_t index)
+{
+    struct holder *holder = holder_of(growth, site.stack, index);
+    holder->context = site.context;
+    return holder;
+}
+
+const struct holder *growth_find(const struct growth *growth, uint64_t stack, uint64_t index)
+{
+    const struct holder *holder = stack < growth->by_stack.count ? growth->by_stack.items[stack] : NULL;
+    while (holder && holder->device != index)
+        holder = holder->on_other_device;
+    return holder;
+}
+
+void growth_change(struct growth *growth, struct holder *holder, int64_t bytes)
+{
+    add(growth, holder, bytes);
 }
 
 void growth_note_free(struct growth *growth, const struct block *block)

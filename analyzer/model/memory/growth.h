@@ -6,10 +6,23 @@
 
 enum { GROWTH_WINDOWS = 32 };
 
+/* What grows beside a device's own buffers is counted apart, as if it lay on a further device. */
+enum growing { GROWING_BUFFERS, GROWING_PINNED, GROWING_EXECUTABLES, GROWING_STREAMS, GROWING_KINDS };
+
+/* Pinned memory and streams count for device 0. */
+static inline uint64_t growth_index(enum growing kind, uint64_t device)
+{
+    return (uint64_t)kind * TRACE_MAX_DEVICES + device % TRACE_MAX_DEVICES;
+}
+
 struct holder {
     uint32_t stack, context; /* both 0 for the sum over a device */
     const char *range;       /* the NVTX label of its latest allocation, or NULL */
-    uint64_t device;
+    uint64_t device;         /* a growth_index */
+    enum account account;
+    uint64_t first_step;
+    /* Only kept for an inventory: its largest block, and how often a larger one came while so much was alive. */
+    uint64_t largest, enlargements;
     uint64_t bytes;
     uint64_t bytes_at_last_step, bytes_at_last_work;
     bool changed;
@@ -35,6 +48,10 @@ struct growth_moment {
 };
 
 struct holder *growth_note_allocation(struct growth *growth, const struct block *block);
+struct holder *growth_holder(struct growth *growth, struct site site, uint64_t index);
+/* NULL if the stack has never held anything there. */
+const struct holder *growth_find(const struct growth *growth, uint64_t stack, uint64_t index);
+void growth_change(struct growth *growth, struct holder *holder, int64_t bytes);
 void growth_note_free(struct growth *growth, const struct block *block);
 void growth_end_step(struct growth *growth, struct growth_moment moment);
 /* Notes what is held as the program makes its last allocation or launch, before it cleans up. */

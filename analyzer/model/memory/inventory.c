@@ -19,7 +19,8 @@ static struct item item_of(const struct block *block, enum part part, struct poo
                          pool ? pool_root(pool) : NULL,
                          block->range,
                          block->serial,
-                         block->name};
+                         block->name,
+                         .pass = block->pass};
 }
 
 static enum part part_of(enum account account)
@@ -34,13 +35,17 @@ static void add_torch_segment(struct inventory *inventory, const struct segment 
 {
     struct torch_segment added = {item_of(&segment->block, PART_CACHED, segment->holding->pool),
                                   .expandable = segment->holding->kind == MEMORY_PHYSICAL,
-                                  .piece_size = segment->block.size};
+                                  .piece_size = segment->block.size, .stream = segment->holding->stream,
+                                  .last_free = segment->last_free};
     struct torch_segment *last = inventory->segments.count ? &LAST(&inventory->segments) : NULL;
     if (last && last->expandable && added.expandable && last->piece_size == added.piece_size &&
-        last->item.address + last->item.size == added.item.address)
+        last->item.address + last->item.size == added.item.address && last->item.pool == added.item.pool) {
         last->item.size += added.item.size;
-    else
+        last->stream = last->stream ?: added.stream;
+        last->last_free = added.last_free.size > last->last_free.size ? added.last_free : last->last_free;
+    } else {
         PUSH(&inventory->segments, added);
+    }
 }
 
 /* twalk passes no argument of ours, and glibc 2.28 has no twalk_r. */
@@ -69,6 +74,8 @@ static void place_tensors(struct inventory *inventory)
         for (; at < inventory->tensors.count &&
                inventory->tensors.items[at].address - segment->item.address < segment->item.size;
              at++) {
+            segment->live_bytes = MIN(segment->live_bytes + inventory->tensors.items[at].size, segment->item.size);
+            inventory->tensors.items[at].stream = segment->stream;
             inventory->tensors.items[at].pool = segment->item.pool;
             inventory->tensors.items[at].part = segment->item.pool ? PART_GRAPH_POOLS : PART_TENSORS;
         }
@@ -91,16 +98,31 @@ void inventory_take(struct inventory *inventory, const struct blocks *blocks, co
     place_tensors(inventory);
 }
 
-void inventory_name_late(struct inventory *inventory, const struct block *block)
+static struct item *item_for(struct inventory *inventory, const struct block *block)
 {
     item_list *lists[] = {&inventory->tensors, &inventory->buffers};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct item *item = lists[i]->count ? bsearch(&(struct item){.address = block->key}, lists[i]->items,
                                                       lists[i]->count, sizeof *item, by_address)
                                             : NULL;
-        if (item && item->serial == block->serial && (!item->name || item->name->walk == block->name->walk))
-            item->name = block->name;
+        if (item && item->serial == block->serial)
+            return item;
     }
+    return NULL;
+}
+
+void inventory_name_late(struct inventory *inventory, const struct block *block)
+{
+    struct item *item = item_for(inventory, block);
+    if (item && (!item->name || item->name->walk == block->name->walk))
+        item->name = block->name;
+}
+
+void inventory_note_garbage(struct inventory *inventory, const struct block *block)
+{
+    struct item *item = item_for(inventory, block);
+    if (item)
+        item->was_garbage = true;
 }
 
 struct site_entry {

@@ -21,6 +21,8 @@ struct item {
     const char *range;
     uint64_t serial;
     const struct tensor_name *name; /* NULL if no walk reached it */
+    uint64_t pass, stream;
+    bool was_garbage; /* the collector freed it later */
 };
 
 /* One of PyTorch's segments; neighbouring mappings of an expandable one count as one. */
@@ -28,7 +30,9 @@ struct torch_segment {
     struct item item;
     bool expandable;
     uint64_t piece_size; /* of its first mapping, or its whole size */
+    uint64_t stream, live_bytes;
     size_t first_tensor, tensor_count;
+    struct last_free last_free;
 };
 
 struct allocator_event {
@@ -67,6 +71,8 @@ struct free_space {
 void inventory_take(struct inventory *inventory, const struct blocks *blocks, const struct ledger *ledger);
 /* For a block that a walk reached only after the inventory was taken. */
 void inventory_name_late(struct inventory *inventory, const struct block *block);
+/* For one that the collector freed only then. */
+void inventory_note_garbage(struct inventory *inventory, const struct block *block);
 /* Largest first. The caller releases the list. */
 site_list inventory_sites(const struct inventory *inventory, uint64_t device);
 struct free_space inventory_free_space(const struct inventory *inventory, uint64_t device);

@@ -28,7 +28,7 @@ enum account {
 
 struct device {
     uint64_t index;
-    uint64_t accounts[ACCOUNT_COUNT], in_use;
+    uint64_t accounts[ACCOUNT_COUNT], in_use, allocations;
     struct record_device_memory sample; /* the driver's latest; `total` is 0 if there was none */
     uint64_t rest, most_rest, reported_reserved;
     struct usage_history by_time, by_step;

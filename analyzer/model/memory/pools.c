@@ -38,6 +38,16 @@ void pools_shrink(struct pool *pool, uint64_t bytes)
     pool->bytes -= MIN(pool->bytes, bytes);
 }
 
+void pools_note_passed_over(struct pool *pool, uint64_t bytes, struct site site)
+{
+    pool = pool_root(pool);
+    pool->passed_over_bytes += bytes;
+    if (bytes > pool->largest_passed_over) {
+        pool->largest_passed_over = bytes;
+        pool->passed_over_site = site;
+    }
+}
+
 NOT_INLINED void pools_join(struct pool **pool, struct pool *other)
 {
     struct pool *older = pool_root(other), *newer = *pool ? pool_root(*pool) : older;
@@ -47,6 +57,7 @@ NOT_INLINED void pools_join(struct pool **pool, struct pool *other)
     }
     if (older != newer && older->device == newer->device) {
         newer->merged_into = older;
+        pools_note_passed_over(older, newer->passed_over_bytes, newer->passed_over_site);
         older->bytes += newer->bytes;
         older->peak_bytes = MAX(older->peak_bytes, older->bytes);
     }

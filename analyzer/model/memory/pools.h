@@ -3,11 +3,15 @@
 #pragma once
 
 #include "ledger.h"
+#include "model/code/place.h"
 
 struct pool {
     struct pool *merged_into;
     uint64_t number, device;
     uint64_t bytes, peak_bytes;
+    /* See passed_over.h: what it grew by for that reason, and the largest such block. */
+    uint64_t passed_over_bytes, largest_passed_over;
+    struct site passed_over_site;
 };
 
 /* What one capture, or one warm-up of cudagraph trees, added. */
@@ -31,6 +35,7 @@ struct pool *pool_root(struct pool *pool);
 void pools_grow(struct pools *pools, struct pool **pool, uint64_t device, uint64_t device_bytes,
                 struct pool_growth growth);
 void pools_shrink(struct pool *pool, uint64_t bytes);
+void pools_note_passed_over(struct pool *pool, uint64_t bytes, struct site site);
 /* Makes `*pool` one with `other`. */
 void pools_join(struct pool **pool, struct pool *other);
 void pools_name_recording(struct pools *pools, uint64_t capture, uint64_t recording);

@@ -26,7 +26,10 @@ PRINTF(2) void put(const struct page *page, const char *markup, ...);
 
 void put_heading(const struct page *page);
 void put_findings(const struct page *page);
-void put_roles(const struct page *page);
+void put_memory(const struct page *page);
+void put_roles(const struct page *page, const struct inventory *inventory, uint64_t device);
+void put_segments(const struct page *page, const struct inventory *inventory, uint64_t device,
+                  const struct out_of_memory *failure);
 void put_ranks(const struct page *page);
 /* The data that timeline.js draws. */
 void put_timeline_data(const struct page *page);

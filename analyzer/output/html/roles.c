@@ -1,8 +1,7 @@
-/* The first charted process's tensors when most was in use, by role and by module. */
+/* Tensors at one moment, by role and by module. */
 #include "page.h"
 
 #include "analysis/roles.h"
-#include "load/second_pass.h"
 #include "support/words.h"
 
 enum { MOST_MODULES = 24 };
@@ -15,13 +14,12 @@ static void put_row(const struct page *page, const char *name, uint64_t bytes,
         put(page, "<td>%s", by_role[role] ? as_bytes(by_role[role]) : "");
 }
 
-static void put_device(const struct page *page, const struct process *process, const struct device *device)
+void put_roles(const struct page *page, const struct inventory *inventory, uint64_t device)
 {
-    struct roles roles =
-        roles_in(process_inventory(process, (struct moment){AT_POSITION, device->peak_position, 0}), device->index);
+    struct roles roles = roles_in(inventory, device);
     struct module_total rest = {0};
-    put(page, "<p>%s, device %s, when most was in use. For %s, the role is inferred from where it was allocated.</p>\n",
-        process_name(process), as_number(device->index), as_bytes(roles.inferred_bytes));
+    put(page, "<p class=\"hint\">By role and module. For %s, the role is inferred from where it was allocated.</p>\n",
+        as_bytes(roles.inferred_bytes));
     put(page, "<div class=\"scroll\"><table><thead><tr><th>module<th>in all");
     for (enum memory_role role = 0; role < MEMORY_ROLE_COUNT; role++)
         put(page, "<th>%s", memory_roles[role].name);
@@ -39,17 +37,4 @@ static void put_device(const struct page *page, const struct process *process, c
         put_row(page, "other modules", rest.bytes, rest.by_role);
     put(page, "</table></div>\n");
     RELEASE(&roles.modules);
-}
-
-void put_roles(const struct page *page)
-{
-    const struct process *process = page->charted.count ? page->charted.items[0] : NULL;
-    if (!process || !process->names.paths)
-        return;
-    put(page, "<section id=\"roles\"><h2>Memory by role</h2>\n");
-    FOR_EACH_DEVICE(device, &process->ledger) {
-        if (device->peak.allocated)
-            put_device(page, process, device);
-    }
-    put(page, "</section>\n");
 }

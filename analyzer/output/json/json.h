@@ -8,8 +8,9 @@
 struct device_view {
     const struct process *process;
     const struct device *device;
-    const struct inventory *inventory; /* NULL: the whole run */
-    const struct inventory *at_peak;   /* without one, if the interpreter gave names */
+    const struct inventory *inventory;  /* NULL: the whole run */
+    const struct inventory *at_peak;    /* without one, if it has tensors */
+    const struct inventory *at_failure; /* likewise, if the process ran out of memory on it */
 };
 
 typedef VECTOR(struct device_view) view_list;

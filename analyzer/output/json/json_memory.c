@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include "analysis/free_blocks.h"
 #include "analysis/leaks.h"
 #include "analysis/roles.h"
 #include "analysis/sharing.h"
@@ -93,6 +94,16 @@ static json_t *roles_json(const struct inventory *inventory, uint64_t device)
     return object;
 }
 
+static json_t *free_by_reason_json(const struct inventory *inventory, uint64_t device,
+                                   const struct out_of_memory *failure)
+{
+    struct free_blocks blocks = free_blocks_in(inventory, device, failure);
+    json_t *object = json_object();
+    for (enum free_reason reason = 0; reason < FREE_REASON_COUNT; reason++)
+        SET_NUMBER(object, free_reasons[reason].key, blocks.parts[reason].bytes);
+    return object;
+}
+
 static json_t *inventory_json(const struct inventory *inventory, uint64_t device)
 {
     const struct process *process = inventory->process;
@@ -119,6 +130,17 @@ static json_t *inventory_json(const struct inventory *inventory, uint64_t device
     return object;
 }
 
+static json_t *failure_json(const struct inventory *inventory, uint64_t device)
+{
+    if (!inventory)
+        return json_null();
+    json_t *object = inventory_json(inventory, device);
+    SET_NUMBER(object, "requested_bytes", inventory->process->out_of_memory.request.size);
+    SET(object, "free_by_reason", free_by_reason_json(inventory, device, &inventory->process->out_of_memory));
+    SET(object, "roles", roles_json(inventory, device));
+    return object;
+}
+
 static json_t *device_json(const struct job *job, const struct device_view *view)
 {
     const struct process *process = view->process;
@@ -133,6 +155,7 @@ static json_t *device_json(const struct job *job, const struct device_view *view
     SET(object, "fullest", usage_json(&process->ledger, &device->fullest));
     SET(object, "final", usage_json(&process->ledger, &device->final));
     SET(object, "roles", roles_json(view->inventory ?: view->at_peak, device->index));
+    SET(object, "failure", failure_json(view->at_failure, device->index));
     SET(object, "pools", pools_json(process, device));
     if (view->inventory) {
         SET(object, "at", inventory_json(view->inventory, device->index));

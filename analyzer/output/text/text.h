@@ -17,4 +17,7 @@ void print_memory(const struct job *job, const struct process *process, const st
                   bool everything);
 void print_inventory(const struct inventory *inventory, const struct device *device, bool everything);
 /* Nothing, unless the interpreter gave names. */
+/* `failure` is that of the inventory's process, if the inventory is of that moment. */
+void print_segments(const struct inventory *inventory, uint64_t device, const struct out_of_memory *failure,
+                    const char *title, bool everything);
 void print_roles(const struct inventory *inventory, uint64_t device, const char *title, bool everything);

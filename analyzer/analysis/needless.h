@@ -1,0 +1,29 @@
+/* The tensors that were alive when memory ran out, and that the job could have done without. */
+#pragma once
+
+#include "leaks.h"
+
+/* A tensor is of the first kind that fits. */
+enum needless_kind {
+    NEEDLESS_GARBAGE,
+    NEEDLESS_CHECKPOINT,
+    NEEDLESS_WORKSPACE, /* all but one stream's */
+    NEEDLESS_LEAK,      /* from step to step */
+    NEEDLESS_RESULT,    /* from batch to batch, within a step */
+    NEEDLESS_KINDS
+};
+
+struct needless_part {
+    uint64_t bytes, blocks;
+    bool has_request;           /* without these, the request would not have been made either */
+    bool is_concatenated;       /* one tensor, made anew and larger each time */
+    const struct item *example; /* of the stack that holds most */
+    bool *is_gone;              /* for each of the inventory's tensors */
+};
+
+struct needless {
+    struct needless_part parts[NEEDLESS_KINDS];
+};
+
+/* `inventory` is of the moment at which `process` ran out. */
+struct needless needless_in(const struct inventory *inventory, const struct process *process);
