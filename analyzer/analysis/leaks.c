@@ -128,12 +128,27 @@ static int by_speed(const void *a, const void *b)
     return ORDER(((const struct leak_site *)b)->bytes_per_step, ((const struct leak_site *)a)->bytes_per_step);
 }
 
+/* A library takes a workspace for each stream that it meets, and PyTorch has only so many streams. */
+static bool grows_with_streams(const struct process *process, const struct holder *holder)
+{
+    const struct line_caches *line = TABLE_FIND(
+        process->stream_caches.lines, mix(frame_of(&process->symbols, holder->stack)->own_path, holder->device));
+    uint64_t rises = 0;
+    FOR_EACH(flight, &holder->stairs.flights) {
+        rises += flight->rises;
+    }
+    return line && line->most_streams >= STREAMS_WITH_WORKSPACES && rises <= 2 * line->most_streams && holder->paths &&
+           holder->paths->best.blocks < STREAMS_WITH_WORKSPACES;
+}
+
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
 {
     if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
         return (struct rise){0};
     struct rise rise = unending_rise(process, holder);
-    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) ? rise : (struct rise){0};
+    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) && !grows_with_streams(process, holder)
+               ? rise
+               : (struct rise){0};
 }
 
 bool holder_leaks(const struct process *process, const struct holder *holder)

@@ -55,20 +55,25 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
                                                  (is_new || 2 * stack->in_collections >= stack->blocks));
 }
 
-static enum needless_kind kind_of(const struct entry *entry, const struct process *process)
+static enum needless_kind kind_of(const struct entry *entry, const struct process *process, uint64_t last_walk)
 {
     const struct item *item = entry->item;
     /* Once an exception has been caught, all that its frames held may be garbage too. */
     if (item->was_garbage && (process->names.exception.type || process->garbage.collections))
         return NEEDLESS_GARBAGE;
     if (frame_of(&process->symbols, item->stack)->routines & routines_that(ROLE_LOADS_CHECKPOINT) &&
-        (item->name ? item->name->role == TENSOR_OTHER : !process->names.walks))
+        (item->name ? item->name->role == TENSOR_OTHER && item->name->walk >= last_walk : !process->names.walks))
         return NEEDLESS_CHECKPOINT;
     if (has_size_of_workspace(item) && entry->stack->streams.count >= STREAMS_WITH_WORKSPACES)
         return NEEDLESS_WORKSPACE;
     if (entry->stack->leaks)
         return NEEDLESS_LEAK;
     return entry->stack->piles_up && (!item->name || is_plain_variable(item->name)) ? NEEDLESS_RESULT : NEEDLESS_KINDS;
+}
+
+static uint64_t length_of(const struct item *item)
+{
+    return item->name ? item->name->length + 1 : 0;
 }
 
 static void add(struct needless_part *part, uint64_t *most, const struct entry *entry, enum needless_kind kind,
@@ -80,8 +85,12 @@ static void add(struct needless_part *part, uint64_t *most, const struct entry *
     if ((entry->stack->bytes_by_kind[kind] += entry->item->size) <= *most)
         return;
     *most = entry->stack->bytes_by_kind[kind];
+    part->batches = entry->stack->passes.count;
     part->is_concatenated = entry->stack->is_concatenated;
-    if (!part->example || part->example->stack != entry->item->stack || entry->item->name)
+    part->is_named = kind == NEEDLESS_CHECKPOINT || part->is_concatenated ||
+                     2 * entry->stack->in_collections >= entry->stack->blocks;
+    if (!part->example || part->example->stack != entry->item->stack ||
+        length_of(entry->item) > length_of(part->example))
         part->example = entry->item;
 }
 
@@ -107,7 +116,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
         needless.parts[kind].is_gone = keep(entries.count + 1);
     bool has_workspace = false;
     FOR_EACH(entry, &entries) {
-        enum needless_kind kind = entry->stack ? kind_of(entry, process) : NEEDLESS_KINDS;
+        enum needless_kind kind = entry->stack ? kind_of(entry, process, inventory->walks) : NEEDLESS_KINDS;
         if (kind == NEEDLESS_WORKSPACE && !has_workspace) {
             has_workspace = true;
         } else if (kind < NEEDLESS_KINDS) {

@@ -14,9 +14,10 @@ enum needless_kind {
 };
 
 struct needless_part {
-    uint64_t bytes, blocks;
+    uint64_t bytes, blocks, batches;
     bool has_request;           /* without these, the request would not have been made either */
     bool is_concatenated;       /* one tensor, made anew and larger each time */
+    bool is_named;              /* the example's name stands for its fellows */
     const struct item *example; /* of the stack that holds most */
     bool *is_gone;              /* for each of the inventory's tensors */
 };

@@ -1,6 +1,7 @@
 #include "shortage.h"
 
 #include "load/second_pass.h"
+#include "support/saturate.h"
 #include "thresholds.h"
 
 /* What PyTorch's allocator asks of the driver for a block. An executable's size is not known. */
@@ -12,11 +13,30 @@ static uint64_t segment_size_for(const struct out_of_memory *failure)
     return MAX((size + SMALLEST_TORCH_SEGMENT - 1) / SMALLEST_TORCH_SEGMENT, 1) * SMALLEST_TORCH_SEGMENT;
 }
 
-static void find_missing(struct shortage *shortage)
+/* PyTorch's message gives its limit to two places: "2.00 GiB allowed". 0 if the job did not die of that. */
+static double limit_in(const char *message, double *rounding)
+{
+    const char *end = strstr(message ?: "", "iB allowed"), *start = end;
+    if (!end || end - message < 3)
+        return 0;
+    for (start -= 2; start > message && start[-1] != ' ';)
+        start--;
+    double unit = end[-1] == 'G' ? 1024.0 * MIB : end[-1] == 'M' ? MIB : 0;
+    *rounding = unit / 200;
+    return strtod(start, NULL) * unit;
+}
+
+static void find_missing(struct shortage *shortage, const struct usage *usage)
 {
     uint64_t needed = segment_size_for(shortage->failure);
-    shortage->least_missing = MAX(needed - MIN(needed, shortage->left), SMALLEST_TORCH_SEGMENT);
-    shortage->missing = shortage->failure->was_refused_by_driver ? shortage->least_missing : needed;
+    shortage->missing = shortage->least_missing = MAX(needed - MIN(needed, shortage->left), SMALLEST_TORCH_SEGMENT);
+    if (shortage->failure->was_refused_by_driver)
+        return;
+    double rounding = 0, limit = limit_in(shortage->inventory->process->names.exception.message, &rounding);
+    uint64_t over = saturated((double)usage->reserved + (double)needed - limit + rounding);
+    shortage->missing = MAX(MIN(over, needed), shortage->least_missing);
+    if (limit > 0)
+        shortage->least_missing = MAX(saturated((double)shortage->missing - 2 * rounding), shortage->least_missing);
 }
 
 /* Executables and communicators are needed as much as tensors are, unless they crowd all else out. */
@@ -128,7 +148,7 @@ struct shortage shortage_of(const struct job *job, const struct process *process
                                 .sharing = find_sharing(job, process, device),
                                 .capacity = device_capacity(process, device)};
     shortage.left = shortage.capacity - MIN(shortage.capacity, usage_total(usage));
-    find_missing(&shortage);
+    find_missing(&shortage, usage);
     list_spare(&shortage, usage);
     judge(&shortage, usage_total(usage) - usage->parts[PART_REST]);
     const struct needless_part *part = needless_part_of(&shortage, shortage.largest);

@@ -25,7 +25,8 @@ struct shortage {
     struct needless needless;
     struct sharing sharing;
     uint64_t capacity, left;
-    /* What had to be given back. Under a limit of PyTorch's, which a trace does not tell, it lies between the two. */
+    /* What had to be given back. Under a limit of PyTorch's, which is known roughly or not at all, it lies between the
+     * two. */
     uint64_t missing, least_missing;
     uint64_t spare[SPARE_COUNT], all_spare;
     enum spare largest;

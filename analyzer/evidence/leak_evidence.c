@@ -28,7 +28,8 @@ static enum advice_id advice_on(const struct finding *finding, const struct leak
         return leak->kind == GROWING_STREAMS ? ADVICE_destroy_streams : ADVICE_fixed_set_of_graphs;
     if (holder->account == ACCOUNT_NCCL)
         return advice_on_communicators(leak->process);
-    return is_kept_by_graph(finding)     ? ADVICE_detach_before_keeping
+    return is_kept_by_cycle(finding)     ? ADVICE_break_cycle
+           : is_kept_by_graph(finding)   ? ADVICE_detach_before_keeping
            : holds_tensors(leak, holder) ? ADVICE_copy_tensors_to_host
                                          : ADVICE_free_buffers;
 }
@@ -44,6 +45,7 @@ void add_leak_sites(struct finding *finding, const struct leak *leak)
         struct subject *growing =
             add_site(finding, GROWING, leak->process, (struct site){site->holder->stack, site->holder->context});
         growing->range = site->holder->range ?: "";
+        growing->kind = site->holder->account == ACCOUNT_NCCL ? "nccl" : "";
         SET_FIGURE(growing, PER_STEP, llround(site->bytes_per_step));
         SET_FIGURE(growing, SO_FAR, site->bytes);
         if (holds_tensors(leak, site->holder))
@@ -67,6 +69,8 @@ void say_leak_sites(struct wording *wording, const struct finding *finding)
             say(wording, label, "%s a step, %s so far, allocated at", SPELLED(site, PER_STEP), SPELLED(site, SO_FAR));
         say_site(wording, site);
         say_keeper(wording, finding, site);
+        if (is_kind(site, "nccl"))
+            say(wording, "", "these are NCCL's buffers, which last as long as their communicator");
     }
     if (FIGURE(finding, OTHER_LINES))
         say(wording, "", "... and most of it at %s; graphwatch memory --at end lists them",

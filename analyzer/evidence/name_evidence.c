@@ -4,6 +4,7 @@ TEXT_FIGURE(LENGTH, "length", COUNT);
 TEXT_FIGURE(STEP, "step", COUNT);
 TENSOR_SUBJECT(KEEPER, "keeper");
 TENSOR_SUBJECT(GRAPH_KEEPER, "graph-keeper");
+SUBJECT(GARBAGE, "was-garbage", "");
 SUBJECT(NO_KEEPER, "no-keeper", "");
 TEXT_FIGURE(REACH, "reach", COUNT);
 
@@ -63,17 +64,30 @@ static const struct path_history *growing_graph(const struct names *names)
     return largest;
 }
 
+/* A pile within one step may have been seen by one walk only. A running sum gains a node with each batch. */
+void add_deepest_graph(struct finding *finding, const struct process *process, uint64_t batches)
+{
+    const struct tensor_name *deepest = NULL;
+    for (const struct path_history *path = process->names.paths; path; path = path->hh.next)
+        if (path->latest && path->latest->graph_depth >= (deepest ? deepest->graph_depth + 1 : batches))
+            deepest = path->latest;
+    add_tensor(finding, GRAPH_KEEPER, deepest);
+}
+
 void add_keeper(struct finding *finding, const struct process *process, const struct holder *holder, uint64_t since)
 {
     const struct holding_paths *paths = holder->paths;
     if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
         return;
-    const struct path_history *graph = growing_graph(&process->names);
     if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
         paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
         add_tensor(finding, KEEPER, paths->best.name);
-    } else if (graph && !frame_of(&process->symbols, holder->stack)->in_backward) {
-        add_tensor(finding, GRAPH_KEEPER, graph->latest);
+    } else if (process->garbage.left_over.stack == holder->stack &&
+               2 * process->garbage.left_over.bytes > holder->bytes_at_last_work &&
+               paths->latest.reach != REACHED_PART) {
+        add_subject(finding, GARBAGE, "");
+    } else if (growing_graph(&process->names) && !frame_of(&process->symbols, holder->stack)->in_backward) {
+        add_tensor(finding, GRAPH_KEEPER, growing_graph(&process->names)->latest);
     } else {
         struct subject *nobody = add_subject(finding, NO_KEEPER, "");
         SET_FIGURE(nobody, REACH, paths->latest.reach);
@@ -89,6 +103,8 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
         say(wording, "",
             "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one grows");
         say(wording, "", "  %s", cite_tensor(keeper));
+    } else if (subject_after(finding, leaking, GARBAGE)) {
+        say(wording, "", "held by a reference cycle: no variable led to them, and the collector freed them at the end");
     } else if ((keeper = subject_after(finding, leaking, NO_KEEPER))) {
         say(wording, "", "no Python object was found to hold them%s",
             FIGURE(keeper, REACH) == REACHED_PART      ? ", but there were too many to search them all"
@@ -100,4 +116,9 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
 bool is_kept_by_graph(const struct finding *finding)
 {
     return has_subject(finding, GRAPH_KEEPER);
+}
+
+bool is_kept_by_cycle(const struct finding *finding)
+{
+    return has_subject(finding, GARBAGE);
 }

@@ -20,3 +20,6 @@ void add_keeper(struct finding *finding, const struct process *process, const st
 /* Of the subject that add_keeper was called after. */
 void say_keeper(struct wording *wording, const struct finding *finding, const struct subject *leaking);
 bool is_kept_by_graph(const struct finding *finding);
+bool is_kept_by_cycle(const struct finding *finding);
+/* The variable whose autograd graph is deep enough to span so many batches, if there is one. */
+void add_deepest_graph(struct finding *finding, const struct process *process, uint64_t batches);

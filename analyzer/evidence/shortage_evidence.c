@@ -125,11 +125,15 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
         RELEASE(&leak.sites);
         return;
     }
+    struct item example = *part->example;
+    example.name = part->is_named ? example.name : NULL;
     add_culprit(finding,
                 part->is_concatenated
                     ? format("%s, made anew and larger for each batch, at", as_bytes(part->bytes))
                     : format("%s in %s, most of it from", as_bytes(part->bytes), counted(part->blocks, "block")),
-                part->example);
+                &example);
+    if (kind == NEEDLESS_RESULT && !part->is_named)
+        add_deepest_graph(finding, process, part->batches);
     if (kind == NEEDLESS_GARBAGE)
         blame(finding, "cycle", ADVICE_break_cycle);
     else if (kind == NEEDLESS_CHECKPOINT)
@@ -137,7 +141,7 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
     else if (kind == NEEDLESS_WORKSPACE)
         blame(finding, "workspaces", ADVICE_fewer_workspaces);
     else
-        blame(finding, "leak", part->example->name ? ADVICE_results_to_host : ADVICE_detach_before_keeping);
+        blame(finding, "leak", is_kept_by_graph(finding) ? ADVICE_detach_before_keeping : ADVICE_results_to_host);
 }
 
 static void blame_largest(struct finding *finding, const struct shortage *shortage)
@@ -257,6 +261,7 @@ void say_cause_of_shortage(struct wording *wording, const struct finding *findin
             continue;
         say(wording, "", "%s", culprit->name);
         say_site(wording, culprit);
+        say_keeper(wording, finding, culprit);
         if (subject_after(finding, culprit, CULPRITS_TENSOR))
             say(wording, "", "held by %s", cite_tensor(subject_after(finding, culprit, CULPRITS_TENSOR)));
     }
@@ -264,12 +269,12 @@ void say_cause_of_shortage(struct wording *wording, const struct finding *findin
 
 void say_gain(struct wording *wording, const struct finding *finding)
 {
-    if (!HAS_FIGURE(finding, GAIN))
+    if (!HAS_FIGURE(finding, GAIN) || has_cause(finding, "other-process"))
         return;
-    say(wording, "gain", "%s without that%s", SPELLED(finding, GAIN),
+    say(wording, "gain", "the cure gives back %s%s", SPELLED(finding, GAIN),
         FIGURE(finding, SPARES_REQUEST)
             ? ", and the request itself would not be made"
             : format(", and %s%s is missing%s", FIGURE(finding, IS_AT_MOST) ? "at most " : "",
                      SPELLED(finding, MISSING),
-                     FIGURE(finding, IS_REPLAYED) ? "; replayed so, the request succeeds" : ""));
+                     FIGURE(finding, IS_REPLAYED) ? "; in a replay of the allocator, the request succeeds" : ""));
 }

@@ -71,6 +71,9 @@ static void note_record(struct process *process, const struct record *record)
     case TAG_thread:
         steps_switch_thread(&process->steps, record->thread.id);
         return;
+    case TAG_first_torch_stream:
+        process->first_torch_stream = record->first_torch_stream.torch_stream;
+        return;
     case TAG_property:
         if (process->properties.count == MOST_PROPERTIES)
             refuse_beyond_limit(process->trace.name, MOST_PROPERTIES, "properties");

@@ -114,7 +114,7 @@ static struct holding *add_holding(struct loader *loader, const struct record_li
                          .block = new_block(loader, record->address, record->size, record->device, record->stack),
                          .kind = record->kind,
                          .account = account_for(loader, record)};
-    holding->stream = holding->account == ACCOUNT_TORCH_SEGMENTS ? record->torch_stream : 0;
+    holding->stream = record->torch_stream ?: loader->process->first_torch_stream;
     holding->block.in_pool = record->kind == MEMORY_GRAPH;
     if (holding->account == ACCOUNT_TORCH_SEGMENTS)
         add_to_pool(loader, holding);
@@ -173,8 +173,11 @@ static void release_segment(struct loader *loader, struct segment *segment, uint
     struct holding *holding = segment->holding;
     if (holding->account == ACCOUNT_TORCH_SEGMENTS)
         note_event(loader, holding->kind == MEMORY_PHYSICAL ? EVENT_UNMAP : EVENT_SEGMENT_FREE, &segment->block, stack);
-    if (holding->first_segment == segment)
+    if (holding->first_segment == segment) {
         holding->first_segment = NULL;
+        holding->block.name = segment->block.name;
+        holding->block.serial = segment->block.serial;
+    }
     addresses_note_unmap(segment, loader_site(loader, stack));
     blocks_remove_segment(&loader->blocks, segment);
     let_go(loader, holding, frame_of(loader->symbols, stack));
@@ -235,6 +238,7 @@ static void add_allocation(struct loader *loader, const struct record_live_alloc
         wake_if_asleep(loader, holding, &block);
     struct segment *segment = blocks_add_segment(&loader->blocks, block, holding);
     segment->is_mapping = record->kind == MEMORY_MAPPING;
+    segment->block.holder = holding->block.holder;
     holding->references++;
     holding->first_segment = holding->first_segment ? holding->first_segment : segment;
     if (holding->account == ACCOUNT_TORCH_SEGMENTS)

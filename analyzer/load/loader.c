@@ -24,8 +24,10 @@ static void note_milestone(struct loader *loader)
 void take_inventory_if_past(struct loader *loader, int kind, uint64_t value)
 {
     struct inventory *inventory = loader->inventory;
-    if (inventory && !inventory->taken && (int)loader->moment.kind == kind && value > loader->moment.value)
+    if (inventory && !inventory->taken && (int)loader->moment.kind == kind && value > loader->moment.value) {
         inventory_take(inventory, &loader->blocks, &loader->process->ledger);
+        inventory->walks = loader->process->names.walks;
+    }
 }
 
 static NOT_INLINED void end_step(struct loader *loader, uint64_t step, uint32_t loop)

@@ -43,12 +43,12 @@ static void word(const struct finding *finding, struct wording *wording)
 {
     const struct subject *heap = subject_of(finding, HEAP);
     wording->headline =
-        format("up to %s of tensors wait for Python's garbage collector, which only a reference cycle needs",
-               SPELLED(finding, GARBAGE));
+        format("up to %s of tensors are freed only when Python's garbage collector runs", SPELLED(finding, GARBAGE));
     say(wording, "in", "%s: %s on device %s; the peak of all tensors is %s", who(finding),
         COUNTED(finding, COLLECTIONS, "collection"), SPELLED(finding, DEVICE), SPELLED(finding, PEAK));
     say(wording, "freed", "%s in %s at once, allocated at", SPELLED(heap, BYTES), COUNTED(heap, BLOCKS, "block"));
     say_site(wording, heap);
+    say(wording, "cause", "a reference cycle keeps them after their last use");
 }
 
 const struct rule_code reference_cycle_rule = {

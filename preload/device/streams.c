@@ -26,10 +26,13 @@ void on_stream_destroy(cu_handle stream)
     EMIT_ALONE(stream_destroy, .stream = (uintptr_t)stream);
 }
 
-void torch_streams_are_ready(void)
+void torch_streams_are_ready(unsigned device)
 {
-    if (library_is_loaded(LIBRARY_C10_CUDA))
-        __atomic_store_n(&current_stream, find_real(LIBRARY_C10_CUDA, CURRENT_STREAM, NULL), __ATOMIC_RELEASE);
+    if (!library_is_loaded(LIBRARY_C10_CUDA))
+        return;
+    __atomic_store_n(&current_stream, find_real(LIBRARY_C10_CUDA, CURRENT_STREAM, NULL), __ATOMIC_RELEASE);
+    uint64_t stream = torch_stream_on(device);
+    EMIT_ALONE(first_torch_stream, .torch_stream = stream);
 }
 
 uint64_t torch_stream_on(unsigned device)

@@ -7,6 +7,6 @@ void on_stream_create(cu_handle stream);
 void on_stream_destroy(cu_handle stream);
 
 /* Once PyTorch has allocated a tensor. To ask it earlier would have it set its streams up. */
-void torch_streams_are_ready(void);
+void torch_streams_are_ready(unsigned device);
 /* PyTorch's number for the thread's current stream, plus one; or 0. */
 uint64_t torch_stream_on(unsigned device);

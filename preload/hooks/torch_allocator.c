@@ -34,12 +34,12 @@ static bool wanted(struct torch_device device)
            recorder_ready();
 }
 
-static RARE void describe_once(const void *real)
+static RARE void describe_once(const void *real, unsigned device)
 {
     if (__atomic_exchange_n(&is_described, true, __ATOMIC_RELAXED))
         return;
     describe_torch(real);
-    torch_streams_are_ready();
+    torch_streams_are_ready(device);
 }
 
 HOT CALLEES_INLINED void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
@@ -50,7 +50,7 @@ HOT CALLEES_INLINED void report_memory_usage(void *address, int64_t size, size_t
     __typeof__(report_memory_usage) *real = original(&cache, REPORT_MEMORY_USAGE, __builtin_return_address(0));
     if (size && wanted(device)) {
         if (UNLIKELY(!__atomic_load_n(&is_described, __ATOMIC_RELAXED)))
-            describe_once((const void *)real);
+            describe_once((const void *)real, device.index);
         on_tensor(address, size, allocated, reserved, device.index);
     }
     *error = kept_error;

@@ -5,10 +5,11 @@
 #include "trace/recorder.h"
 #include "trace/writer.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* The thread that is collecting, until it frees a tensor. Most collections free none, and leave no record. */
-static const char *collecting HOT_DATA;
+static pthread_t collecting HOT_DATA;
 static bool is_recorded;
 
 static py_object *on_collection(py_object *self, py_object *arguments)
@@ -17,7 +18,7 @@ static py_object *on_collection(py_object *self, py_object *arguments)
     int kept_error = errno;
     bool starts =
         AT(ssize_t, arguments, PY_LENGTH) && !strcmp(py_text(py.PyTuple_GetItem(arguments, 0)) ?: "", "start");
-    __atomic_store_n(&collecting, starts ? python_this_thread() : NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&collecting, starts ? pthread_self() : 0, __ATOMIC_RELAXED);
     if (is_recorded)
         EMIT_ALONE(collection, .is_under_way = false);
     is_recorded = false;
@@ -40,9 +41,9 @@ void collector_listen(void)
 
 static RARE void record_if_collecting(void)
 {
-    if (python_this_thread() != __atomic_load_n(&collecting, __ATOMIC_RELAXED))
+    if (pthread_self() != __atomic_load_n(&collecting, __ATOMIC_RELAXED))
         return;
-    __atomic_store_n(&collecting, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&collecting, 0, __ATOMIC_RELAXED);
     is_recorded = true;
     EMIT_ALONE(collection, .is_under_way = true);
 }

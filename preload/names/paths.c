@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A dict or a tuple with more items than this is a collection, and not a record. */
+/* A dict or a tuple with more items than this is a collection, and not a record. So is a dict of ids. */
 enum { LARGEST_RECORD = 16, DEEPEST = 64, DICT_OFFSET = 288, HAS_MANAGED_DICT = 1 << 4 };
 
 /* PyMemberDef */
@@ -110,7 +110,8 @@ static void label(struct paths *paths, struct path *path, const struct search *s
         snprintf(path->label, sizeof path->label, ".<closure>.%s", key ?: "*");
     else if (node->edge == EDGE_GRADIENT)
         label_attribute(path, "grad");
-    else if (node->edge == EDGE_KEY && key && py.PyDict_Size(holder->object) <= LARGEST_RECORD && may_record_key(key))
+    else if (node->edge == EDGE_KEY && key && py.PyDict_Size(holder->object) <= LARGEST_RECORD && may_record_key(key) &&
+             !strpbrk(key, "0123456789"))
         snprintf(path->label, sizeof path->label, "['%s']", key);
     else if (node->edge == EDGE_INDEX &&
              (node->kind == OBJECT_MODULE || (py_is(holder->object, IS_TUPLE) && holder->references <= LARGEST_RECORD)))

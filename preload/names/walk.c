@@ -13,7 +13,7 @@
 
 /* Since the start of the walk. Writing then takes less than is left of 20 ms. */
 enum { NAMING_ENDS_US = 14000, WRITING_ENDS_US = 17000, TENSORS_PER_LOOK_AT_CLOCK = 64 };
-enum { LONGEST_MESSAGE = 200, EXCEPTION_ARGUMENTS = 24 };
+enum { LONGEST_MESSAGE = 260, EXCEPTION_ARGUMENTS = 24 };
 
 static py_object *last_traceback(void)
 {

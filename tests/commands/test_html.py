@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, graphwatch, source_of
+from harness import BUILD, PROGRAMS, ROOT, graphwatch, python, record, source_of
 from ranks_harness import IMPATIENT, Ranks
 from shim_harness import run
 from stored import stored_trace
@@ -123,8 +123,21 @@ def test_a_holder_and_an_exception_stay_text(report, tmp_path):
     job = run(tmp_path / "job", sys.executable, source_of("python_names.py"), PROGRAMS, "leaking", MARKUP, status=1)
     page = report(job.traces)
     assert all(words in page.text_content("#findings") for words in (f"holder.{MARKUP}[*]", f"ValueError: {MARKUP}"))
-    assert "all tensors" in page.text_content("#roles")
+    assert "all tensors" in page.text_content(".memory")
     assert page.title() == "graphwatch: fail" and page.locator("img").count() == 0
+
+
+@pytest.mark.standin
+def test_the_failure_is_drawn_with_what_pins_each_segment(report, tmp_path):
+    job = record(tmp_path / "job", python("shortages.py", "two_parts"), {"SIM_MEMORY_MIB": "2048"}, status=1)
+    failure, peak = report(job.traces).locator(".memory").all()
+    assert "request for 1.5 GiB failed" in failure.inner_text() and "most in use" in peak.inner_text()
+    pool, pinned = failure.locator(".segment").all()[:2]
+    assert "pooled" in pool.get_attribute("class") and "pinned by 12.0 MiB" in failure.inner_text()
+    assert pinned.bounding_box()["width"] / pool.bounding_box()["width"] == pytest.approx(6 / 7, abs=0.01)
+    assert pinned.locator(".used").bounding_box()["width"] / pinned.bounding_box()["width"] == pytest.approx(
+        0.02, abs=0.005
+    )
 
 
 def test_faults_and_collectives_are_marked(report, tmp_path):

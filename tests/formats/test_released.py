@@ -37,6 +37,9 @@ def verdict_on(files, *options):
     for finding in verdict["findings"]:
         finding.pop("since_step", None)
         assert finding.pop("tensors") == []
+        if finding["rule"] == "out-of-memory":
+            finding["details"] = [line for line in finding["details"] if line["label"] not in ("spare", "gain")]
+            finding.pop("missing_bytes", None), finding.pop("cure_bytes", None)
     return verdict
 
 

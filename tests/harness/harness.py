@@ -19,7 +19,7 @@ ON_GPU = os.environ.get("GRAPHWATCH_TEST_GPU") == "1"
 SANITIZED = BUILD / ("graphwatch" if ON_GPU else "sanitized/graphwatch")
 DEVICE = [] if ON_GPU else [ROOT / "scripts" / "simulate"]
 TIMEOUT = 600
-READ_AFTER_IMPORT = {"FAKE_WORLD_SIZE", "SIM_LAG", "GRAPHWATCH_MAX_SIZE", "GRAPHWATCH_NAMES"}
+READ_AFTER_IMPORT = {"FAKE_WORLD_SIZE", "SIM_LAG", "GRAPHWATCH_MAX_SIZE", "GRAPHWATCH_NAMES", "SIM_MEMORY_MIB"}
 
 
 def graphwatch(*arguments, **options):

@@ -22,10 +22,14 @@ def dies(run, cause, *names, **more):
     return eager(run, FAIL, OOM, cause, list(names), job_status=1, **more)
 
 
+def keeping(what, *expected, **more):
+    return Case(f"leaks keeps_{what}", *expected, options=["--ignore", "unbounded-rerecord"], hint=HINTS[0], **more)
+
+
 CASES = {
     "leak": leak("leak.py", "@predictions", "1.0 MiB a step", "detach().cpu()", steps=200),
     "leak-expandable": leak("leak.py", "@predictions", "1.0 MiB a step", env=EXPANDABLE),
-    "leak-stream-ordered": leak("leak.py", "@predictions", "1.0 MiB a step", env=ASYNC),
+    "leak-stream-ordered": leak("leak.py", "@predictions", "1.0 MiB a step", "held by history[*]", env=ASYNC),
     "leak-fixed": eager("leak.py --fixed", steps=200),
     "kept-graph": leak(f"{HABITS} kept_graph", "@activations", steps=60),
     "kept-graph-fixed": eager(f"{HABITS} kept_graph --fixed"),
@@ -61,6 +65,9 @@ CASES = {
     "c-leak": leak("leaks plain", "@result", "2.0 MiB a step", "free these buffers", steps=50),
     "c-leak-fixed": eager("leaks plain_fixed", steps=50),
     "c-stream-ordered": leak("leaks stream_ordered", "@ordered", "1.0 MiB a step"),
+    "c-streams": keeping("streams", PASS, GROWTH, "streams", ["@stream", "destroy it"]),
+    "c-pinned": keeping("pinned", FAIL, GROWTH, "pinned", ["@staging", "1.0 MiB a step", "free these buffers"]),
+    "c-keeps-nothing": keeping("nothing"),
     "c-start-up-only": eager("leaks start_up_only"),
 }
 
@@ -69,7 +76,12 @@ FILLING_CASES = {
     "c-asks-too-much": eager("leaks asks_too_much", names=["@greedy", "note[out-of-memory]"]),
     "c-until-full": dies("leaks until_full", "leak", "@hoard", "1.0 GiB a step"),
     "c-other-process": dies("leaks needs_a_gigabyte", "other-process", "share", env={"SIM_OTHER_MIB": "81000"}),
-    "c-executables": dies("leaks endless_executables", "demand", "full:  executables", env={"SIM_MEMORY_MIB": "340"}),
+    "c-executables": dies(
+        "leaks endless_executables", "executables", "full:  executables", env={"SIM_MEMORY_MIB": "340"}
+    ),
+    "c-kept-executables": keeping(
+        "executables", FAIL, GROWTH, "executables", ["@executable", "delete each graph"], env={"SIM_MEMORY_MIB": "2048"}
+    ),
     "emptied-cache": eager(f"{HABITS} emptied_cache", names=["the allocator recovered"]),
 }
 

@@ -111,7 +111,7 @@ def test_the_exception_that_ended_the_program(interpreter, tmp_path):
         ("loss is tensor(2.5, device='cuda:0')", "loss is ***"),
         ("bad key hunter2HUNTER2hunter2", "bad key ***"),
         ("first line\nhunter2", "first line"),
-        ("x " * 500, "x " * 98 + "..."),
+        ("x " * 500, "x " * 128 + "..."),
     ],
     ids=["setting", "url", "values", "token", "lines", "long"],
 )

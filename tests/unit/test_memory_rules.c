@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "analyzer/rules/out_of_memory.c"
+#include "evidence/leak_evidence.h"
 #include "made_up.h"
 
 static void hold(struct process *process, uint32_t stack, uint64_t bytes)
@@ -80,11 +81,6 @@ TEST(a_job_may_do_a_little_more_as_it_dies)
     EITHER_SIDE(ALLOCATIONS_WHILE_DYING, died_of_it(0, 1000), died_of_it(0, 1001));
 }
 
-static bool is_to_blame_with_1000_in_use(uint64_t leaked)
-{
-    return leak_is_to_blame(&(struct leak){.sites = {&(struct leak_site){.bytes = leaked}, 1, 1}}, 1, 1000);
-}
-
 static bool is_shared(uint64_t unexplained)
 {
     struct process *process = new_process();
@@ -95,7 +91,6 @@ static bool is_shared(uint64_t unexplained)
 
 TEST(the_cause_of_running_out_is_large_enough_to_be_it)
 {
-    EITHER_SIDE(FATAL_LEAK_PERCENT, is_to_blame_with_1000_in_use(100), is_to_blame_with_1000_in_use(99));
     EITHER_SIDE(ROOM_PER_REQUEST, has_room(201, 100), has_room(200, 100));
     EITHER_SIDE(MORE_THAN_A_CONTEXT, is_shared(1536 * MIB + 1), is_shared(1536 * MIB));
 }

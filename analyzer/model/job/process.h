@@ -83,7 +83,7 @@ struct process {
     bool is_shutting_down;    /* its last work was in a server's routine for that, or its parent ended it */
     const char *loss;         /* the first thing that the shim could not record */
     const char *failed_call;  /* the last one */
-    uint64_t failed_result;
+    uint64_t failed_result, first_torch_stream;
     number_list kernel_names; /* of those that ran, in graphs or not */
 
     /* From the second pass */

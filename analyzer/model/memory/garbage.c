@@ -39,13 +39,17 @@ void garbage_end_collection(struct garbage *garbage, bool counts)
     HASH_CLEAR(hh, garbage->heaps);
     for (struct garbage_heap *next; heap; heap = next) {
         next = heap->hh.next;
-        if (counts && has_waited(heap)) {
+        if (has_waited(heap)) {
             bytes += heap->bytes;
             largest = heap->bytes > largest.bytes ? *heap : largest;
         }
         free(heap);
     }
     garbage->collecting_thread = 0;
+    if (!counts) {
+        garbage->left_over = largest.bytes > garbage->left_over.bytes ? largest : garbage->left_over;
+        return;
+    }
     garbage->collections += bytes > 0;
     if (bytes > garbage->most_bytes) {
         garbage->most_bytes = bytes;

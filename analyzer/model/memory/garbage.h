@@ -17,6 +17,7 @@ struct garbage {
     /* Of the collections that found tensors of several steps waiting: how many, and the one that freed most. */
     uint64_t collections, most_bytes;
     struct garbage_heap largest_heap;
+    struct garbage_heap left_over; /* the largest that was found only as the program cleaned up */
 };
 
 /* What a walk saw in a list or a model was in use then, and may have died only just before the collection. */

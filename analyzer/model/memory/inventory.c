@@ -114,7 +114,8 @@ static struct item *item_for(struct inventory *inventory, const struct block *bl
 void inventory_name_late(struct inventory *inventory, const struct block *block)
 {
     struct item *item = item_for(inventory, block);
-    if (item && (!item->name || item->name->walk == block->name->walk))
+    if (item && (!item->name || item->name->walk == block->name->walk ||
+                 (item->name->walk <= inventory->walks && block->name->role <= item->name->role)))
         item->name = block->name;
 }
 

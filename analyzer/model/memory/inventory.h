@@ -45,6 +45,7 @@ typedef VECTOR(struct item) item_list;
 
 struct inventory {
     bool taken;
+    uint64_t walks; /* before the moment */
     /* As read for this inventory: their stacks and names are the ones to use. */
     const struct process *process;
     const struct symbols *symbols;
@@ -69,7 +70,7 @@ struct free_space {
 };
 
 void inventory_take(struct inventory *inventory, const struct blocks *blocks, const struct ledger *ledger);
-/* For a block that a walk reached only after the inventory was taken. */
+/* The first walk that reaches a block after the inventory was taken gives it its name. */
 void inventory_name_late(struct inventory *inventory, const struct block *block);
 /* For one that the collector freed only then. */
 void inventory_note_garbage(struct inventory *inventory, const struct block *block);

@@ -75,6 +75,45 @@ static void endless_executables(void)
     exit(1);
 }
 
+/* Each step has a stream, a pinned buffer and an executable of its own, and gives back all but `kept`. */
+static void steps_keeping(char kept)
+{
+    CUgraph graph = capture_store(fixture.buffer);
+    for (int step = 0; step < (kept == 'e' ? 200 : 4) * STEPS; step++) {
+        CUstream stream;
+        CUgraphExec executable;
+        void *staging;
+        REQUIRE(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));    /* @stream */
+        REQUIRE(cuMemAllocHost(&staging, MIB));                      /* @staging */
+        REQUIRE(cuGraphInstantiateWithFlags(&executable, graph, 0)); /* @executable */
+        REQUIRE(cuGraphLaunch(executable, stream));
+        REQUIRE(cuStreamSynchronize(stream));
+        REQUIRE(kept == 'e' ? 0 : cuGraphExecDestroy(executable));
+        REQUIRE(kept == 'p' ? 0 : cuMemFreeHost(staging));
+        REQUIRE(kept == 's' ? 0 : cuStreamDestroy(stream));
+    }
+}
+
+static void keeps_streams(void)
+{
+    steps_keeping('s');
+}
+
+static void keeps_pinned(void)
+{
+    steps_keeping('p');
+}
+
+static void keeps_executables(void)
+{
+    steps_keeping('e');
+}
+
+static void keeps_nothing(void)
+{
+    steps_keeping(0);
+}
+
 static void needs_a_gigabyte(void)
 {
     CUdeviceptr buffer;
@@ -84,8 +123,9 @@ static void needs_a_gigabyte(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(plain),      SCENARIO(plain_fixed),   SCENARIO(stream_ordered),   SCENARIO(start_up_only),
-        SCENARIO(until_full), SCENARIO(asks_too_much), SCENARIO(needs_a_gigabyte), SCENARIO(endless_executables),
+        SCENARIO(plain),         SCENARIO(plain_fixed),   SCENARIO(stream_ordered),    SCENARIO(start_up_only),
+        SCENARIO(until_full),    SCENARIO(asks_too_much), SCENARIO(needs_a_gigabyte),  SCENARIO(endless_executables),
+        SCENARIO(keeps_streams), SCENARIO(keeps_pinned),  SCENARIO(keeps_executables), SCENARIO(keeps_nothing),
     };
     (void)count;
     set_up();

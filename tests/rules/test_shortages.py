@@ -1,0 +1,116 @@
+"""Each cause of running out of memory or wasting it, each of its cures, and programs that only look like it."""
+
+import json
+
+import pytest
+from cases import FAIL, INCONCLUSIVE, PASS, Case, names_of, verify
+from harness import graphwatch, python, record
+
+pytestmark = pytest.mark.standin
+
+OOM, GROWTH = "out-of-memory", "memory-growth"
+SMALL_CARD = {"SIM_MEMORY_MIB": "2048"}
+ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+LARGE_WORKSPACES = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
+PAIR = {"ranks": 2}
+
+
+def case(run, *expected, env=None, **more):
+    return Case(f"shortages.py {run}", *expected, env=SMALL_CARD | (env or {}), options=["--allow-no-graphs"], **more)
+
+
+def dies(run, cause, *names, **more):
+    return case(run, FAIL, OOM, cause, list(names), job_status=1, **more)
+
+
+def cured(run, *cures, **more):
+    """The job must finish, and pass."""
+    return {f"{run}-{cure}": case(f"{run} {cure}", **more) for cure in cures}
+
+
+CASES = {
+    "buckets": dies("buckets", "pool-per-graph", "@scratch", "graph_pool_handle", "gives back 1.6 GiB"),
+    **cured("buckets", "share"),
+    "validation": dies("validation", "pool-per-graph", "gives back 1000 MiB"),
+    **cured("validation", "share"),
+    "idle_pool": dies("idle_pool", "idle-pool", "@scratch", "graph.pool()"),
+    **cured("idle_pool", "capture", "delete"),
+    "compiled_pool": dies("compiled_pool", "idle-pool", "torch.compile"),
+    **cured("compiled_pool", "compile", "no-graphs"),
+    "prefetch": dies("prefetch", "record-stream", "@shard"),
+    "prefetch-expandable": dies("prefetch", "record-stream", "@shard", env=EXPANDABLE),
+    "prefetch-with-room": case("prefetch", PASS, "pool-growth", "excess", ["@shard"], env={"SIM_MEMORY_MIB": "8192"}),
+    **cured("prefetch", "join", "setting"),
+    "forked_capture": case("forked_capture"),
+    "late_free": dies("late_free", "freed-in-capture", "@cleared"),
+    "late_free-expandable": dies("late_free", "freed-in-capture", "@cleared", env=EXPANDABLE),
+    **cured("late_free", "before"),
+    "bare_capture": dies("bare_capture", "cached", "during a capture", "empty_cache"),
+    **cured("bare_capture", "empty"),
+    "library": dies("library", "cached", "@cached", "requests of its own"),
+    **cured("library", "empty"),
+    "own_pool": dies("own_pool", "cached", "@pooled", "MemPool"),
+    **cured("own_pool", "delete", "setting"),
+    "pinned_down": dies("pinned_down", "pinned-segment", "@statistic", "statistics[*]", "@batch"),
+    **cured("pinned_down", "expandable", "empty"),
+    "other_stream": dies("other_stream", "other-stream", "@staging"),
+    **cured("other_stream", "one", "expandable"),
+    "scattered_pages": dies("scattered_pages", "fragmentation", "tensors that last"),
+    **cured("scattered_pages", "first"),
+    "workspaces": dies("workspaces", "workspaces", "@product", env=LARGE_WORKSPACES),
+    **cured("workspaces", "fewer", env=LARGE_WORKSPACES),
+    **cured("workspaces", "smaller", env={"CUBLAS_WORKSPACE_CONFIG": ":16:8"}),
+    "checkpoint": dies("checkpoint", "checkpoint", "@loaded", "held by state[", "map_location", "request succeeds"),
+    "checkpoint-stream-ordered": dies("checkpoint", "checkpoint", "@loaded", env=ASYNC),
+    **cured("checkpoint", "host"),
+    "assigned_checkpoint": dies("assigned_checkpoint", "demand", "parameters 512 MiB"),
+    "predictions": dies("predictions", "leak", "@evaluated", "results['logits'][*]"),
+    "summed_loss": dies("summed_loss", "leak", "@evaluated", "tensor.item()", "autograd graph"),
+    "joined": dies("joined", "leak", "@joined", "anew and larger"),
+    **cured("predictions", "host") | cured("summed_loss", "item") | cured("joined", "less"),
+    "layer_by_layer": dies("layer_by_layer", "demand", "activations"),
+    "garbage": dies("garbage", "cycle", "@attempt"),
+    "garbage-stream-ordered": dies("garbage", "cycle", "@attempt", env=ASYNC),
+    **cured("garbage", "break", "drop", "collect"),
+    "never_collected": case("never_collected", FAIL, GROWTH, None, ["@attempt", "reference cycle", "break that"]),
+    "some_garbage": case("some_garbage", PASS, "reference-cycle", None, ["@attempt"]),
+    **cured("some_garbage", "break"),
+    "trials": case("trials"),
+    "two_parts": dies("two_parts", "several", "700 MiB idle in graph pools", "588 MiB in segments that small"),
+    "unknown_limit": dies("unknown_limit", "unknown", "cause not found"),
+    "too_much": dies("too_much", "demand", "optimizer state", "could be spared"),
+    "dies_otherwise": case("dies_otherwise", INCONCLUSIVE, names=["KeyError", f"note[{OOM}]"], job_status=1),
+    "streams": case("streams", PASS, "stranded-cache", None, ["@packed", "32 streams"]),
+    **cured("streams", "one"),
+    "side_by_side": case("side_by_side"),
+    "pinned": case("pinned", FAIL, GROWTH, "pinned", ["@pinned", "4.0 MiB a step", "pageable"]),
+    **cured("pinned", "pageable"),
+    "groups": case("groups", FAIL, GROWTH, None, ["@communicator", "destroy_process_group", "NCCL's"], **PAIR),
+    **cured("groups", "destroy", **PAIR),
+    "early_context": case("early_context", PASS, "stray-context", None, ["@early", "rank 1", "set_device"], **PAIR),
+    **cured("early_context", "first", **PAIR),
+    "both_devices": case("both_devices", **PAIR),
+}
+
+
+@pytest.mark.parametrize("name", names_of(CASES))
+def test_case(name, tmp_path):
+    verify(CASES[name], tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, EXPANDABLE], ids=["native", "expandable"])
+def test_every_byte_is_accounted_for_at_the_failure(settings, tmp_path):
+    job = record(
+        tmp_path, python("shortages.py", "two_parts" if not settings else "too_much"), SMALL_CARD | settings, 1
+    )
+    (process,) = json.loads(graphwatch("memory", "--json", job.traces).stdout)["processes"]
+    failure = process["devices"][0]["failure"]
+    (*_, totals), (*_, driver) = (
+        [entry for entry in job.records(name) if entry["time"] <= failure["time_microseconds"]]
+        for name in ("tensor_totals", "device_memory")
+    )
+    assert failure["roles"]["bytes"] + sum(failure["free_by_reason"].values()) == totals["reserved"]
+    assert failure["used_bytes"] == driver["used"]
+    assert "segments, when memory ran out" in graphwatch("memory", job.traces).stdout
