@@ -79,7 +79,8 @@ def click_middle_mark(page, row):
 def test_the_fsdp_loop(report, tmp_path):
     trace = stored_trace("fsdp-losses", tmp_path)
     page = report(trace)
-    assert page.locator("section h2").all_inner_texts() == ["Findings", "Timeline", "Ranks"]
+    memory = "Memory of rank 0, device 0, with most in use"
+    assert page.locator("section h2").all_inner_texts() == ["Findings", "Timeline", memory, "Ranks"]
     findings = page.inner_text("#findings")
     (finding,) = json.loads(graphwatch("check", "--json", trace).stdout)["findings"]
     assert finding["message"] in findings and all(line["text"].strip() in findings for line in finding["details"])

@@ -45,6 +45,8 @@ $(BUILD)/tidy/tests/programs/%: TIDY_FLAGS = $(PROGRAM_INCLUDE)
 $(BUILD)/tidy/scripts/%: TIDY_FLAGS = $(PROGRAM_INCLUDE)
 $(BUILD)/tidy/tests/unit/%: TIDY_FLAGS = $(UNIT_FLAGS)
 $(BUILD)/tidy/tests/unit/%: TIDY_OPTIONS = --checks=-bugprone-suspicious-include
+# Its handlers print what they see, of signals that it raises itself.
+$(BUILD)/tidy/tests/programs/probes/signals.c.passed: TIDY_OPTIONS = --checks=-bugprone-signal-handler
 $(BUILD)/tidy/%.passed: % .clang-tidy tests/make/lint.mk
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.passed=.d) $<

@@ -72,7 +72,7 @@ struct quarters {
     uint64_t floors[4];
     double steps;
 };
-struct quarters growth_quarters(const struct growth *growth, const struct holder *sum);
+struct quarters growth_quarters(const struct growth *growth, const struct holder *holder);
 /* The rise of a sum's floor per step, from the window of one step to that of another; 0 if it is the same window. */
 double growth_between(const struct growth *growth, const struct holder *sum, uint64_t from, uint64_t to);
 /* Over the second half of the run. */

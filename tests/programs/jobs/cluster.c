@@ -254,7 +254,8 @@ static void launch_named(const char *name)
     CUfunction kernel;
     snprintf(text, sizeof text, ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry %s()\n{\n  ret;\n}\n",
              name);
-    REQUIRE(cuModuleLoadData(&module, text) || cuModuleGetFunction(&kernel, module, name));
+    REQUIRE(cuModuleLoadData(&module, text));
+    REQUIRE(cuModuleGetFunction(&kernel, module, name));
     REQUIRE(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, fixture.stream, NULL, NULL));
 }
 

@@ -11,8 +11,10 @@ static void turn_to_second(void)
     set_up();
     first = fixture.context;
     REQUIRE(cuDevicePrimaryCtxRetain(&second, 1) || cuCtxSetCurrent(second));
-    REQUIRE(cuStreamCreate(&fixture.stream, CU_STREAM_NON_BLOCKING) || cuModuleLoadData(&module, kernels_ptx));
-    REQUIRE(cuModuleGetFunction(&fixture.store, module, "store") || cuMemAlloc(&target, 64 * (size_t)MIB));
+    REQUIRE(cuStreamCreate(&fixture.stream, CU_STREAM_NON_BLOCKING));
+    REQUIRE(cuModuleLoadData(&module, kernels_ptx));
+    REQUIRE(cuModuleGetFunction(&fixture.store, module, "store"));
+    REQUIRE(cuMemAlloc(&target, 64 * (size_t)MIB));
     fixture.buffer = target;
 }
 

@@ -47,7 +47,8 @@ static void add_node(void)
 static void recapture(void)
 {
     CUdeviceptr first, second;
-    REQUIRE(cuMemAlloc(&first, MIB) || cuMemAlloc(&second, MIB));
+    REQUIRE(cuMemAlloc(&first, MIB));
+    REQUIRE(cuMemAlloc(&second, MIB));
     CUgraph graph = capture_store(first);
     REQUIRE(NEWER(cuStreamBeginRecaptureToGraph, CUstream, int, CUgraph, void *, void *)(fixture.stream, 0, graph, NULL,
                                                                                          NULL));
