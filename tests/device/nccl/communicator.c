@@ -74,9 +74,10 @@ ncclResult_t communicator_new(ncclComm_t *handle, uint64_t identity, int size, i
         return ncclUnhandledCudaError;
     CUDA_TRY(cuCtxGetCurrent, &communicator.context);
     TRY(on_own_terms(&communicator, acquire_resources, NULL));
-    *handle = duplicate(&communicator, sizeof communicator);
+    ncclComm_t made = duplicate(&communicator, sizeof communicator);
     if (size > 1 && !setting("SIM_NCCL_ALONE", 0))
-        (*handle)->hall = hall_enter(identity, size, rank, &(*handle)->aborted);
+        made->hall = hall_enter(identity, size, rank, &made->aborted);
+    __atomic_store_n(handle, made, __ATOMIC_RELEASE); /* another thread may be waiting to use it */
     return ncclSuccess;
 }
 
