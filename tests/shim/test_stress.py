@@ -129,13 +129,12 @@ def test_each_allocation_of_the_shim_fails_in_turn(tmp_path, settings):
 @pytest.mark.slow
 def test_sigkill_at_a_thousand_random_moments(tmp_path):
     moments, traces, progress = random.Random(0), tmp_path / "traces", tmp_path / "progress"
-    sizes = []
-    for _ in range(1000):
-        nanoseconds = 1 + int(20e6 * moments.random() ** 3)  # start-up is short, and has the most to go wrong
+
+    def size_when_killed_after(nanoseconds):
         scenarios = ("be_killed_at_the_set_time", "work", "work_for_ever")
         job = run(traces, "stress", *scenarios, status=-signal.SIGKILL, KILL_NS=nanoseconds, PROGRESS_FILE=progress)
         recordings, launches, tensor_events = struct.unpack("3Q", progress.read_bytes())
-        sizes.append(sum(file.stat().st_size for file in job.files))
+        size = sum(file.stat().st_size for file in job.files)
         if recordings:
             process = read_back(traces, INCONCLUSIVE)
             assert process["recordings"] == 1
@@ -144,7 +143,16 @@ def test_sigkill_at_a_thousand_random_moments(tmp_path):
         elif job.files:
             assert graphwatch("check", traces).returncode in (UNREADABLE, INCONCLUSIVE), nanoseconds
         shutil.rmtree(traces, ignore_errors=True)
-    assert {0, CHUNK, 2 * CHUNK} <= set(sizes)
+        return size
+
+    # The moments must reach past the first chunk, however long this machine takes to fill it.
+    latest = 5_000_000
+    while size_when_killed_after(latest) < 2 * CHUNK:
+        latest += latest // 2
+        assert latest < 2e9
+    # Start-up is short, and has the most to go wrong.
+    sizes = {size_when_killed_after(1 + int(1.5 * latest * moments.random() ** 4)) for _ in range(1000)}
+    assert {0, CHUNK, 2 * CHUNK} <= sizes
 
 
 def test_threads_that_record_side_by_side(tmp_path):
