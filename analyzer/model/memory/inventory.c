@@ -16,7 +16,7 @@ static struct item item_of(const struct block *block, enum part part, struct poo
                          block->stack,
                          block->context,
                          pool ? PART_GRAPH_POOLS : part,
-                         pool ? pool_root(pool) : NULL,
+                         .pool = pool ? pool_root(pool) : NULL,
                          block->range,
                          block->serial,
                          block->name,

@@ -17,12 +17,12 @@ struct item {
     uint64_t address, size, device, step;
     uint32_t stack, context;
     enum part part;
+    bool was_garbage; /* the collector freed it later */
     const struct pool *pool;
     const char *range;
     uint64_t serial;
     const struct tensor_name *name; /* NULL if no walk reached it */
     uint64_t pass, stream;
-    bool was_garbage; /* the collector freed it later */
 };
 
 /* One of PyTorch's segments; neighbouring mappings of an expandable one count as one. */

@@ -8,12 +8,12 @@ static void put_moment(const struct page *page, const struct inventory *inventor
 {
     if (!inventory || (!inventory->segments.count && !inventory->process->names.paths))
         return;
-    const struct out_of_memory *failure = is_failure ? &inventory->process->out_of_memory : NULL;
+    const struct out_of_memory *failure = &inventory->process->out_of_memory;
     put(page, "<section class=\"memory\"><h2>Memory of %s, device %s, %s</h2>\n", process_name(inventory->process),
         as_number(device),
-        failure ? format("when a request for %s failed", as_bytes(failure->request.size)) : "with most in use");
+        is_failure ? format("when a request for %s failed", as_bytes(failure->request.size)) : "with most in use");
     if (inventory->segments.count)
-        put_segments(page, inventory, device, failure);
+        put_segments(page, inventory, device, is_failure ? failure : NULL);
     if (inventory->process->names.paths)
         put_roles(page, inventory, device);
     put(page, "</section>\n");
