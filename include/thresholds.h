@@ -288,3 +288,8 @@
 #define STEPS_TO_SEE_KEEPER 6
 /* A graph that is built anew in each step is about as large in every walk. */
 #define GRAPH_GROWTH_FACTOR 3
+
+/* ---- Wrong results */
+
+/* Of the replays that use pools, this share must lose its outputs unread. */
+#define LOST_OUTPUTS_PERCENT 25

@@ -125,6 +125,9 @@ enum node_kind { NODE_KERNEL, NODE_COPY, NODE_MEMSET, NODE_HOST, NODE_CHILD };
 /* The `offset` of the addresses that copies and memsets hold. */
 enum { OFFSET_TARGET = 0, OFFSET_SOURCE = 8 };
 
+/* What a node does with a buffer. One that writes it may read it too; one that updates it is known to. */
+enum access { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE };
+
 enum group_event { GROUP_STARTED, GROUP_LAUNCHED, GROUP_DISCARDED };
 
 enum call_direction { DIRECTION_ALL, DIRECTION_SEND, DIRECTION_RECEIVE };
@@ -139,7 +142,15 @@ enum tensor_role {
     TENSOR_OTHER
 };
 
-enum walk_reason { WALK_FOR_WORK, WALK_FOR_RECORDING, WALK_FOR_FAILURE, WALK_FOR_EXIT, WALK_FOR_REPLAYS, WALK_REASONS };
+enum walk_reason {
+    WALK_FOR_WORK,
+    WALK_FOR_RECORDING,
+    WALK_FOR_FAILURE,
+    WALK_FOR_EXIT,
+    WALK_FOR_REPLAYS,
+    WALK_FOR_STAGING,
+    WALK_REASONS
+};
 
 /* What a walk got to the end of: nothing; what the program's own variables lead to; that, and the frames and modules of
  * the libraries that have used the GPU. */

@@ -94,7 +94,7 @@ static void judge(struct shortage *shortage, uint64_t held)
         shortage->verdict = shortage->all_spare >= shortage->missing ? SHORT_BY_SEVERAL : SHORT_UNPROVED;
 }
 
-struct replay {
+struct request_replay {
     const struct out_of_memory *failure;
     uint64_t released;
     bool has_block;
@@ -102,7 +102,7 @@ struct replay {
 
 static void offer_gap(const struct torch_segment *segment, uint64_t size, void *state)
 {
-    struct replay *replay = state;
+    struct request_replay *replay = state;
     replay->has_block |= size >= replay->failure->request.size && may_serve(segment, replay->failure);
     if (segment->item.pool)
         return;
@@ -115,7 +115,7 @@ static void offer_gap(const struct torch_segment *segment, uint64_t size, void *
 /* The allocator takes a free block of the right pool and stream, or else gives empty segments back and asks again. */
 static bool succeeds_without(const struct shortage *shortage, const bool *is_gone)
 {
-    struct replay replay = {.failure = shortage->failure};
+    struct request_replay replay = {.failure = shortage->failure};
     FOR_EACH(segment, &shortage->inventory->segments) {
         if (segment->item.device == shortage->failure->request.device)
             visit_gaps(shortage->inventory, segment, is_gone, offer_gap, &replay);

@@ -21,6 +21,7 @@ bool explains_fault(const struct process *process, const struct stale_use *use)
 void describe_stale_use(struct subject *subject, const struct stale_use *use)
 {
     subject->name = use->history.what;
+    subject->ranks = use->history.operand ?: "";
     subject->kind = use->history.remapped ? "remapped" : staleness_name(use->staleness);
     SET_FIGURE(subject, ARGUMENT, use->history.argument);
     SET_FIGURE(subject, OF_COLLECTIVE, use->history.collective);
@@ -35,6 +36,8 @@ const char *name_holder(const struct subject *use)
 {
     if (FIGURE(use, OF_COLLECTIVE))
         return format("a buffer of %s", use->name);
+    if (*use->ranks)
+        return format("%s%s of %s", strchr(use->ranks, ' ') ? "" : "operand ", use->ranks, use->name);
     return FIGURE(use, ARGUMENT) ? format("argument %s of %s", SPELLED(use, ARGUMENT), use->name)
                                  : format("a %s", use->name);
 }

@@ -7,17 +7,22 @@
  * `replacement` is the kernel that an update of one node put in, or NULL. */
 input_list load_take_contents(struct loader *loader, struct recording *recording, const struct capture *capture,
                               const struct body *body, const struct kernel *replacement, uint32_t stack);
+/* Before that, for a capture's first instantiation. */
+void load_take_uses(struct loader *loader, struct recording *recording, struct capture *capture);
 
-/* Takes the record if it is about a failure, stray work or a synchronisation. */
+/* Takes the record if it is about a failure, stray work or a fork. */
 bool load_failure_record(struct loader *loader, const struct record *record);
 void load_note_capture_end(struct loader *loader, const struct record_capture_end *record);
 void load_note_open_captures(struct loader *loader);
 /* `what` is NULL for a capture that came out empty. */
 void load_note_stray_work(struct loader *loader, uint64_t capture, const char *what, uint32_t stack);
-/* The stream's launches up to this position have finished. */
-void load_note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position);
-uint64_t load_done_at(const struct loader *loader, uint64_t device, uint64_t handle);
-void load_release_streams(struct loader *loader);
+
+/* Takes the record if it puts work in order. */
+bool load_order_record(struct loader *loader, const struct record *record);
+void load_order_of_launch(struct loader *loader, struct recording *recording, const struct record_launch *record);
+/* Of the launch at that position. */
+bool load_has_finished(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position);
+void load_release_order(struct loader *loader);
 
 /* Takes the record if the interpreter gave it. */
 bool load_names_record(struct loader *loader, const struct record *record);

@@ -24,21 +24,49 @@ static input_list list_inputs(struct loader *loader, const struct recording *rec
         const struct node *node = node_at(body, word->node);
         if (!node)
             continue;
-        enum trust trust = node->shape.kind != NODE_KERNEL
-                               ? TRUST_CERTAIN
-                               : kernel_trust_at(replacement ? replacement : node->kernel, word->offset);
-        if (trust >= least)
-            PUSH(&inputs,
-                 (struct input){.node = word->node, .offset = word->offset, .trust = trust, .address = word->address});
+        struct use use = node_use_at(node, replacement, word->offset);
+        if (use.trust >= least)
+            PUSH(&inputs, (struct input){word->node, word->offset, use.trust, use.access, .address = word->address});
     }
     return inputs;
+}
+
+static struct site origin_of(const struct captures *captures, uint32_t node, struct site captured)
+{
+    uint32_t origin = node < captures->origins.count ? captures->origins.items[node].stack : 0;
+    return origin ? (struct site){origin, captured.stack} : captured;
+}
+
+/* They are no inputs to compare recordings by, since the library's kernels hold the same addresses. */
+static void add_operands(struct loader *loader, struct recording *recording, const struct capture *capture,
+                         const struct body *body, struct site captured)
+{
+    const struct captures *captures = &loader->captures;
+    input_list inputs = {0};
+    FOR_EACH(operand, &captures->operands) {
+        const struct node *node = node_at(body, operand->node);
+        if (node && node->kernel)
+            node->kernel->has_operands = true;
+        if (node && !node->may_not_run)
+            PUSH(&inputs, (struct input){operand->node, operand - captures->operands.items, TRUST_CERTAIN,
+                                         access_of(operand), .address = operand->address});
+    }
+    captures_find_blocks(capture, &loader->blocks, &inputs);
+    FOR_EACH(input, &inputs) {
+        const struct record_node_operand *operand = &captures->operands.items[input->offset];
+        struct address_history history = {.what = string_of(loader->symbols, operand->call),
+                                          .operand = string_of(loader->symbols, operand->name),
+                                          .trust = TRUST_CERTAIN,
+                                          .captured = origin_of(captures, input->node, captured)};
+        addresses_add(recording, input, history, &loader->blocks);
+    }
+    RELEASE(&inputs);
 }
 
 static void add_captured_addresses(struct loader *loader, struct recording *recording, const input_list *inputs,
                                    const struct body *body, const struct kernel *replacement, struct site captured)
 {
     enum trust least = is_in_focus(loader, recording) ? TRUST_NONE : TRUST_CERTAIN;
-    const struct captures *captures = &loader->captures;
     FOR_EACH(input, inputs) {
         const struct node *node = node_at(body, input->node);
         /* Only the device knows which branch ran, so an address in one proves nothing until there is a fault. */
@@ -46,13 +74,12 @@ static void add_captured_addresses(struct loader *loader, struct recording *reco
         if (trust < least)
             continue;
         const struct kernel *kernel = replacement ? replacement : node->kernel;
-        uint32_t origin = input->node < captures->origins.count ? captures->origins.items[input->node] : 0;
         struct address_history history = {.kernel = kernel,
                                           .what = kernel ? kernel->short_name : node_name(node),
                                           .argument = kernel_parameter_at(kernel, input->offset) + 1,
                                           .trust = trust,
                                           .may_not_run = trust != input->trust,
-                                          .captured = origin ? (struct site){origin, captured.stack} : captured};
+                                          .captured = origin_of(&loader->captures, input->node, captured)};
         addresses_add(recording, input, history, &loader->blocks);
     }
 }
@@ -83,10 +110,16 @@ input_list load_take_contents(struct loader *loader, struct recording *recording
         recording->group->by_cudagraph_trees || (loader->process->lacks_python_stacks && loader->process->has_tensors);
     input_list inputs = list_inputs(loader, recording, body, replacement);
     captures_find_blocks(capture, &loader->blocks, &inputs);
-    add_captured_addresses(loader, recording, &inputs, body, replacement,
-                           capture ? (struct site){capture->stack, capture->context} : loader_site(loader, stack));
+    struct site captured = capture ? (struct site){capture->stack, capture->context} : loader_site(loader, stack);
+    add_operands(loader, recording, capture, body, captured);
+    add_captured_addresses(loader, recording, &inputs, body, replacement, captured);
     if (capture)
         add_collective_buffers(loader, recording, capture);
+    FOR_EACH(id, &loader->captures.children) {
+        const struct capture *child = TABLE_FIND(loader->captures.by_id, *id);
+        if (child)
+            add_collective_buffers(loader, recording, child);
+    }
     captures_drop_pending(&loader->captures);
 
     size_t kept = 0;
@@ -112,8 +145,7 @@ static void discard_deferred(struct loader *loader, uint64_t id)
     if (!deferred)
         return;
     HASH_DEL(loader->gap.deferred, deferred);
-    RELEASE(&deferred->pending.addresses);
-    RELEASE(&deferred->pending.origins);
+    captures_release_pending(&deferred->pending);
     RELEASE(&deferred->capture.collective_buffers);
 }
 
@@ -127,11 +159,9 @@ void load_lose_contents(struct loader *loader, struct recording *recording)
 
 static void trade_pending(struct captures *a, struct captures *b)
 {
-    struct captures was = *a;
-    a->addresses = b->addresses;
-    a->origins = b->origins;
-    b->addresses = was.addresses;
-    b->origins = was.origins;
+    struct captures of_a = *a, of_b = *b;
+    *a = (struct captures){of_a.by_id, of_a.open, of_b.addresses, of_b.operands, of_b.origins, of_b.children};
+    *b = (struct captures){of_b.by_id, of_b.open, of_a.addresses, of_a.operands, of_a.origins, of_a.children};
 }
 
 void load_defer_contents(struct loader *loader, struct recording *recording, const struct capture *capture)

@@ -4,12 +4,7 @@
 #include "model/code/demangle.h"
 
 /* Findings fold repeats, and a loop that breaks a capture at every step must not fill the memory. */
-enum { MOST_KEPT = 10000 };
-
-struct stream {
-    uint64_t key, done_at;
-    UT_hash_handle hh;
-};
+enum { MOST_KEPT = 10000, MOST_FORKS = 64 };
 
 static bool is_capture_error(uint64_t result)
 {
@@ -23,19 +18,43 @@ static void add_broken(struct loader *loader, struct broken_capture broken)
         PUSH(&loader->process->failures.broken_captures, broken);
 }
 
-static struct broken_capture as_broken(const struct capture *capture)
+/* Traces of earlier releases tell neither of a forked stream's work nor of its joining. */
+static void find_unjoined(struct loader *loader, const struct capture *capture, struct broken_capture *broken)
 {
-    return (struct broken_capture){.began = {capture->stack, capture->context},
-                                   .last_fork = capture->last_fork,
-                                   .thread = capture->thread,
-                                   .first = capture->first_failure};
+    const struct stream *origin = order_stream(&loader->order_in_captures, 0, capture->stream);
+    FOR_EACH(fork, &capture->forks) {
+        if (!broken->fork_is_known && !order_comes_before(&loader->order_in_captures, fork->latest, origin)) {
+            broken->fork = fork->site;
+            broken->forked_work = fork->work;
+            broken->fork_is_known = fork->work.stack;
+        }
+    }
+}
+
+static struct broken_capture as_broken(struct loader *loader, const struct capture *capture)
+{
+    struct broken_capture broken = {.began = {capture->stack, capture->context},
+                                    .stray_work = capture->stray_work,
+                                    .thread = capture->thread,
+                                    .first = capture->first_failure};
+    find_unjoined(loader, capture, &broken);
+    return broken;
+}
+
+/* Only autograd's threads work for the line that another thread has got to. */
+static struct site site_of_failure(const struct loader *loader, uint32_t stack)
+{
+    const struct frame *frame = frame_of(loader->symbols, stack);
+    bool is_apart = frame->python_frame && !frame->in_backward && loader->thread != loader->context_thread;
+    return is_apart ? (struct site){stack, 0} : loader_site(loader, stack);
 }
 
 /* A failure is laid to every open capture that it might have broken. Those that then end well are let off. */
 static void on_call_failed(struct loader *loader, const struct record_call_failed *record)
 {
     struct failed_call failure = {string_of(loader->symbols, record->call), record->result, loader->thread,
-                                  loader_site(loader, record->stack)};
+                                  site_of_failure(loader, record->stack),
+                                  loader->process->garbage.collecting_thread == loader->thread};
     if (!is_capture_error(failure.result))
         return;
     struct failures *failures = &loader->process->failures;
@@ -60,7 +79,7 @@ void load_note_capture_end(struct loader *loader, const struct record_capture_en
     const struct capture *capture = TABLE_FIND(loader->captures.by_id, record->capture);
     if (!capture || !is_capture_error(record->result))
         return;
-    struct broken_capture broken = as_broken(capture);
+    struct broken_capture broken = as_broken(loader, capture);
     broken.ended = true;
     if (record->result != ERROR_INVALIDATED)
         broken.first = (struct failed_call){0}; /* the end itself is what failed, and its record comes next */
@@ -76,13 +95,15 @@ void load_note_open_captures(struct loader *loader)
                       !process->trace.header.stop_errno;
     FOR_EACH(open, &loader->captures.open) {
         if ((*open)->first_failure.call || ended_well)
-            add_broken(loader, as_broken(*open));
+            add_broken(loader, as_broken(loader, *open));
     }
 }
 
 void load_note_stray_work(struct loader *loader, uint64_t capture_id, const char *what, uint32_t stack)
 {
-    const struct capture *capture = TABLE_FIND(loader->captures.by_id, capture_id);
+    struct capture *capture = TABLE_FIND(loader->captures.by_id, capture_id);
+    if (capture && what && !capture->first_failure.call)
+        capture->stray_work = loader_site(loader, stack);
     struct site began = capture ? (struct site){capture->stack, capture->context} : (struct site){0};
     struct failures *failures = &loader->process->failures;
     /* Cudagraph trees capture an empty graph on purpose, and choose their streams for themselves. */
@@ -91,35 +112,20 @@ void load_note_stray_work(struct loader *loader, uint64_t capture_id, const char
         PUSH(&failures->stray_work, (struct stray_work){loader_site(loader, stack), began, what, capture_id});
 }
 
-enum { ANY_DEVICE = TRACE_MAX_DEVICES, LAST_DEFAULT_STREAM = 2 };
-#define ANY_STREAM UINT64_MAX
-
-static void note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position)
+static struct fork *fork_of(struct loader *loader, uint64_t capture_id, uint64_t stream)
 {
-    struct stream *stream = TABLE_ENSURE(loader->streams, mix(mix(0, device), handle));
-    stream->done_at = MAX(stream->done_at, position);
-}
-
-/* Each device has default streams of its own, under the same handles. */
-void load_note_done(struct loader *loader, uint64_t device, uint64_t handle, uint64_t position)
-{
-    note_done(loader, handle <= LAST_DEFAULT_STREAM ? device : ANY_DEVICE, handle, position);
-}
-
-uint64_t load_done_at(const struct loader *loader, uint64_t device, uint64_t handle)
-{
-    uint64_t done_at = 0;
-    for (int any = 0; any < 4; any++) {
-        const struct stream *stream =
-            TABLE_FIND(loader->streams, mix(mix(0, any & 1 ? ANY_DEVICE : device), any & 2 ? ANY_STREAM : handle));
-        done_at = MAX(done_at, stream ? stream->done_at : 0);
-    }
-    return done_at;
-}
-
-static void on_wait(struct loader *loader, uint64_t device, bool whole_context, uint64_t handle)
-{
-    note_done(loader, device, whole_context ? ANY_STREAM : handle, loader->process->ledger.now.position);
+    struct capture *capture = TABLE_FIND(loader->captures.by_id, capture_id);
+    if (!capture)
+        return NULL;
+    struct mark work = order_add_work(&loader->order_in_captures, 0, stream, loader->process->ledger.now.position);
+    size_t at = 0;
+    while (at < capture->forks.count && capture->forks.items[at].latest.stream != work.stream)
+        at++;
+    if (at == MOST_FORKS)
+        return NULL;
+    EXTEND(&capture->forks, at + 1);
+    capture->forks.items[at].latest = work;
+    return &capture->forks.items[at];
 }
 
 static void on_fault(struct loader *loader, const struct record_fault *record)
@@ -129,13 +135,13 @@ static void on_fault(struct loader *loader, const struct record_fault *record)
     if (fault->call.call)
         return;
     fault->call = (struct failed_call){string_of(loader->symbols, record->call), record->result, loader->thread,
-                                       loader_site(loader, record->stack)};
+                                       loader_site(loader, record->stack), false};
     fault->description = string_of(loader->symbols, record->name);
     fault->log = string_of(loader->symbols, record->log);
     fault->position = process->ledger.now.position;
     fault->step = process->steps.step;
     FOR_EACH(entry, &process->history.recordings) {
-        if ((*entry)->last_launch.position > load_done_at(loader, (*entry)->device, (*entry)->last_launch.stream))
+        if (!load_has_finished(loader, (*entry)->device, (*entry)->last_launch.stream, (*entry)->last_launch.position))
             PUSH(&fault->unfinished, *entry);
     }
 }
@@ -143,14 +149,18 @@ static void on_fault(struct loader *loader, const struct record_fault *record)
 bool load_failure_record(struct loader *loader, const struct record *record)
 {
     struct failures *failures = &loader->process->failures;
-    struct capture *capture;
+    struct fork *fork;
     switch (record->tag) {
     case TAG_call_failed:
         on_call_failed(loader, &record->call_failed);
         return true;
     case TAG_capture_fork:
-        if ((capture = TABLE_FIND(loader->captures.by_id, record->capture_fork.capture)))
-            capture->last_fork = loader_site(loader, record->capture_fork.stack);
+        if ((fork = fork_of(loader, record->capture_fork.capture, record->capture_fork.stream)))
+            fork->site = loader_site(loader, record->capture_fork.stack);
+        return true;
+    case TAG_forked_work:
+        if ((fork = fork_of(loader, record->forked_work.capture, record->forked_work.stream)))
+            fork->work = loader_site(loader, record->forked_work.stack);
         return true;
     case TAG_uncaptured_work:
         load_note_stray_work(loader, record->uncaptured_work.capture,
@@ -163,13 +173,6 @@ bool load_failure_record(struct loader *loader, const struct record *record)
                  (struct pageable_copy){loader_site(loader, record->pageable_copy.stack), record->pageable_copy.bytes,
                                         record->pageable_copy.is_source});
         return true;
-    case TAG_synchronized:
-        on_wait(loader, ANY_DEVICE, record->synchronized.whole_context, record->synchronized.stream);
-        return true;
-    case TAG_synchronized_on:
-        on_wait(loader, record->synchronized_on.device, record->synchronized_on.whole_context,
-                record->synchronized_on.stream);
-        return true;
     case TAG_recent_kernel:
         if (!failures->fault.call.call)
             PUSH(&failures->fault.recent_kernels, shorten_name(string_of(loader->symbols, record->recent_kernel.name)));
@@ -180,9 +183,4 @@ bool load_failure_record(struct loader *loader, const struct record *record)
     default:
         return false;
     }
-}
-
-void load_release_streams(struct loader *loader)
-{
-    HASH_CLEAR(hh, loader->streams);
 }

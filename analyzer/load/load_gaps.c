@@ -121,6 +121,8 @@ static void begin_dropped_part(struct loader *loader)
 static void on_gap(struct loader *loader, enum gap_kind kind)
 {
     loader->gap.is_open = true;
+    conflicts_note_gap(&loader->process->pool_conflicts, &loader->replays);
+    hazards_note_gap(&loader->process->host_hazards);
     garbage_end_collection(&loader->process->garbage, false);
     loader->restating = false;
     if (kind == GAP_SIZE_CAP)

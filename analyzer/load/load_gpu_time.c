@@ -29,7 +29,8 @@ static void finish(struct loader *loader, struct gpu_launch *launch, struct reco
     launch->recording->timed_launches++;
     launch->recording->gpu_nanoseconds += run.nanoseconds;
     PUSH(&gpu->spans, (struct gpu_span){launch->recording->device, run.start, run.start + run.nanoseconds});
-    load_note_done(loader, launch->recording->device, launch->stream, launch->position);
+    order_finish_work(
+        (struct mark){order_stream(&loader->order, launch->recording->device, launch->stream), launch->position});
     forget(gpu, launch);
 }
 
@@ -158,7 +159,7 @@ void load_finish_gpu(struct loader *loader)
     for (struct gpu_launch *next; launch; launch = next) {
         next = launch->hh.next;
         if (launch->recording && launch->unfinished_at &&
-            launch->position > load_done_at(loader, launch->recording->device, launch->stream))
+            !load_has_finished(loader, launch->recording->device, launch->stream, launch->position))
             PUSH(&gpu->unfinished, *launch);
         free(launch);
     }

@@ -7,7 +7,12 @@
 static void on_capture_begin(struct loader *loader, const struct record_capture_begin *record)
 {
     loader_advance(loader, frame_of(loader->symbols, record->stack), ACTIVITY_CAPTURE, 0);
+    loader->process->failures.latest_capture = loader_site(loader, record->stack);
+    order_finish_device(&loader->order_in_captures, ANY_DEVICE,
+                        loader->captures.open.count ? 0 : loader->process->ledger.now.position);
     captures_begin(&loader->captures, (struct capture){.key = record->capture,
+                                                       .stream = record->stream,
+                                                       .tensor_events_before = loader->process->tensor_events,
                                                        .thread = loader->thread,
                                                        .stall_began = loader->last_other_work,
                                                        .began = loader->time,
@@ -55,7 +60,8 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
         recording->size = capture->size;
     }
     /* When one graph is instantiated again, the line to look at is the one that does so. */
-    if (capture && !capture->instantiated) {
+    bool is_first = capture && !capture->instantiated;
+    if (is_first) {
         capture->instantiated = true;
         recording->stack = capture->stack;
         recording->context = capture->context;
@@ -76,6 +82,8 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
         load_place_in_dropped_part(loader, recording);
         load_defer_contents(loader, recording, capture);
     } else {
+        if (is_first)
+            load_take_uses(loader, recording, capture);
         recording->inputs = load_take_contents(loader, recording, capture, recording->body, NULL, record->stack);
     }
     if (capture && recording_is_empty(recording))
@@ -101,9 +109,12 @@ static void on_launch(struct loader *loader, const struct record_launch *record)
     device->pools_at_last_launch = device->accounts[ACCOUNT_POOL_SEGMENTS];
     if (!recording->launches && recording->group->by_cudagraph_trees && recording->stall_began)
         recording->stall = MAX(recording->cost, loader->time - MIN(loader->time, recording->stall_began));
+    if (!recording->launches)
+        recording->launches_before_first = process->launches - 1;
     history_note_launch(recording, stack, &process->steps);
     uint64_t position = process->ledger.now.position;
     recording->last_launch = (__typeof__(recording->last_launch)){position, record->stream, record->stack};
+    load_order_of_launch(loader, recording, record);
     if (recording->changed_addresses.count)
         addresses_check(&process->address_checks, recording, &loader->blocks,
                         (struct event){loader_site(loader, record->stack), process->steps.step, position});
@@ -163,7 +174,7 @@ static void on_node_origin(struct loader *loader, const struct record_node_origi
     if (record->node > loader->symbols->id_limit)
         return;
     EXTEND(&loader->captures.origins, record->node + 1);
-    loader->captures.origins.items[record->node] = record->stack;
+    loader->captures.origins.items[record->node] = *record;
 }
 
 static void on_collective(struct loader *loader, const struct record_collective *record)
@@ -186,6 +197,7 @@ void load_destroy_executable(struct loader *loader, uint64_t id)
     recording->launches_before_destroy = loader->process->launches;
     load_charge_executable(loader, recording, -1);
     addresses_drop(recording, ALL_NODES);
+    pool_use_release(recording->pool_use);
 }
 
 void load_graph_record(struct loader *loader, const struct record *record)
@@ -205,6 +217,13 @@ void load_graph_record(struct loader *loader, const struct record *record)
         return captures_forget(&loader->captures, record->graph_destroy.capture);
     case TAG_node_address:
         PUSH(&loader->captures.addresses, record->node_address);
+        return;
+    case TAG_node_operand:
+        PUSH(&loader->captures.operands, record->node_operand);
+        return;
+    case TAG_child_capture:
+        count_graph_used(loader, 0, record->child_capture.capture);
+        PUSH(&loader->captures.children, record->child_capture.capture);
         return;
     case TAG_instantiate:
         count_graph_used(loader, record->instantiate.body, record->instantiate.capture);

@@ -3,6 +3,7 @@
 
 /* A walk comes soon after a recording, or not in time for its inputs. */
 enum { RECORDINGS_NAMED_BY_A_WALK = 64 };
+enum { MOST_CHANGED_NUMBERS = 1024 };
 
 static void on_holder(struct loader *loader, const struct record_holder *record)
 {
@@ -78,8 +79,48 @@ static void on_held(struct loader *loader, uint64_t address)
         note_in_holder(names->current, block);
     if (is_more_telling(names->current, block->name))
         block->name = names->current;
+    struct pool_block *output = block->in_pool ? pool_output_of(&loader->pool_outputs, block) : NULL;
+    if (output)
+        output->name = block->name;
     if (loader->inventory && loader->inventory->taken)
         inventory_name_late(loader->inventory, block);
+}
+
+static void on_held_often(struct loader *loader, const struct record_held_often *record)
+{
+    const struct tensor_name *name = loader->process->names.current;
+    const struct block *block = blocks_tensor_at(&loader->blocks, record->address);
+    if (!name || !block)
+        return;
+    const struct pool_block *output = pool_output_of(&loader->pool_outputs, block);
+    const struct recording *writer = output ? output->maker : addresses_writer_of(block);
+    if (writer && writer->launches)
+        hazards_note_kept(&loader->process->host_hazards,
+                          (struct kept_output){mix(name->path->key, block->serial),
+                                               name,
+                                               writer,
+                                               {block->stack, block->context},
+                                               {writer->last_launch.stack, writer->context},
+                                               record->count,
+                                               .launches = writer->launches});
+}
+
+/* Only the first change since each recording tells anything. */
+static void on_number_changed(struct loader *loader, const struct record_number_changed *record)
+{
+    struct process *process = loader->process;
+    uint64_t key = mix(mix(mix(mix(0, record->path), record->owner), record->name), record->recordings);
+    if (HASH_COUNT(process->host_hazards.changed_numbers) == MOST_CHANGED_NUMBERS)
+        return;
+    struct changed_number *number = TABLE_ENSURE(process->host_hazards.changed_numbers, key);
+    if (number->path)
+        return;
+    number->path = string_of(loader->symbols, record->path);
+    number->owner = string_of(loader->symbols, record->owner);
+    number->name = string_of(loader->symbols, record->name);
+    number->record = *record;
+    number->position = process->ledger.now.position;
+    number->step = process->steps.step;
 }
 
 static void name_moved_inputs(struct loader *loader)
@@ -116,6 +157,7 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
         paths->best_of_walk = (struct holding_path){0};
     }
     name_moved_inputs(loader);
+    hazards_end_walk(&process->host_hazards);
 }
 
 bool load_names_record(struct loader *loader, const struct record *record)
@@ -133,6 +175,17 @@ bool load_names_record(struct loader *loader, const struct record *record)
         return true;
     case TAG_held:
         on_held(loader, record->held.address);
+        return true;
+    case TAG_held_often:
+        on_held_often(loader, &record->held_often);
+        return true;
+    case TAG_held_on_host:
+        if (names->current)
+            hazards_note_host_tensor(&loader->process->host_hazards, &loader->order, names->current,
+                                     &record->held_on_host);
+        return true;
+    case TAG_number_changed:
+        on_number_changed(loader, &record->number_changed);
         return true;
     case TAG_walk_end:
         on_walk_end(loader, &record->walk_end);

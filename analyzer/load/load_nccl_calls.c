@@ -240,16 +240,24 @@ static bool has_nccl_kernels(const struct body *body)
     return false;
 }
 
-static void on_contents(struct loader *loader, uint64_t recording, uint64_t capture, uint64_t body)
+static void add_calls_of(struct loader *loader, struct script *script, uint64_t capture)
 {
     const struct script *source = TABLE_FIND(loader->nccl->captures, capture);
+    count_nodes_used(loader, source ? source->plan.count : 0);
+    for (size_t i = 0; source && i < source->plan.count; i++)
+        PUSH(&script->plan, source->plan.items[i]);
+    for (size_t i = 0; source && i < source->split_buffers.count; i++)
+        PUSH(&script->split_buffers, source->split_buffers.items[i]);
+}
+
+static void plan_replays(struct loader *loader, uint64_t recording, const struct script *source, uint64_t body)
+{
     forget(&loader->nccl->recordings, recording);
     if (!source && !has_nccl_kernels(body_of(&loader->process->bodies, body)))
         return;
     struct script *script = TABLE_ENSURE(loader->nccl->recordings, recording);
     if ((script->is_unreadable = !source))
         return;
-    count_nodes_used(loader, source->plan.count);
     FOR_EACH(planned, &source->plan) {
         size_t at = script->plan.count;
         while (at && script->plan.items[at - 1].lane != planned->lane)
@@ -264,6 +272,16 @@ static void on_contents(struct loader *loader, uint64_t recording, uint64_t capt
         if (!recordings->count || LAST(recordings) != recording)
             PUSH(recordings, recording);
     }
+}
+
+/* Child graphs are taken to run in the order of their nodes. */
+static void on_contents(struct loader *loader, uint64_t recording, uint64_t capture, uint64_t body)
+{
+    struct script *all = &loader->nccl->children;
+    add_calls_of(loader, all, capture);
+    plan_replays(loader, recording, all->plan.count ? all : NULL, body);
+    RELEASE(&all->plan);
+    RELEASE(&all->split_buffers);
 }
 
 static void on_launch(struct loader *loader, uint64_t recording)
@@ -354,6 +372,8 @@ void load_nccl_call_record(struct loader *loader, const struct record *record)
         return record->capture_end.result ? forget(&loader->nccl->captures, record->capture_end.capture) : (void)0;
     case TAG_graph_destroy:
         return forget(&loader->nccl->captures, record->graph_destroy.capture);
+    case TAG_child_capture:
+        return add_calls_of(loader, &loader->nccl->children, record->child_capture.capture);
     case TAG_instantiate:
         return on_contents(loader, record->instantiate.recording, record->instantiate.capture,
                            record->instantiate.body);
@@ -395,6 +415,8 @@ void load_nccl_finish_calls(struct loader *loader)
 {
     struct nccl *nccl = &loader->process->nccl;
     load_nccl_commit_latest(loader);
+    RELEASE(&loader->nccl->children.plan);
+    RELEASE(&loader->nccl->children.split_buffers);
     count_holders(nccl, &loader->nccl->recordings, true);
     count_holders(nccl, &loader->nccl->captures, false);
     nccl->longest_pause = MAX(loader->nccl->pauses[0], loader->nccl->pauses[1]);

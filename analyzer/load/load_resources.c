@@ -24,6 +24,7 @@ static void on_stream_create(struct loader *loader, const struct record_stream_c
 {
     const struct frame *stack = frame_of(loader->symbols, record->stack);
     on_stream_destroy(loader, record->stream);
+    order_stream(&loader->order, ANY_DEVICE, record->stream)->is_independent = record->is_non_blocking;
     if (stack->in_torch_allocator || !strcmp(stack->library, "libnccl"))
         return;
     struct holder *holder =

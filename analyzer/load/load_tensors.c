@@ -34,12 +34,21 @@ static NOT_INLINED void note_free_in_segment(struct loader *loader, const struct
         passed_over_note_free(&loader->passed_over, captures->open.items[0]->key, block, segment->holding->stream);
 }
 
+static NOT_INLINED void note_free_in_pool(struct loader *loader, const struct block *block)
+{
+    struct pool_block *output = pool_output_of(&loader->pool_outputs, block);
+    if (output)
+        output->freed = MAX(loader->process->tensor_events, 1);
+}
+
 static void remove_tensor(struct loader *loader, struct block *block, const struct request *site)
 {
     if (UNLIKELY(block->captured_addresses))
         addresses_note_free(block, loader_site(loader, site->stack));
     if (UNLIKELY(loader->captures.open.count || loader->inventory))
         note_free_in_segment(loader, block, site);
+    if (UNLIKELY(block->in_pool))
+        note_free_in_pool(loader, block);
     buffer_freed(loader, block, site->frame);
     count_tensor(loader, block, -1);
     note_event(loader, EVENT_FREE, block, site->stack);
@@ -66,9 +75,12 @@ static void add_tensor(struct loader *loader, const struct request *site, uint64
     blocks_add_tensor(&loader->blocks, block);
     if (UNLIKELY(loader->captures.open.count)) {
         captures_note_allocation(&loader->captures, loader->thread, site->size, pool);
-        if (pool)
+        if (pool) {
             passed_over_note_allocation(&loader->passed_over, loader->captures.open.items[0]->key, block,
                                         segment->holding);
+            captures_note_pool_block(&loader->captures, loader->thread, site->frame, block,
+                                     loader->process->tensor_events);
+        }
     }
     buffer_allocated(loader, block);
     count_tensor(loader, block, 1);

@@ -45,7 +45,9 @@ struct loader {
     uint64_t context_thread;
     bool recorded_in_step, restating;
     uint64_t allocated_on_all, reserved_on_all, held_on_all;
-    struct stream *streams; /* and the position at which each was last known to be done */
+    struct stream_order order, order_in_captures;
+    struct replay_log replays;
+    struct pool_outputs pool_outputs;
     uint64_t nodes_used;
     uint64_t ended_badly_on;  /* the thread whose cuStreamEndCapture has just failed */
     const number_list *focus; /* see process_in_focus; or NULL */

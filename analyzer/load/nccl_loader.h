@@ -47,6 +47,7 @@ struct nccl_reading {
     bool registers_on_request, is_frozen;
     struct indexed *members_by_handle, *calls, *call_lists, *split_buffers;
     struct script *captures, *recordings;
+    struct script children; /* of the graph of the next instantiation or update */
     struct nccl_thread *threads;
     VECTOR(struct open_wait) waits;
     /* The latest call is held back until it is clear that NCCL took it. */

@@ -39,11 +39,12 @@ static void load_other_record(struct loader *loader, const struct record *record
     struct process *process = loader->process;
     follow_ranges(loader, record);
     if (load_memory_record(loader, record) || load_gpu_record(loader, record) || load_failure_record(loader, record) ||
-        load_names_record(loader, record) || load_resource_record(loader, record))
+        load_names_record(loader, record) || load_resource_record(loader, record) || load_order_record(loader, record))
         return;
     switch ((int)record->tag) {
     case TAG_eager_kernels:
         process->kernels.eager += record->eager_kernels.count;
+        conflicts_note_kernels(&process->pool_conflicts, &loader->replays);
         return steps_note_kernels(&process->steps);
     case TAG_eager_sample:
         return on_eager_sample(loader, &record->eager_sample);
@@ -166,7 +167,7 @@ static void read_all(struct loader *loader, struct watcher watcher)
 static void release(struct loader *loader)
 {
     drop_all_addresses(loader->process);
-    load_release_streams(loader);
+    load_release_order(loader);
     load_release_gap(loader);
     ranges_release(&loader->ranges);
     load_release_memory(loader);
@@ -175,8 +176,7 @@ static void release(struct loader *loader)
     while (loader->captures.by_id)
         captures_forget(&loader->captures, loader->captures.by_id->key);
     RELEASE(&loader->captures.open);
-    RELEASE(&loader->captures.addresses);
-    RELEASE(&loader->captures.origins);
+    captures_release_pending(&loader->captures);
 }
 
 void load_second_pass(struct process *process)

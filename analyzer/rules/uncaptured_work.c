@@ -60,4 +60,10 @@ static void word(const struct finding *finding, struct wording *wording)
     say_site(wording, subject_of(finding, MISSED));
 }
 
-const struct rule_code uncaptured_work_rule = {.find_in_process = find, .explain = explain, .word = word};
+static bool is_superseded(const struct finding *finding, const struct finding *other)
+{
+    return other->rule == RULE_broken_capture && has_cause(other, "unforked") && concerns(other, finding->speaker);
+}
+
+const struct rule_code uncaptured_work_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};

@@ -6,6 +6,8 @@
 
 struct capture {
     uint64_t id, origin_key, range;
+    uint64_t tensor_events_before;
+    uint64_t working_stream_key; /* of the latest node, unless an event has been recorded since */
     cu_handle graph;
     const void *thread;
     unsigned uncaptured;

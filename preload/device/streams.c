@@ -15,10 +15,10 @@ struct torch_stream {
 
 static struct torch_stream (*current_stream)(int8_t device);
 
-void on_stream_create(cu_handle stream)
+void on_stream_create(cu_handle stream, unsigned flags)
 {
     uint32_t stack = recorder_is_on() ? stack_in_full() : 0;
-    EMIT_ALONE(stream_create, .stream = (uintptr_t)stream, .stack = stack);
+    EMIT_ALONE(stream_create, .stream = (uintptr_t)stream, .stack = stack, .is_non_blocking = flags & CU_NON_BLOCKING);
 }
 
 void on_stream_destroy(cu_handle stream)

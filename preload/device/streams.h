@@ -3,7 +3,7 @@
 
 #include "lookup/cuda_abi.h"
 
-void on_stream_create(cu_handle stream);
+void on_stream_create(cu_handle stream, unsigned flags);
 void on_stream_destroy(cu_handle stream);
 
 /* Once PyTorch has allocated a tensor. To ask it earlier would have it set its streams up. */

@@ -8,7 +8,9 @@
 #include "kernels/kernel_names.h"
 #include "lookup/streams.h"
 #include "memory/pageable.h"
+#include "memory/pool_copies.h"
 #include "names/asking.h"
+#include "names/numbers.h"
 #include "nccl/nccl_thread.h"
 #include "nvtx/nvtx_out.h"
 #include "python/python_locals.h"
@@ -57,9 +59,12 @@ void on_capture_begin(cu_handle stream, int mode, cu_handle existing_graph)
         capture_forget(abandoned);
     if (!existing_graph)
         origins_forget(state.graph);
-    capture_add(
-        (struct capture){.id = state.capture, .range = range, .graph = state.graph, .owns_graph = !existing_graph},
-        stream);
+    capture_add((struct capture){.id = state.capture,
+                                 .range = range,
+                                 .tensor_events_before = totals.tensor_events,
+                                 .graph = state.graph,
+                                 .owns_graph = !existing_graph},
+                stream);
     eager_flush();
     note_test();
     EMIT(capture_begin, .capture = state.capture, .stream = (uintptr_t)stream, .mode = mode, .stack = stack);
@@ -128,7 +133,7 @@ void on_wait_for_event(cu_handle stream)
 /* This waits for the capture's first work, since the function that knows the size may be the one that is captured. */
 static void note_size(struct capture *capture)
 {
-    if (!capture || capture->size_was_sought)
+    if (capture->size_was_sought)
         return;
     capture->size_was_sought = true;
     struct named_size size = python_size_in_scope();
@@ -136,14 +141,29 @@ static void note_size(struct capture *capture)
         EMIT(capture_size, .capture = capture->id, .name = intern_string(size.name), .value = size.value);
 }
 
+static void note_stream(struct capture *capture, cu_handle stream, uint32_t stack)
+{
+    if (stream_key(stream) != capture->working_stream_key && stream_key(stream) != capture->origin_key)
+        EMIT(forked_work, .capture = capture->id, .stream = (uintptr_t)stream, .stack = stack);
+    capture->working_stream_key = stream_key(stream);
+}
+
 /* False if the node is known already: a call with nothing to do adds none. */
-static bool note_new_node(const struct capture_state *state)
+static bool note_new_node(const struct capture_state *state, cu_handle stream)
 {
     uint32_t stack = state->last_node ? stack_in_brief() : 0;
     if (!state->last_node || !recorder_enter())
         return false;
-    note_size(capture_with_id(state->capture));
-    bool is_new = origins_add_node(state->graph, state->last_node, stack);
+    struct capture *capture = capture_with_id(state->capture);
+    struct node_origin origin = {stack, 0, operands_of_call};
+    if (capture) {
+        note_size(capture);
+        note_stream(capture, stream, stack);
+        numbers_note_receivers(capture->id);
+        uint64_t clock = totals.tensor_events - capture->tensor_events_before + 1;
+        origin.clock = clock <= UINT32_MAX ? clock : 0;
+    }
+    bool is_new = origins_add_node(state->graph, state->last_node, origin);
     recorder_leave();
     return is_new;
 }
@@ -180,7 +200,7 @@ static bool note_work(cu_handle stream, cu_handle function, const char *other_wo
     struct capture_state state = capture_state_of(stream);
     if (!state.is_capturing)
         note_uncaptured(stream, function, other_work);
-    else if (note_new_node(&state) && is_copy)
+    else if (note_new_node(&state, stream) && is_copy)
         pageable_check_captured(state.last_node, state.capture);
     return state.is_capturing;
 }
@@ -190,10 +210,10 @@ bool on_kernel_during_capture(cu_handle stream, cu_handle function)
     return note_work(stream, function, "kernel", false);
 }
 
-void on_copy(cu_handle stream)
+void on_copy(cu_handle stream, cu_address target, cu_address source)
 {
-    if (any_capture_is_open())
-        note_work(stream, NULL, "copy", true);
+    if (!any_capture_is_open() || !note_work(stream, NULL, "copy", true))
+        pool_copies_check(target, source);
 }
 
 /* A batch becomes any number of nodes, which are the graph's latest. */
@@ -208,7 +228,7 @@ void on_batched_copy(cu_handle stream)
     RELAXED_SCOPE;
     for (size_t left = state.graph && graph_list_nodes(state.graph, &nodes) ? nodes.count : 0; left--;) {
         state.last_node = nodes.items[left];
-        if (!note_new_node(&state))
+        if (!note_new_node(&state, stream))
             break;
         pageable_check_captured(state.last_node, state.capture);
     }

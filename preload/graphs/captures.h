@@ -12,6 +12,6 @@ void on_wait_for_event(cu_handle stream);
 
 /* After a kernel's launch while some capture is open. Returns whether it was captured. */
 bool on_kernel_during_capture(cu_handle stream, cu_handle function);
-void on_copy(cu_handle stream);
+void on_copy(cu_handle stream, cu_address target, cu_address source);
 void on_batched_copy(cu_handle stream);
 void on_memset(cu_handle stream);

@@ -28,13 +28,17 @@ static cu_handle child_of(cu_handle node)
 static void copy_origins(cu_handle copy, cu_handle original, int nesting)
 {
     handle_list nodes = {0}, originals = {0};
+    if (!recorder_enter())
+        return;
+    origins_set_capture(copy, origins_capture(original));
+    recorder_leave();
     bool alike = nesting < MAX_NESTING && graph_list_nodes(copy, &nodes) && graph_list_nodes(original, &originals) &&
                  nodes.count == originals.count;
     for (size_t i = 0; alike && i < nodes.count; i++) {
         cu_handle child = child_of(nodes.items[i]), original_child = child ? child_of(originals.items[i]) : NULL;
         if (!recorder_enter())
             break;
-        origins_set_node(copy, nodes.items[i], origins_stack(original, originals.items[i]));
+        origins_set_node(copy, nodes.items[i], origins_of_node(original, originals.items[i]));
         if (child)
             origins_add_inner(copy, nodes.items[i], child);
         recorder_leave();
@@ -51,7 +55,6 @@ void on_graph_clone(cu_handle clone, cu_handle original)
     if (!recorder_enter())
         return;
     origins_forget(clone);
-    origins_set_capture(clone, origins_capture(original));
     recorder_leave();
     copy_origins(clone, original, 0);
 }
@@ -61,7 +64,7 @@ static void add_node(cu_handle graph, cu_handle node, const cu_handle *inner, si
     uint32_t stack = stack_in_brief();
     if (!recorder_enter())
         return;
-    origins_set_node(graph, node, stack);
+    origins_set_node(graph, node, (struct node_origin){.stack = stack});
     for (size_t i = 0; i < inner_count; i++)
         origins_add_inner(graph, node, inner[i]);
     recorder_leave();

@@ -4,6 +4,8 @@
 #include "kernels/kernel_info.h"
 #include "lookup/driver.h"
 #include "memory/memory.h"
+#include "memory/pageable.h"
+#include "names/staging.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -69,14 +71,33 @@ static void read_arguments(struct graph_contents *contents, const struct cu_kern
     }
 }
 
+/* ATen's lists of tensors have slots that hold whatever was there before. They end with the slot that each of up to 320
+ * blocks works on, an int for each block, and in most forms one more. */
+static uint64_t list_length(const struct cu_kernel_node *launch, const struct kernel_info *kernel)
+{
+    enum { MOST_BLOCKS = 320 };
+    size_t tail = MOST_BLOCKS * (1 + sizeof(int)) + (kernel->list_form == LIST_WITH_START ? WORD : 0);
+    if (!kernel->list_form || !kernel->parameters.count || kernel->parameters.items[0].size <= tail ||
+        !launch->arguments || !launch->arguments[0] || launch->grid[0] > MOST_BLOCKS)
+        return 0;
+    const uint8_t *slots = (const uint8_t *)launch->arguments[0] + kernel->parameters.items[0].size - tail;
+    unsigned length = 0;
+    for (unsigned block = 0; block < launch->grid[0]; length = slots[block++] + 1)
+        if (slots[block] != length && slots[block] + 1u != length)
+            return 0;
+    return length;
+}
+
 static struct record_node read_kernel(struct graph_contents *contents, const struct cu_kernel_node *launch)
 {
     const struct kernel_info *kernel = kernel_info_of(launch->function, launch->kernel);
     if (kernel)
         read_arguments(contents, launch, kernel);
-    return (struct record_node){NODE_KERNEL,      kernel ? kernel->id : 0, launch->grid[0],
-                                launch->grid[1],  launch->grid[2],         launch->block[0],
-                                launch->block[1], launch->block[2],        launch->shared_bytes};
+    return (struct record_node){NODE_KERNEL,          kernel ? kernel->id : 0,
+                                launch->grid[0],      launch->grid[1],
+                                launch->grid[2],      launch->block[0],
+                                launch->block[1],     launch->block[2],
+                                launch->shared_bytes, kernel ? list_length(launch, kernel) : 0};
 }
 
 static void read_copy_side(struct graph_contents *contents, const struct cu_copy_side *side, size_t offset)
@@ -94,6 +115,8 @@ static struct record_node read_work(struct graph_contents *contents, const struc
         node.bytes = copy_bytes(&work->copy);
         read_copy_side(contents, &work->copy.target, OFFSET_TARGET);
         read_copy_side(contents, &work->copy.source, OFFSET_SOURCE);
+        if (copy_side_is_pinned(&work->copy.source))
+            contents->readable &= LIST_APPEND(&contents->pinned_sources, copy_side_start(&work->copy.source));
     } else if (work->kind == NODE_MEMSET) {
         node.bytes = work->fill.element_size * work->fill.width * work->fill.height;
         add_word(contents, OFFSET_TARGET, work->fill.target, WORD_ADDRESS);
@@ -131,9 +154,11 @@ static cu_handle next_inner(cu_handle graph, cu_handle node, int kind, cu_handle
     return inner;
 }
 
-static void read_graph(struct graph_contents *contents, cu_handle graph, int nesting)
+static void read_graph(struct graph_contents *contents, cu_handle graph, int nesting, bool is_sure)
 {
     handle_list handles = {0};
+    if (nesting && is_sure)
+        contents->readable &= LIST_APPEND(&contents->children, graph);
     contents->readable &= nesting < MAX_NESTING && graph_list_nodes(graph, &handles);
     for (size_t i = 0; contents->readable && i < handles.count; i++) {
         int kind = 0;
@@ -144,7 +169,7 @@ static void read_graph(struct graph_contents *contents, cu_handle graph, int nes
                               LIST_APPEND(&contents->graphs, graph);
         size_t first_inner = contents->nodes.count;
         for (cu_handle inner = NULL; contents->readable && (inner = next_inner(graph, handles.items[i], kind, inner));)
-            read_graph(contents, inner, nesting + 1);
+            read_graph(contents, inner, nesting + 1, is_sure && kind == NODE_CHILD);
         if (contents->readable && kind == CU_NODE_CONDITIONAL)
             contents->nodes.items[first_inner - 1].bytes = contents->nodes.count - first_inner;
     }
@@ -155,7 +180,7 @@ struct graph_contents graph_contents_read(void *graph)
 {
     RELAXED_SCOPE;
     struct graph_contents contents = {.readable = true};
-    read_graph(&contents, graph, 0);
+    read_graph(&contents, graph, 0, true);
     return contents;
 }
 
@@ -211,10 +236,19 @@ static size_t write_node(const struct graph_contents *contents, size_t node, siz
         if (argument->kind == WORD_ADDRESS)
             EMIT(node_address, .node = index, .offset = argument->offset, .address = argument->value);
     }
+    struct node_origin origin = {0};
     if (node < contents->handles.count)
-        stack = origins_stack(contents->graphs.items[node], contents->handles.items[node]) ?: stack;
-    if (stack && contents->nodes.items[node].kind <= NODE_MEMSET)
-        EMIT(node_origin, .node = index, .stack = stack);
+        origin = origins_of_node(contents->graphs.items[node], contents->handles.items[node]);
+    for (size_t i = 0; origin.operands && contents->nodes.items[node].kind == NODE_KERNEL && i < origin.operands->count;
+         i++) {
+        const struct operand *operand = &origin.operands->items[i];
+        EMIT(node_operand, .node = index, .address = operand->address, .access = operand->access,
+             .call = intern_string(origin.operands->call), .name = intern_string(operand->name));
+    }
+    /* A child graph's clock is another capture's. */
+    bool is_outermost = node < contents->graphs.count && contents->graphs.items[node] == contents->graphs.items[0];
+    if ((origin.stack ?: stack) && contents->nodes.items[node].kind <= NODE_MEMSET)
+        EMIT(node_origin, .node = index, .stack = origin.stack ?: stack, .clock = is_outermost ? origin.clock : 0);
     return word;
 }
 
@@ -235,6 +269,11 @@ uint64_t graph_contents_write(struct graph_contents *contents, bool *seen_before
     }
     for (size_t node = 0, word = 0; node < contents->nodes.count; node++)
         word = write_node(contents, node, word, node, 0);
+    for (size_t i = 0; i < contents->children.count; i++)
+        if (origins_capture(contents->children.items[i]))
+            EMIT(child_capture, .capture = origins_capture(contents->children.items[i]));
+    for (size_t i = 0; i < contents->pinned_sources.count; i++)
+        staging_add(contents->pinned_sources.items[i]);
     return id;
 }
 
@@ -275,5 +314,7 @@ void graph_contents_free(struct graph_contents *contents)
     free(contents->nodes.items);
     free(contents->handles.items);
     free(contents->graphs.items);
+    free(contents->children.items);
     free(contents->words.items);
+    free(contents->pinned_sources.items);
 }

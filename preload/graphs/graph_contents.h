@@ -19,7 +19,9 @@ struct graph_contents {
     bool readable;
     LIST_OF(struct record_node) nodes; /* those of an inner graph follow the node that holds it */
     handle_list handles, graphs;       /* of each node */
+    handle_list children;              /* the child graphs that are sure to run */
     LIST_OF(struct argument_word) words;
+    LIST_OF(cu_address) pinned_sources; /* of its copies */
 };
 
 /* These ask the driver, so they must be called without the recorder's lock. */

@@ -10,7 +10,8 @@
 struct origins {
     uint64_t capture;
     cu_handle outer;
-    struct map stack_by_node; /* plus one */
+    struct map call_by_node; /* the clock, over the stack plus one */
+    struct map operands_by_node;
     /* A node leads to its first inner graph, and each of those to the next. */
     struct map first_inner, next_inner;
 };
@@ -56,11 +57,19 @@ void origins_set_capture(cu_handle graph, uint64_t capture)
     origins->capture = capture;
 }
 
-bool origins_add_node(cu_handle graph, cu_handle node, uint32_t stack)
+static bool put_node(struct origins *origins, cu_handle node, struct node_origin origin)
+{
+    free((void *)map_take(&origins->operands_by_node, (uintptr_t)node));
+    struct operands *operands = origin.operands ? operands_copy(origin.operands) : NULL;
+    if (operands && !map_put(&origins->operands_by_node, (uintptr_t)node, (uintptr_t)operands))
+        free(operands);
+    return map_put(&origins->call_by_node, (uintptr_t)node, (uint64_t)origin.clock << 32 | (origin.stack + 1));
+}
+
+bool origins_add_node(cu_handle graph, cu_handle node, struct node_origin origin)
 {
     struct origins *origins = find_or_add(graph);
-    return origins && !map_get(&origins->stack_by_node, (uintptr_t)node) &&
-           map_put(&origins->stack_by_node, (uintptr_t)node, stack + 1);
+    return origins && !map_get(&origins->call_by_node, (uintptr_t)node) && put_node(origins, node, origin);
 }
 
 cu_handle origins_next_inner(cu_handle graph, cu_handle node, cu_handle previous)
@@ -79,12 +88,12 @@ static void forget_inner(cu_handle graph, uint64_t inner)
         origins_forget((cu_handle)inner);
 }
 
-void origins_set_node(cu_handle graph, cu_handle node, uint32_t stack)
+void origins_set_node(cu_handle graph, cu_handle node, struct node_origin origin)
 {
     struct origins *origins = find_or_add(graph);
     if (!origins)
         return;
-    map_put(&origins->stack_by_node, (uintptr_t)node, stack + 1);
+    put_node(origins, node, origin);
     map_take(&origins->first_inner, (uintptr_t)node);
 }
 
@@ -108,11 +117,14 @@ uint64_t origins_capture(cu_handle graph)
     return origins ? origins->capture : 0;
 }
 
-uint32_t origins_stack(cu_handle graph, cu_handle node)
+struct node_origin origins_of_node(cu_handle graph, cu_handle node)
 {
     const struct origins *origins = find(graph);
-    uint64_t found = origins ? map_get(&origins->stack_by_node, (uintptr_t)node) : 0;
-    return found ? found - 1 : 0;
+    uint64_t found = origins ? map_get(&origins->call_by_node, (uintptr_t)node) : 0;
+    if (!found)
+        return (struct node_origin){0};
+    return (struct node_origin){(uint32_t)found - 1, found >> 32,
+                                (const struct operands *)map_get(&origins->operands_by_node, (uintptr_t)node)};
 }
 
 void origins_forget(cu_handle graph)
@@ -127,7 +139,11 @@ void origins_forget(cu_handle graph)
         forget_inner(graph, slot->value);
     }
     let_go_of(origins->capture);
-    map_clear(&origins->stack_by_node);
+    FOR_EACH(slot, &origins->operands_by_node) {
+        free((void *)slot->value);
+    }
+    map_clear(&origins->operands_by_node);
+    map_clear(&origins->call_by_node);
     map_clear(&origins->first_inner);
     map_clear(&origins->next_inner);
     free(origins);

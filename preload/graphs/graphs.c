@@ -13,6 +13,7 @@
 #include "kernels/in_flight.h"
 #include "lookup/streams.h"
 #include "memory/holdings.h"
+#include "names/asking.h"
 #include "nvtx/nvtx_out.h"
 #include "process/process_info.h"
 #include "stack/stacks.h"
@@ -27,6 +28,7 @@
 struct executable {
     struct record_live_executable live;
     uint64_t updates, last_launch;
+    bool copies_from_pinned;
     /* Updates name a node by its handle in the graph that was instantiated. The first one builds the index. */
     cu_handle *nodes;
     size_t node_count;
@@ -70,7 +72,8 @@ static uint64_t add_executable(cu_handle handle, const struct graph_contents *co
         recorder_give_up(ENOMEM);
         return 0;
     }
-    *executable = (struct executable){.live.recording = ++totals.recordings};
+    *executable = (struct executable){.live.recording = ++totals.recordings,
+                                      .copies_from_pinned = contents->pinned_sources.count};
     size_t count = contents->readable ? contents->handles.count : 0;
     if (count && __atomic_load_n(&nodes_kept, __ATOMIC_RELAXED) + count <= MOST_NODES_KEPT &&
         (executable->nodes = malloc(count * sizeof *executable->nodes))) {
@@ -245,10 +248,10 @@ static __attribute__((noinline)) bool write_launch_at_once(struct queued_event *
     bool first = launched && !launched->live.launches;
     event->thread = recorder_thread();
     event->launch.recording = launched ? launched->live.recording : 0;
-    if (launched)
-        handle_cache_put(&launched_recordings, handle, launched->live.recording);
     eager_flush();
     graphs_write_launch(event);
+    if (launched && !names_note_launch(launched->copies_from_pinned))
+        handle_cache_put(&launched_recordings, handle, launched->live.recording);
     gpu_time_note_launch();
     recorder_leave();
     return first;

@@ -2,6 +2,7 @@
  * neither allocate nor lock. */
 #include "cupti/cupti_claims.h"
 #include "cupti/gpu_time.h"
+#include "library_calls.h"
 #include "missed_calls.h"
 #include "nvtx/nvtx_attach.h"
 #include "wrappers.h"
@@ -40,6 +41,13 @@ static void *answer_cupti_lookup(void *handle, const char *name, const void *cal
     return function;
 }
 
+/* Who asks a handle of cuBLAS or cuDNN gets the real function: which copy of the library is meant shows only here. */
+static void *answer_library_lookup(void *handle, const char *name, const void *caller)
+{
+    void *function = next_dlsym()(handle, name);
+    return is_ours(function) ? answer_global_lookup(name, function, handle == RTLD_DEFAULT ? caller : NULL) : function;
+}
+
 /* Our own look-ups come first and the caller's last, so that dlerror tells of the caller's. */
 static void *answer_lookup(void *handle, enum hook_id id, const void *caller)
 {
@@ -68,16 +76,19 @@ __attribute__((used)) dlsym_type route_dlsym(void *handle, const char *name, con
         return NULL;
     }
     enum hook_id id = hook_named(name);
-    if (id == HOOK_COUNT)
+    void *wrapper = id < HOOK_COUNT                            ? wrappers[id]
+                    : name && name[0] == 'c' && name[1] == 'u' ? library_wrapper_named(name)
+                                                               : NULL;
+    if (!wrapper)
         return next;
     if (handle != RTLD_NEXT) {
-        *answer = answer_lookup(handle, id, caller);
+        *answer = id < HOOK_COUNT ? answer_lookup(handle, id, caller) : answer_library_lookup(handle, name, caller);
         return NULL;
     }
     const struct link_map *object = object_at(caller);
     if (!object || *object->l_name || find_next(name))
         return next;
     /* The main program, which would otherwise find only our export. */
-    *answer = answer_global_lookup(name, wrappers[id], NULL);
+    *answer = answer_global_lookup(name, wrapper, NULL);
     return NULL;
 }

@@ -7,6 +7,7 @@
 #include "kernels/in_flight.h"
 #include "lifecycle.h"
 #include "lookup/driver_log.h"
+#include "names/collector.h"
 #include "nvtx/nvtx_out.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
@@ -67,6 +68,7 @@ void on_failure(const char *call, int result, cu_handle stream, uint64_t capture
     if (!recorder_ready() || (sticky && __atomic_load_n(&sticky_failures, __ATOMIC_RELAXED) >= MAX_STICKY_FAILURES))
         return;
     uint32_t stack = stack_in_full();
+    collector_note_work();
     if (sticky)
         record_fault_once(call, result, stack);
     if (!recorder_enter())

@@ -12,6 +12,7 @@
 #include "graphs/graph_building.h"
 #include "graphs/graphs.h"
 #include "kernels/eager.h"
+#include "kernels/events.h"
 #include "kernels/in_flight.h"
 #include "kernels/kernel_names.h"
 #include "lifecycle.h"

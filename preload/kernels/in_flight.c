@@ -71,6 +71,16 @@ void in_flight_add_graph(uint64_t key_of_stream)
     map_put(&last_graph_by_stream, key_of_stream, graphs_launched);
 }
 
+bool in_flight_has_seen_graphs(void)
+{
+    return LOAD(graphs_launched);
+}
+
+bool in_flight_has_graphs(uint64_t key_of_stream)
+{
+    return map_get(&last_graph_by_stream, key_of_stream);
+}
+
 struct launch_mark before_wait(void)
 {
     if (!queue_is_empty() && recorder_enter()) /* launches count only once they are written */
@@ -92,6 +102,12 @@ static uint64_t key_on(unsigned device, cu_handle stream, uint64_t key)
 static bool is_only_device(unsigned device)
 {
     return !(devices_in_use() & ~(UINT64_C(1) << device));
+}
+
+uint64_t device_of_default_stream(cu_handle stream)
+{
+    return is_default(stream) && devices_in_use() & (devices_in_use() - 1) ? current_device() % TRACE_MAX_DEVICES + 1
+                                                                           : 0;
 }
 
 /* Which device a launch was for is left to the reader, who knows the executable's. */

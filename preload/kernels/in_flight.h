@@ -34,8 +34,13 @@ void in_flight_add_kernel(struct kernel_ring *ring, uint64_t launch, cu_handle s
 struct launch_mark before_wait(void);
 void on_stream_finished(cu_handle stream, struct launch_mark mark);
 void on_context_finished(cu_handle context, struct launch_mark mark);
+bool in_flight_has_seen_graphs(void);
+/* Plus one; 0 for any other stream, and in a process with one device. */
+uint64_t device_of_default_stream(cu_handle stream);
 
 /* These need the recorder's lock. */
 void in_flight_add_ring(struct kernel_ring *ring);
+/* The stream has launched a graph, or waits for one. */
 void in_flight_add_graph(uint64_t key_of_stream);
+bool in_flight_has_graphs(uint64_t key_of_stream);
 void in_flight_write_kernels(void);

@@ -71,6 +71,10 @@ const struct kernel_info *kernel_info_of(cu_handle function, cu_handle kernel)
         return info;
 
     struct kernel_info found = {0};
+    if (strstr(name, "multi_tensor_apply_kernel"))
+        found.list_form = strstr(name, "TensorListMetadata")             ? LIST_WITH_START
+                          : strstr(name, "TensorListScalarListMetadata") ? LIST_WITH_SCALARS
+                                                                         : NO_LIST;
     bool parameters_known = *name && read_parameters(&found, handle, is_function);
     driver_log_skip();
     if (!recorder_enter()) {

@@ -7,6 +7,7 @@
 
 struct kernel_info {
     uint64_t id;
+    enum { NO_LIST, LIST_WITH_START, LIST_WITH_SCALARS } list_form; /* of ATen's, as its first parameter */
     LIST_OF(struct record_kernel_parameter) parameters;
 };
 

@@ -131,3 +131,5 @@ struct torch_device {
     int8_t type, index;
 };
 enum { TORCH_DEVICE_CUDA = 1 };
+
+enum { CU_NON_BLOCKING = 1 };

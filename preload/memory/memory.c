@@ -8,6 +8,7 @@
 #include "kernels/eager.h"
 #include "names/asking.h"
 #include "names/collector.h"
+#include "pool_copies.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -91,6 +92,8 @@ static void keep(struct allocation *allocation)
     if (!allocation->unrecorded)
         emit_allocate(record);
     note_change(allocation, 1);
+    if (allocation->made_in_capture && table == &usable)
+        pool_copies_note_segment(record->address, record->size);
     for (uint64_t region = record->address >> REGION_SHIFT;
          table == &usable && region <= (record->address + record->size) >> REGION_SHIFT; region++)
         map_put(&regions, region + 1, 1);
@@ -196,7 +199,7 @@ uint64_t on_release(enum memory_kind kind, cu_address address, size_t span, cu_h
     if (!address)
         return 0;
     /* PyTorch's cudaMallocAsync back end makes a stream-ordered call for every tensor. */
-    collector_note_free();
+    collector_note_work();
     uint32_t stack = kind == MEMORY_STREAM_ORDERED ? stack_of_tensor() : stack_in_full();
     if (!recorder_enter())
         return 0;

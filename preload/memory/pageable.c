@@ -10,12 +10,21 @@
 /* A loop may capture the same copy for ever. Past this many records, each stack gets only one. */
 enum { RECORDS_OF_ANY_STACK = 4096 };
 
-/* This form of the query answers for any pointer, and so puts no error in the program's log. */
-static bool driver_disowns(cu_address address)
+/* 0 if the driver disowns the address. This form of the query answers for any pointer, and so puts no error in the
+ * program's log. */
+static unsigned memory_type_of(const struct cu_copy_side *side)
 {
-    unsigned memory_type = 0;
-    return !DRIVER(cuPointerGetAttributes, 1, (int[]){CU_POINTER_MEMORY_TYPE}, (void *[]){&memory_type}, address) &&
-           !memory_type;
+    unsigned type = 0;
+    if (side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY)
+        return side->memory_type;
+    int result =
+        DRIVER(cuPointerGetAttributes, 1, (int[]){CU_POINTER_MEMORY_TYPE}, (void *[]){&type}, copy_side_start(side));
+    return result ? CU_UNIFIED_MEMORY : type;
+}
+
+bool copy_side_is_pinned(const struct cu_copy_side *side)
+{
+    return memory_type_of(side) == CU_HOST_MEMORY;
 }
 
 static void check_side(const struct cu_copy_side *side, struct record_pageable_copy record)
@@ -23,8 +32,7 @@ static void check_side(const struct cu_copy_side *side, struct record_pageable_c
     static unsigned written;
     static struct map stacks;
     record.address = copy_side_start(side);
-    if ((side->memory_type != CU_HOST_MEMORY && side->memory_type != CU_UNIFIED_MEMORY) ||
-        !driver_disowns(record.address))
+    if (!side->memory_type || memory_type_of(side))
         return;
     record.stack = stack_in_full();
     if (!recorder_enter())

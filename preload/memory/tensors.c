@@ -62,7 +62,7 @@ void tensors_write_event(const struct queued_event *event)
 void on_tensor(void *address, int64_t size, size_t allocated, size_t reserved, unsigned device)
 {
     uint32_t stack = stack_of_tensor();
-    collector_note_free();
+    collector_note_work();
     struct queued_event spare, *event = recorder_begin_event(&spare);
     event->tag = size > 0 ? TAG_tensor_alloc : TAG_tensor_free;
     event->device = (uint8_t)device;

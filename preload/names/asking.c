@@ -20,8 +20,9 @@
 enum { FIRST_PAUSE_FACTOR = 16, LAST_PAUSE_FACTOR = 8000 };
 /* Work asks for a walk whenever it has grown by this share, or has gone on for this long. */
 enum { WORK_SHARE = 8, LONGEST_UNSEEN_US = 60000000 };
-/* A server's start-up does more work than its first minutes, so each doubling of the replays asks too. */
-enum { FIRST_REPLAYS = 16 };
+/* A server's start-up does more work than its first minutes, so each doubling of the replays asks too. The
+ * first of those do not wait, or a short test of a graph would get none. */
+enum { FIRST_REPLAYS = 3, PROMPT_REPLAYS = 48 };
 enum { BLOCKED_US = 200000, FIRST_IDLE_US = 500000, LONGEST_IDLE_GAP_US = 30000000 };
 
 struct pace {
@@ -63,8 +64,13 @@ static void walk_if_due(void)
     struct walk_cost cost = walk_and_write(reason, in_libraries);
     if (!recorder_enter())
         return;
+    /* To see a buffer change under one replay, it takes walks after two launches in a row. */
+    static bool is_first_of_pair;
+    unsigned exempt = totals.launches < PROMPT_REPLAYS ? 1u << WALK_FOR_REPLAYS : 0;
+    if (reasons & 1u << WALK_FOR_STAGING && (is_first_of_pair = !is_first_of_pair))
+        exempt |= 1u << WALK_FOR_STAGING;
     for (enum walk_reason served = 0; served < WALK_REASONS; served++)
-        if (reasons & 1u << served)
+        if (reasons & ~exempt & 1u << served)
             pause_after(&paces[served],
                         cost.microseconds - (served < WALK_FOR_FAILURE ? cost.of_which_in_libraries : 0));
     if (in_libraries && reason < WALK_FOR_FAILURE)
@@ -216,6 +222,16 @@ void names_note_work(unsigned beside_the_totals)
     }
     if (wanted || due)
         ask_for_what_is_wanted(now);
+}
+
+bool names_note_launch(bool copies_from_pinned)
+{
+    if (!LOAD(is_on))
+        return false;
+    if (copies_from_pinned && recorder_quick_now() >= paces[WALK_FOR_STAGING].not_before)
+        wanted |= 1u << WALK_FOR_STAGING;
+    names_note_work(0);
+    return copies_from_pinned || totals.launches < PROMPT_REPLAYS;
 }
 
 void names_note_collective(void)

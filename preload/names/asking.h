@@ -4,11 +4,15 @@
 
 #include "trace_format.h"
 
+#include <stdbool.h>
+
 /* Once the trace is open, and without the recorder's lock. */
 void names_start(void);
-/* These three need the lock. A walk that is wanted comes once its share of the time allows. */
+/* These four need the lock. A walk that is wanted comes once its share of the time allows. */
 void names_want(enum walk_reason reason);
 void names_note_work(unsigned beside_the_totals);
+/* Returns whether it must hear of the executable's next launch at once too. */
+bool names_note_launch(bool copies_from_pinned);
 void names_note_collective(void);
 /* Without the lock, now and then: it starts the thread if that is needed. */
 void names_help_if_blocked(void);

@@ -48,7 +48,7 @@ static RARE void record_if_collecting(void)
     EMIT_ALONE(collection, .is_under_way = true);
 }
 
-void collector_note_free(void)
+void collector_note_work(void)
 {
     if (UNLIKELY(__atomic_load_n(&collecting, __ATOMIC_RELAXED)))
         record_if_collecting();

@@ -3,5 +3,5 @@
 
 /* Needs the GIL. It does nothing once it has succeeded. */
 void collector_listen(void);
-/* Before a tensor event is recorded, and without the recorder's lock. */
-void collector_note_free(void);
+/* Before a tensor event or a failure is recorded, and without the recorder's lock. */
+void collector_note_work(void);

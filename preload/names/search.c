@@ -10,11 +10,13 @@
 enum { PROGRAM_US = 4000, LIBRARY_FRAMES_US = 2500, LIBRARY_MODULES_US = 3000, LONG_OBJECTS_US = 2000 };
 enum { MOST_NODES = 1 << 16, MOST_TENSORS = 1 << 14, FIRST_REFERENCES = 256, REFERENCES_PER_LOOK_AT_CLOCK = 128 };
 
+enum { MOST_REPEATS = 1024, MOST_NUMBERS = 1 << 13, LARGEST_SETTINGS = 64 };
+
 static struct search search;
 static LIST_OF(struct python_frame) frames;
 static uint64_t deadline, references;
 static size_t expanded;
-static bool is_late, is_in_program;
+static bool is_late, is_in_program, has_graphs;
 
 static bool has_time(void)
 {
@@ -57,6 +59,69 @@ static bool may_lead_to_tensors(py_object *object)
     return (is_in_program || !is_module(object)) && py.PyObject_GC_IsTracked(object);
 }
 
+static bool is_small_dict(py_object *object)
+{
+    return py_is(object, IS_DICT) && py.PyDict_Size(object) <= LARGEST_SETTINGS;
+}
+
+/* NumPy's is what a schedule that calls np.cos gives. */
+static bool is_float(py_object *object)
+{
+    return py_type(object) == py.PyFloat_Type ||
+           (!py_is(object, IS_STRING) && !strcmp(AT(char *, py_type(object), TYPE_NAME), "numpy.float64"));
+}
+
+static bool may_lead_to_numbers(py_object *object)
+{
+    return has_graphs && is_in_program && object &&
+           (py_is(object, IS_COLLECTED) ? is_small_dict(object)
+                                        : py_type(object) == py.PyLong_Type || is_float(object));
+}
+
+static bool is_of_interest(py_object *object)
+{
+    return may_lead_to_tensors(object) || may_lead_to_numbers(object);
+}
+
+/* Only one with a name: the items of lists and of large dicts are data. */
+static void take_number(struct node found)
+{
+    py_object *holder = found.parent ? node_at(found.parent)->object : found.owner;
+    bool has_name = found.edge == EDGE_INNER
+                        ? py_is(holder, IS_HEAP_TYPE)
+                        : found.key && py_is(found.key, IS_STRING) && (found.edge != EDGE_KEY || is_small_dict(holder));
+    if (!has_name || search.numbers.count == MOST_NUMBERS)
+        return;
+    struct found_number number = {found, mix(mix(0, (uintptr_t)holder), (uintptr_t)found.key ?: found.index) ?: 1,
+                                  .is_float = is_float(found.object)};
+    number.value =
+        number.is_float ? AT(uint64_t, found.object, PY_FLOAT_VALUE) : py.PyLong_AsUnsignedLongLongMask(found.object);
+    LIST_APPEND(&search.numbers, number);
+}
+
+bool search_add_leaf(struct search *done, struct node leaf, uint32_t *index)
+{
+    leaf.is_leaf = true;
+    *index = done->nodes.count;
+    return LIST_APPEND(&done->nodes, leaf);
+}
+
+static void take_repeat(struct node found)
+{
+    struct found_tensor repeat = {.facts = facts_of_tensor(found.object)};
+    if (repeat.facts.address && search_add_leaf(&search, found, &repeat.node))
+        LIST_APPEND(&search.repeats, repeat);
+}
+
+/* Its list of groups lies in an optimizer, or in the optimizer's __dict__. */
+static bool is_parameter_group(const struct node *found)
+{
+    if (found->edge != EDGE_INDEX || !py_is(found->object, IS_DICT))
+        return false;
+    const struct node *holder = node_at(node_at(found->parent)->parent);
+    return holder->kind == OBJECT_OPTIMIZER || node_at(holder->parent)->kind == OBJECT_OPTIMIZER;
+}
+
 static bool is_ancestor(uint32_t node, uint32_t of)
 {
     while (of != NO_NODE && of != node)
@@ -72,8 +137,10 @@ static bool is_named_model(const struct node *variable)
 /* People know a parameter by its place in the model, whichever other variable happens to hold either. */
 static void reach(struct node found)
 {
-    if (!may_lead_to_tensors(found.object))
+    if (!is_of_interest(found.object))
         return;
+    if (!py_is(found.object, IS_COLLECTED))
+        return take_number(found);
     uint32_t known = map_get(&search.node_of_object, (uintptr_t)found.object);
     if (!known) {
         found.kind = kind_of_object(found.object);
@@ -84,10 +151,14 @@ static void reach(struct node found)
             node_at(known)->key = found.key;
             node_at(known)->owner = found.owner;
         }
-    } else if (found.edge == EDGE_MEMBER && node_at(known)->edge != EDGE_MEMBER && !is_ancestor(known, found.parent)) {
+    } else if ((found.edge == EDGE_MEMBER || is_parameter_group(&found)) && node_at(known)->edge != found.edge &&
+               !is_ancestor(known, found.parent)) {
         struct node *node = node_at(known);
-        *node = (struct node){found.object,     found.key,   NULL,       found.parent, 0,
-                              node->references, EDGE_MEMBER, node->kind, found.role,   .is_long = node->is_long};
+        *node = (struct node){found.object,     found.key,  NULL,       found.parent, 0,
+                              node->references, found.edge, node->kind, found.role,   .is_long = node->is_long};
+    } else if (has_graphs && found.edge != EDGE_VARIABLE && node_at(known)->kind == OBJECT_TENSOR &&
+               search.repeats.count < MOST_REPEATS) {
+        take_repeat(found);
     }
 }
 
@@ -144,7 +215,7 @@ static void follow_members(struct span *span, py_object *attributes)
     py_object *key, *value;
     span->end = UINT32_MAX;
     for (ssize_t at = 0; py.PyDict_Next(attributes, &at, &key, &value);) {
-        if (!may_lead_to_tensors(value) || (py_is(value, IS_DICT) && !py.PyDict_Size(value)))
+        if (!is_of_interest(value) || (py_is(value, IS_DICT) && !py.PyDict_Size(value)))
             continue;
         size_t table = py_is(value, IS_DICT) ? 0 : COUNT_OF(tables);
         while (table < COUNT_OF(tables) && strcmp(py_text(key) ?: "", tables[table].name) != 0)
@@ -239,6 +310,8 @@ static bool expand_new_nodes(void)
 {
     for (; expanded < search.nodes.count && has_time(); expanded++) {
         const struct node *node = node_at(expanded);
+        if (node->is_leaf)
+            continue;
         if (node->kind == OBJECT_TENSOR || node->kind == OBJECT_PARAMETER) {
             take_tensor(expanded);
             references += REFERENCES_PER_LOOK_AT_CLOCK / 8 - 1 - references % (REFERENCES_PER_LOOK_AT_CLOCK / 8);
@@ -284,7 +357,7 @@ static void add_globals(py_object *globals)
     map_put(&search.node_of_object, (uintptr_t)globals + 1, true); /* no object has an odd address */
     struct node root = {.owner = py.PyDict_GetItemString(globals, "__name__"), .edge = EDGE_VARIABLE};
     for (ssize_t at = 0; py.PyDict_Next(globals, &at, &root.key, &root.object) && has_time();)
-        if (may_lead_to_tensors(root.object) &&
+        if (is_of_interest(root.object) &&
             strncmp(py_text(root.key) ?: "__", "__", 2) != 0) /* Python's, and Dynamo's */
             reach(root);
 }
@@ -344,8 +417,9 @@ static void search_libraries(void)
     search.microseconds_in_libraries = recorder_now() - began;
 }
 
-struct search search_for_tensors(bool in_libraries_too, py_object *traceback)
+struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_object *traceback)
 {
+    has_graphs = with_graphs;
     search = (struct search){0};
     frames.count = 0;
     if (!LIST_APPEND(&search.nodes, (struct node){0}))
@@ -373,5 +447,7 @@ void search_release(struct search *done)
 {
     free(done->nodes.items);
     free(done->tensors.items);
+    free(done->repeats.items);
+    free(done->numbers.items);
     map_clear(&done->node_of_object);
 }

@@ -25,6 +25,7 @@ struct node {
     uint32_t parent, index;
     uint32_t references; /* how many it was seen to hold */
     uint8_t edge, kind, role;
+    bool is_leaf;  /* it only stands for one more way to its object */
     bool is_long;  /* only its first references have been followed */
     uint32_t path; /* for paths.c */
 };
@@ -34,14 +35,25 @@ struct found_tensor {
     struct tensor_facts facts;
 };
 
+struct found_number {
+    struct node leaf;
+    uint64_t place, value; /* the former is the same in each walk */
+    uint32_t node;         /* once the leaf has been added */
+    bool is_float;
+};
+
 struct search {
     LIST_OF(struct node) nodes;
     LIST_OF(struct found_tensor) tensors;
+    /* These two are looked for only once there are graphs. */
+    LIST_OF(struct found_tensor) repeats; /* further references to tensors, from containers and objects */
+    LIST_OF(struct found_number) numbers; /* of the program's own objects */
     struct map node_of_object;
     enum reach reach;
     uint64_t microseconds_in_libraries;
 };
 
 /* `traceback` is that of the exception that ended the program, or NULL. */
-struct search search_for_tensors(bool in_libraries_too, py_object *traceback);
+struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_object *traceback);
+bool search_add_leaf(struct search *done, struct node leaf, uint32_t *index);
 void search_release(struct search *done);

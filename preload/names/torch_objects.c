@@ -3,15 +3,18 @@
 #include "base/shim.h"
 #include "lookup/cuda_abi.h"
 #include "lookup/real_functions.h"
+#include "staging.h"
 
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 /* In words. A TensorImpl's sizes follow the pointer back to its Python object, whose place is looked for. */
-enum { STORAGE = 2, FIRST_GUESS = 5, LAST_GUESS = 9, IMPL_WORDS = LAST_GUESS + 16 };
-enum { DIMENSIONS = 1, SIZES = 2, ELEMENTS = 13, TYPE = 14, INLINE_DIMENSIONS = 5 };
-enum { DATA = 2, DEVICE = 5, STORAGE_WORDS };
+enum { STORAGE = 2, VERSION_COUNTER = 5, FIRST_GUESS = 5, LAST_GUESS = 9, IMPL_WORDS = LAST_GUESS + 16 };
+enum { DIMENSIONS = 1, SIZES = 2, OFFSET = 12, ELEMENTS = 13, TYPE = 14, INLINE_DIMENSIONS = 5 };
+enum { DATA = 2, DEVICE = 5, BYTES, FLAGS, STORAGE_WORDS };
+/* In bytes */
+enum { VERSION_IN_COUNTER = 16, RESIZABLE_IN_FLAGS = 1 };
 enum { TYPES_REMEMBERED = 512 };
 
 static struct {
@@ -155,13 +158,29 @@ static void read_shape(struct tensor_facts *facts, const uintptr_t *after)
     facts->type = (uint16_t)after[TYPE];
 }
 
+/* A tensor that was made in inference mode has no counter. NumPy writes past it, and PyTorch forbids the resizing of a
+ * storage that it has given to NumPy, among others. */
+static void read_host_facts(struct tensor_facts *facts, const uintptr_t *words, const uintptr_t *storage)
+{
+    bool counts =
+        read_safely(&facts->host.version, words[VERSION_COUNTER] + VERSION_IN_COUNTER, sizeof facts->host.version);
+    facts->host.bytes = storage[BYTES];
+    facts->host.may_be_shared = !counts || !((const uint8_t *)&storage[FLAGS])[RESIZABLE_IN_FLAGS];
+}
+
 static struct tensor_facts facts_in(const uintptr_t *words, bool (*read)(void *, uintptr_t, size_t))
 {
     struct tensor_facts facts = {0};
     uintptr_t storage[STORAGE_WORDS];
-    if (!read(storage, words[STORAGE], sizeof storage) || (int8_t)storage[DEVICE] != TORCH_DEVICE_CUDA)
+    if (!read(storage, words[STORAGE], sizeof storage))
         return facts;
+    if ((int8_t)storage[DEVICE] != TORCH_DEVICE_CUDA) {
+        if (!staging_lies_within(storage[DATA], storage[DATA] ? storage[BYTES] : 0))
+            return facts;
+        read_host_facts(&facts, words, storage);
+    }
     facts.address = storage[DATA];
+    facts.offset = words[torch.back_pointer + OFFSET];
     read_shape(&facts, words + torch.back_pointer);
     return facts;
 }

@@ -9,7 +9,13 @@ enum object_kind { OBJECT_PLAIN, OBJECT_TENSOR, OBJECT_PARAMETER, OBJECT_MODULE,
 enum { MOST_DIMENSIONS = 8 };
 
 struct tensor_facts {
-    uint64_t address; /* of its storage; 0 unless that is on a GPU */
+    uint64_t address; /* of its storage; 0 unless that is on a GPU, or graphs copy from it */
+    uint64_t offset;  /* in that, in elements */
+    struct {
+        uint64_t bytes; /* 0 on a GPU */
+        uint32_t version;
+        bool may_be_shared;
+    } host;
     uint64_t graph_depth;
     unsigned type, dimensions;
     int64_t sizes[MOST_DIMENSIONS];

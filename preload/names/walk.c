@@ -1,7 +1,7 @@
 #include "walk.h"
 
 #include "base/redact.h"
-#include "paths.h"
+#include "numbers.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -68,18 +68,56 @@ static void write_tensors(const struct search *search, const struct paths *paths
         if (!i || keys[i] >> 32 != keys[i - 1] >> 32 ||
             !look_alike(facts, &search->tensors.items[(uint32_t)keys[i - 1]].facts))
             write_holder(paths, keys[i] >> 32, facts);
-        EMIT(held, .address = facts->address);
+        if (facts->host.bytes)
+            EMIT(held_on_host, facts->address, facts->host.bytes, facts->host.version, facts->host.may_be_shared);
+        else
+            EMIT(held, .address = facts->address);
     }
+}
+
+static uint64_t place_in_path(const struct found_tensor *tensor, uint32_t path)
+{
+    return mix(mix(mix(0, path), tensor->facts.address), tensor->facts.offset) ?: 1;
+}
+
+/* Tensors that start at one element are the same, whether they are one object or its views. */
+static void write_repeats(struct search *search, struct paths *paths, uint64_t deadline)
+{
+    struct map counts = {0};
+    size_t named = search->tensors.count, all = named + search->repeats.count;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < all && !is_past(i, deadline); i++) {
+            const struct found_tensor *tensor =
+                i < named ? &search->tensors.items[i] : &search->repeats.items[i - named];
+            uint32_t path = path_of(paths, search, tensor->node);
+            if (!path || !paths->all.items[path].container || paths->all.items[path].role <= TENSOR_OPTIMIZER_STATE)
+                continue;
+            uint64_t place = place_in_path(tensor, path), count = map_take(&counts, place);
+            if (!pass) {
+                map_put(&counts, place, count + 1);
+            } else if (count > 1) {
+                write_holder(paths, path, &tensor->facts);
+                EMIT(held_often, .address = tensor->facts.address, .count = count);
+            }
+        }
+    }
+    map_clear(&counts);
 }
 
 /* The collector is off, since it runs finalizers. */
 struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
 {
     uint64_t began = recorder_now();
+    bool has_graphs = recorder_enter();
+    if (has_graphs) {
+        has_graphs = totals.recordings;
+        recorder_leave();
+    }
     int was_collecting = py.PyGC_Disable();
-    struct search search = torch_objects_prepare()
-                               ? search_for_tensors(in_libraries_too, reason == WALK_FOR_EXIT ? last_traceback() : NULL)
-                               : (struct search){0};
+    struct search search =
+        torch_objects_prepare()
+            ? search_for_tensors(in_libraries_too, has_graphs, reason == WALK_FOR_EXIT ? last_traceback() : NULL)
+            : (struct search){0};
     struct paths paths = {0};
     LIST_OF(sort_key) keys = {0};
     for (size_t i = 0; i < search.tensors.count && !is_past(i, began + NAMING_ENDS_US); i++) {
@@ -92,6 +130,9 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
     if (search.nodes.count && recorder_enter()) {
         EMIT(walk_begin, .reason = reason, .reach = keys.count < search.tensors.count ? REACHED_PART : search.reach);
         write_tensors(&search, &paths, keys.items, keys.count, began + WRITING_ENDS_US);
+        if (totals.launches)
+            write_repeats(&search, &paths, began + WRITING_ENDS_US);
+        numbers_write_changes(&search, &paths);
         EMIT(walk_end, .objects = search.nodes.count, .microseconds = recorder_now() - began);
         recorder_leave();
     }

@@ -35,6 +35,7 @@ typedef const char py_object;
     FUNCTION(py_object *, PyFunction_GetClosure, py_object *) \
     FUNCTION(py_object *, PyFunction_GetDefaults, py_object *) \
     FUNCTION(py_object *, PyFunction_GetCode, py_object *) \
+    FUNCTION(unsigned long long, PyLong_AsUnsignedLongLongMask, py_object *) \
     FUNCTION(void, PyErr_Clear, void) \
     FUNCTION(void, Py_IncRef, py_object *) \
     FUNCTION(void, Py_DecRef, py_object *) \
@@ -46,6 +47,8 @@ typedef const char py_object;
 #define PYTHON_OBJECTS(OBJECT) \
     OBJECT(PyModule_Type) \
     OBJECT(PyFunction_Type) \
+    OBJECT(PyFloat_Type) \
+    OBJECT(PyLong_Type) \
     OBJECT(PyCFunction_Type) OBJECT(PyCell_Type) OBJECT(PyDict_Type) OBJECT(PyTraceBack_Type) OBJECT(_Py_NoneStruct)
 
 extern struct python_api {
@@ -59,7 +62,7 @@ extern struct python_api {
 bool python_api_prepare(void);
 
 /* These lie alike in every version that the shim knows. */
-enum { PY_TYPE = 8, PY_LENGTH = 16, PY_CELL_CONTENTS = 16 };
+enum { PY_TYPE = 8, PY_LENGTH = 16, PY_CELL_CONTENTS = 16, PY_FLOAT_VALUE = 16 };
 enum { TYPE_NAME = 24, TYPE_FLAGS = 168, TYPE_TRAVERSE = 184, TYPE_MEMBERS = 240, TYPE_BASE = 256, TYPE_DICT = 264 };
 enum type_flag {
     IS_HEAP_TYPE = 1 << 9,

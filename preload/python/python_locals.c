@@ -98,6 +98,28 @@ static bool is_named(const char *string, const char *name)
     return AT(size_t, string, LENGTH) == strlen(name) && !memcmp(string + layout->ascii_text, name, strlen(name));
 }
 
+struct receiver_visit {
+    bool (*visit)(const char *object, void *state); /* NULL once it has had enough */
+    void *state;
+};
+
+static void visit_receiver(struct python_frame frame, void *state)
+{
+    struct receiver_visit *visit = state;
+    const char *names = name_tuple(frame.code, 0);
+    if (!visit->visit || !AT(size_t, names, LENGTH) || !is_named(item_of(names, 0), "self"))
+        return;
+    const char *object = object_in(AT(uintptr_t, frame.frame, layout->values));
+    if (object && !visit->visit(object, visit->state))
+        visit->visit = NULL;
+}
+
+void python_visit_receivers(bool (*visit)(const char *object, void *state), void *state)
+{
+    if (python_stack_supported() && layout)
+        python_visit_frames(python_this_thread(), visit_receiver, &(struct receiver_visit){visit, state});
+}
+
 struct search {
     size_t rank;
     struct named_size found;

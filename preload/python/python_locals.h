@@ -20,6 +20,9 @@ const char *python_variable_value(const uintptr_t *place);
 /* Of one of the `cells` in the closure of a function with this code. */
 const char *python_closure_name(const char *code, size_t index, size_t cells);
 
+/* The `self` of each method on the calling thread's stack, from the innermost out, until `visit` gives false. */
+void python_visit_receivers(bool (*visit)(const char *object, void *state), void *state);
+
 /* The size that a graph is captured for. Looks in the calling thread's frames for a positive int with one of a few
  * usual names. It reads no other variable. */
 struct named_size python_size_in_scope(void);

@@ -133,6 +133,8 @@ void digest_offer(enum record_tag tag, const void *record)
     case TAG_node:
     case TAG_node_scalar:
     case TAG_node_address:
+    case TAG_node_operand:
+    case TAG_child_capture:
     case TAG_node_origin:
         return keep_unless(omits(OMITS_CONTENTS), OMITS_CONTENTS, tag, record);
     case TAG_graph_destroy:

@@ -12,7 +12,14 @@ LAYOUTS = {
     for tag, name, fields in re.findall(r"^RECORD\((\d+), (\w+), \w+,((?:\s+[A-Z]+\(\w+\))+)\)", DECLARATIONS, re.M)
 }
 # A trace with no table of layouts has no field that came later.
-FIRST_LENGTHS = {"python_frame": 5, "allocate": 8, "live_allocation": 7, "tensor_out_of_memory": 3}
+FIRST_LENGTHS = {
+    "python_frame": 5,
+    "allocate": 8,
+    "live_allocation": 7,
+    "tensor_out_of_memory": 3,
+    "node": 9,
+    "node_origin": 2,
+}
 FIRST_LAYOUTS = {name: (tag, fields[: FIRST_LENGTHS.get(name)]) for name, (tag, fields) in LAYOUTS.items()}
 SEALED, OPENS_EPOCH, OF_DIGEST, VACANT = 1, 2, 4, 8
 HEADER, CHUNK_HEADER = struct.Struct("<8s4I2Q4IQ"), struct.Struct("<4s5IQ")

@@ -18,6 +18,11 @@ static struct kernel *with_parameters(const char *name, const uint64_t (*layout)
     return kernel;
 }
 
+static enum trust trust_at(const struct kernel *kernel, uint64_t offset)
+{
+    return kernel_use_at(kernel, &(struct record_node){0}, offset).trust;
+}
+
 TEST(names_are_shortened_to_what_tells_them_apart)
 {
     assert_string_equal(shorten_name(FILL), "vectorized_elementwise_kernel<FillFunctor>");
@@ -31,9 +36,9 @@ TEST(names_are_shortened_to_what_tells_them_apart)
 TEST(only_pointers_are_trusted_in_atens_kernels)
 {
     struct kernel *fill = with_parameters(FILL, (const uint64_t[][2]){{0, 4}, {8, 16}, {24, 8}}, 3);
-    assert_int_equal(kernel_trust_at(fill, 16), TRUST_NONE);
-    assert_int_equal(kernel_trust_at(fill, 24), TRUST_CERTAIN);
-    assert_int_equal(kernel_trust_at(fill, 32), TRUST_NONE);
+    assert_int_equal(trust_at(fill, 16), TRUST_NONE);
+    assert_int_equal(trust_at(fill, 24), TRUST_CERTAIN);
+    assert_int_equal(trust_at(fill, 32), TRUST_NONE);
     assert_true(kernel_has_number_at(fill, 0));
     assert_false(kernel_has_number_at(fill, 8));
 }
@@ -41,23 +46,23 @@ TEST(only_pointers_are_trusted_in_atens_kernels)
 TEST(a_number_is_no_address_and_a_foreign_struct_is_only_likely)
 {
     struct kernel *scale = with_parameters(SCALE, (const uint64_t[][2]){{0, 8}, {8, 8}, {16, 32}}, 3);
-    assert_int_equal(kernel_trust_at(scale, 0), TRUST_CERTAIN);
-    assert_int_equal(kernel_trust_at(scale, 8), TRUST_NONE);
-    assert_int_equal(kernel_trust_at(scale, 40), TRUST_LIKELY);
+    assert_int_equal(trust_at(scale, 0), TRUST_CERTAIN);
+    assert_int_equal(trust_at(scale, 8), TRUST_NONE);
+    assert_int_equal(trust_at(scale, 40), TRUST_LIKELY);
     assert_int_equal(kernel_parameter_at(scale, 40), 2);
 }
 
 TEST(without_types_the_size_decides)
 {
     struct kernel *plain = with_parameters("triton_poi_fused_add_0", (const uint64_t[][2]){{0, 8}, {8, 128}}, 2);
-    assert_int_equal(kernel_trust_at(plain, 0), TRUST_CERTAIN);
-    assert_int_equal(kernel_trust_at(plain, 16), TRUST_LIKELY);
+    assert_int_equal(trust_at(plain, 0), TRUST_CERTAIN);
+    assert_int_equal(trust_at(plain, 16), TRUST_LIKELY);
 }
 
 TEST(an_array_of_cupys_opens_with_its_address)
 {
     struct kernel *add =
         with_parameters("cupy_add__float32_float32_float32", (const uint64_t[][2]){{0, 32}, {32, 32}}, 2);
-    assert_int_equal(kernel_trust_at(add, 32), TRUST_CERTAIN);
-    assert_int_equal(kernel_trust_at(add, 40), TRUST_NONE);
+    assert_int_equal(trust_at(add, 32), TRUST_CERTAIN);
+    assert_int_equal(trust_at(add, 40), TRUST_NONE);
 }

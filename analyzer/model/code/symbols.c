@@ -148,7 +148,7 @@ static void describe_libraries(struct symbols *symbols, struct frame *frame, con
     frame->deeper.library = frame->id;
     frame->deeper.routine = routine ? frame->id : frame->deeper.routine;
     frame->deeper.is_driven |= (routine & ~routines_that(ROLE_WORKS) & ~routines_that(ROLE_PRECEDES_OPTIMIZER) &
-                                ~routines_that(ROLE_LOADS_CHECKPOINT)) ||
+                                ~routines_that(ROLE_LOADS_CHECKPOINT) & ~routines_that(ROLE_MAKES_STATE)) ||
                                frame->own_frame == frame->id;
 }
 

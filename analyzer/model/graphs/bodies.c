@@ -1,5 +1,13 @@
 #include "bodies.h"
 
+struct use node_use_at(const struct node *node, const struct kernel *replacement, uint64_t offset)
+{
+    if (node->shape.kind != NODE_KERNEL)
+        return (struct use){TRUST_CERTAIN, offset == OFFSET_SOURCE ? ACCESS_READ : ACCESS_WRITE};
+    return replacement ? kernel_use_at(replacement, &(struct record_node){0}, offset)
+                       : kernel_use_at(node->kernel, &node->shape, offset);
+}
+
 bool node_is_in_outline(const struct node *node)
 {
     return node->shape.kind != NODE_MEMSET && !(node->kernel && node->kernel->chosen_by_shape);
@@ -27,6 +35,11 @@ static void add_node(struct body *body, struct node node)
         body->launch_shapes = mix(body->launch_shapes, sizes[i]);
     body->kernel_count += shape->kind == NODE_KERNEL;
     body->unchecked_kernels += shape->kind == NODE_KERNEL && !(node.kernel && node.kernel->parameters_known);
+    body->calls_host |= shape->kind == NODE_HOST;
+    body->orders_itself |=
+        (shape->kind >= NODE_EVENT_WAIT && shape->kind <= NODE_SEMAPHORE_WAIT) || shape->kind == NODE_MEMORY_OPERATIONS;
+    if (node.kernel && shape->list_length)
+        node.kernel->has_list_length = true;
     node.may_not_run = body->conditional_nodes_left;
     body->conditional_nodes_left -= node.may_not_run;
     if (shape->kind == NODE_CONDITIONAL && !node.may_not_run)
@@ -43,7 +56,7 @@ static void add_scalar(struct body *body, struct record_node_scalar scalar)
     PUSH(&node->scalars, scalar);
 }
 
-const struct kernel *kernel_of(const struct bodies *bodies, uint64_t id)
+struct kernel *kernel_of(const struct bodies *bodies, uint64_t id)
 {
     return id < bodies->kernels.count ? bodies->kernels.items[id] : NULL;
 }

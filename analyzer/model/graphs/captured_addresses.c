@@ -9,7 +9,7 @@ struct captured_address {
     uint64_t block_address;
     struct block *tensor;
     struct segment *segment;
-    bool on_tensor, freed, unmapped, queued, stream_ordered;
+    bool on_tensor, freed, unmapped, queued, stream_ordered, is_written;
     struct stale_use *provisional; /* counted as reused, until the same line is seen to take the block back again */
     struct captured_address *next, *tensor_prev, *tensor_next, *segment_prev, *segment_next;
 };
@@ -78,8 +78,10 @@ void addresses_add(struct recording *recording, const struct input *input, struc
                                           : on_tensor ? NULL
                                                       : segment->block.captured_addresses;
     struct captured_address *last = !neighbours ? NULL : tensor ? neighbours->tensor_prev : neighbours->segment_prev;
-    if (last && last->on_tensor == on_tensor && is_covered(last, recording, &history, input->node))
+    if (last && last->on_tensor == on_tensor && is_covered(last, recording, &history, input->node)) {
+        last->is_written |= input->access >= ACCESS_WRITE;
         return;
+    }
 
     struct captured_address *held = malloc(sizeof *held);
     if (!held)
@@ -95,6 +97,7 @@ void addresses_add(struct recording *recording, const struct input *input, struc
                                       .node = input->node,
                                       .block_address = input->block_size ? input->block_address : segment->block.key,
                                       .on_tensor = on_tensor,
+                                      .is_written = input->access >= ACCESS_WRITE,
                                       .freed = on_tensor && !tensor,
                                       .stream_ordered = segment->holding->kind == MEMORY_STREAM_ORDERED};
     struct captured_address **list = list_for(recording, input->node);
@@ -141,6 +144,15 @@ void addresses_enable(struct recording *recording, uint32_t node, bool is_enable
     recording->is_disabled.items[node] = !is_enabled;
     if (!recording->addresses_by_node)
         addresses_drop(recording, ALL_NODES);
+}
+
+const struct recording *addresses_writer_of(const struct block *tensor)
+{
+    const struct recording *busiest = NULL;
+    for (const struct captured_address *held = tensor->captured_addresses; held; held = held->tensor_next)
+        if (held->is_written && (!busiest || held->recording->launches > busiest->launches))
+            busiest = held->recording;
+    return busiest;
 }
 
 static void take_name(struct captured_address *held, const struct block *block)

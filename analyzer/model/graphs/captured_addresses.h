@@ -19,6 +19,7 @@ struct address_history {
     const struct recording *recording;
     const struct kernel *kernel; /* NULL for other nodes */
     const char *what;            /* the kernel's name, "copy", or the collective */
+    const char *operand;         /* of a library call, which `what` then is; or NULL */
     int argument;                /* counted from 1; 0 if it is no kernel's */
     enum trust trust;
     enum registration registration;
@@ -59,6 +60,9 @@ enum { ALL_NODES = -1 };
 void addresses_drop(struct recording *recording, int64_t node);
 /* The addresses of a disabled node wait unchecked until it is enabled again. */
 void addresses_enable(struct recording *recording, uint32_t node, bool is_enabled);
+
+/* A live executable that is known to write the block, or NULL. */
+const struct recording *addresses_writer_of(const struct block *tensor);
 
 void addresses_note_free(struct block *tensor, struct site site);
 void addresses_note_unmap(struct segment *segment, struct site site);

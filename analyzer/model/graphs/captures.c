@@ -23,6 +23,8 @@ void captures_forget(struct captures *captures, uint64_t id)
     HASH_DEL(captures->by_id, capture);
     RELEASE(&capture->freed);
     RELEASE(&capture->collective_buffers);
+    RELEASE(&capture->forks);
+    RELEASE(&capture->pool_blocks);
     free(capture);
 }
 
@@ -70,6 +72,17 @@ NOT_INLINED void captures_note_allocation(struct captures *captures, uint64_t th
     }
 }
 
+NOT_INLINED void captures_note_pool_block(struct captures *captures, uint64_t thread, const struct frame *stack,
+                                          const struct block *block, uint64_t tensor_events)
+{
+    /* A hook of the program's that runs on autograd's thread works for the only capture too. */
+    struct capture *capture =
+        captures->open.count == 1 ? captures->open.items[0] : captures_served_by(captures, thread, stack);
+    if (capture && !stack->in_cudagraph_trees)
+        PUSH(&capture->pool_blocks, (struct pool_block){block->key, block->size, block->serial, .born = tensor_events,
+                                                        .site = {block->stack, block->context}});
+}
+
 NOT_INLINED void captures_note_free(struct captures *captures, const struct block *block, uint32_t stack)
 {
     FOR_EACH(open, &captures->open) {
@@ -80,7 +93,15 @@ NOT_INLINED void captures_note_free(struct captures *captures, const struct bloc
 
 void captures_drop_pending(struct captures *captures)
 {
-    captures->addresses.count = captures->origins.count = 0;
+    captures->addresses.count = captures->operands.count = captures->origins.count = captures->children.count = 0;
+}
+
+void captures_release_pending(struct captures *captures)
+{
+    RELEASE(&captures->addresses);
+    RELEASE(&captures->operands);
+    RELEASE(&captures->origins);
+    RELEASE(&captures->children);
 }
 
 static void attach(struct input *input, const struct block *block, uint32_t freed_stack)

@@ -19,10 +19,14 @@ struct failed_call {
     const char *call; /* NULL: there was none */
     uint64_t result, thread;
     struct site site;
+    bool in_collection; /* of Python's garbage collector */
 };
 
 struct broken_capture {
-    struct site began, last_fork;
+    struct site began;
+    struct site fork, forked_work; /* of a stream that was not joined back; or else of the last that was forked */
+    struct site stray_work;        /* the latest before the first failure */
+    bool fork_is_known;
     uint64_t thread, step;
     bool ended;
     struct failed_call first; /* ERROR_INVALIDATED here means that the true first went unseen */
@@ -52,5 +56,6 @@ struct failures {
     VECTOR(struct broken_capture) broken_captures;
     VECTOR(struct stray_work) stray_work;
     VECTOR(struct pageable_copy) pageable_copies;
+    struct site latest_capture;
     struct fault fault;
 };

@@ -3,11 +3,13 @@
 
 #include "bodies.h"
 #include "model/memory/size_sum.h"
+#include "pool_uses.h"
 
 /* An address that a graph holds. */
 struct input {
     uint32_t node, offset;
     enum trust trust;
+    enum access access;
     uint32_t stack, context; /* of the block's allocation */
     uint32_t freed_stack;    /* if it was freed during the capture */
     uint64_t address, block_address, block_size;
@@ -72,6 +74,7 @@ struct recording {
     struct rounds {
         uint64_t steps, passes;
     } made, last_launched;
+    uint64_t launches_before_first;   /* of the whole process */
     uint64_t launches_before_destroy; /* of the whole process; NEVER_DESTROYED if it was not */
 
     uint64_t newest_block;     /* the serial of the last block allocated before it */
@@ -87,6 +90,8 @@ struct recording {
     /* Lists: one for each node and one for collectives, or else one for all. */
     VECTOR(struct captured_address *) captured_addresses;
     VECTOR(struct captured_address *) changed_addresses;
+    struct pool_use *pool_use; /* NULL if it uses none, or that is unknown */
+    VECTOR(struct staged *) staged;
     VECTOR(bool) is_disabled; /* by node */
     struct {
         uint64_t position, stream;
@@ -103,6 +108,7 @@ struct group {
     uint64_t number;
     bool by_cudagraph_trees, in_backward, in_test;
     VECTOR(struct recording *) recordings;
+    number_list origins; /* the stacks that its latest capture's nodes came from; none for cudagraph trees */
     /* The steps and passes in which it was recorded or launched: how many, and the last of them. */
     struct rounds rounds, last_active;
     struct rounds rounds_before_gap; /* where the size cap began to drop epochs */

@@ -185,5 +185,5 @@ const char *source_line(const struct process *process, struct place place)
     free(line);
     fclose(file);
     bool changed = (uint64_t)status.st_mtime > process->trace.header.start_us / 1000000;
-    return text && changed ? format("%s  (the file is newer than the run)", text) : text;
+    return text && changed ? format("%s" NEWER_THAN_RUN, text) : text;
 }

@@ -16,5 +16,6 @@ static inline struct place place_of_site(const struct process *process, struct s
 struct summarized_site describe_site(const struct process *process, struct site site);
 /* From now on, routes hold whole stacks. */
 void choose_whole_stacks(bool wanted);
+#define NEWER_THAN_RUN "  (the file is newer than the run)"
 /* The text of the line, or NULL if the file is not at hand. */
 const char *source_line(const struct process *process, struct place place);

@@ -3,6 +3,8 @@
 
 #include "model/code/route.h"
 #include "model/graphs/history.h"
+#include "model/graphs/host_hazards.h"
+#include "model/graphs/pool_conflicts.h"
 #include "model/memory/churn.h"
 #include "model/memory/garbage.h"
 #include "model/memory/growth.h"
@@ -101,6 +103,9 @@ struct process {
     VECTOR(struct context) contexts; /* by device */
     struct out_of_memory out_of_memory;
     struct address_checks address_checks;
+    struct pool_conflicts pool_conflicts;
+    VECTOR(const struct pool_block *) initializations; /* outputs that each replay fills anew, and then uses */
+    struct host_hazards host_hazards;
     struct failures failures;
     struct steady_state steady;
     struct kernel_counts kernels;

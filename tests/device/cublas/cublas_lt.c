@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     cublasOperation_t transpose_a, transpose_b;
+    cublasLtEpilogue_t epilogue;
     const void *bias;
 } Operation;
 
@@ -78,9 +79,24 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cubla
         return SET(operation->transpose_b);
     case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
         return SET(operation->bias);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE:
+        return SET(operation->epilogue);
     default:
         return CUBLAS_STATUS_SUCCESS;
     }
+}
+
+/* What was not kept reads as zeros. */
+cublasStatus_t cublasLtMatmulDescGetAttribute(cublasLtMatmulDesc_t handle, cublasLtMatmulDescAttributes_t attribute,
+                                              void *value, size_t size, size_t *written)
+{
+    const Operation *operation = (const Operation *)handle;
+    memset(value, 0, *written = size);
+    if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
+        return set(value, size, &operation->bias, sizeof operation->bias);
+    if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE)
+        return set(value, size, &operation->epilogue, sizeof operation->epilogue);
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *preference)
