@@ -46,7 +46,16 @@ static struct diagnosis diagnose_by_error(uint64_t error)
 }
 
 /* These take more than the failed call to tell. */
-enum { UNFORKED, COLLECTED, DDP_WARM_UP, WARM_UP_STREAM, UNREGISTERED_GENERATOR, RANDOM_STATE, NONE_OF_THESE };
+enum {
+    UNFORKED,
+    COLLECTED,
+    DDP_WARM_UP,
+    WARM_UP_STREAM,
+    UNREGISTERED_GENERATOR,
+    RANDOM_STATE,
+    HOST_COPY,
+    NONE_OF_THESE
+};
 static const struct diagnosis deeper_causes[] = {
     {"unforked", "a stream was given work during a capture, and was never forked from it",
      ADVICE_fork_with_wait_stream},
@@ -57,7 +66,8 @@ static const struct diagnosis deeper_causes[] = {
      ADVICE_warm_up_on_side_stream},
     {"generator", "a capture drew random numbers from a generator that its graph does not know",
      ADVICE_register_generator},
-    {"random-state", "a generator's state was read or set during a capture", ADVICE_graph_safe_state}};
+    {"random-state", "a generator's state was read or set during a capture", ADVICE_graph_safe_state},
+    {"host-copy", "a tensor was copied from or to pageable memory during a capture", ADVICE_copy_before_capture}};
 
 /* The driver takes no part in these: PyTorch refuses the call, and the capture ends with that exception. */
 static int cause_in_exception(const struct process *process)
@@ -65,8 +75,12 @@ static int cause_in_exception(const struct process *process)
     const char *message = process_died(process) ? process->names.exception.message ?: "" : "";
     if (strstr(message, "CUDA generator not in capture mode"))
         return UNREGISTERED_GENERATOR;
-    bool in_capture = strstr(message, "during CUDA graph capture") || strstr(message, "during capturing");
-    return in_capture && strstr(message, "CUDAGeneratorImpl") ? RANDOM_STATE : NONE_OF_THESE;
+    if (!contains_any(message,
+                      (const char *[]){"during CUDA graph capture", "during capturing", "during stream capture", NULL}))
+        return NONE_OF_THESE;
+    return strstr(message, "CUDAGeneratorImpl")      ? RANDOM_STATE
+           : strstr(message, "between CPU and CUDA") ? HOST_COPY
+                                                     : NONE_OF_THESE;
 }
 
 static bool is_of_backward(const struct symbols *symbols, struct site site)

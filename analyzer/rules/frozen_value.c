@@ -4,6 +4,7 @@
 
 JSON_FIGURE(RECORDING, "recording", COUNT);
 TEXT_FIGURE(STEP, "step", COUNT);
+TEXT_FIGURE(IS_CERTAIN, "is_certain", FLAG);
 SUBJECT(NUMBER, "number", ""); /* its kind is the optimizer's name for it, if it is one of an optimizer's */
 SUBJECT(CAPTURED, "captured", "cause");
 SUBJECT(REPLAYED, "replayed", "replayed");
@@ -38,6 +39,8 @@ static void explain(const struct search *search, struct finding *finding)
     finding->severity = may_be_namesake(frozen) ? SEVERITY_NOTE : SEVERITY_WARNING;
     SET_FIGURE(finding, RECORDING, recording->id);
     SET_FIGURE(finding, STEP, MAX(frozen->number->step, 1));
+    SET_FIGURE(finding, IS_CERTAIN,
+               *setting && file_has_trait(frame_of(&finding->speaker->symbols, frozen->stack)->file, FRAME_OPTIMIZER));
     add_subject(finding, NUMBER, frozen->number->path)->kind = setting;
     add_site(finding, CAPTURED, finding->speaker, (struct site){frozen->stack, recording->stack});
     add_site(finding, REPLAYED, finding->speaker, (struct site){recording->last_launch.stack, recording->context});
@@ -59,7 +62,7 @@ static void word(const struct finding *finding, struct wording *wording)
     say_site(wording, subject_of(finding, CAPTURED));
     say(wording, "", "replayed after the change, at");
     say_site(wording, subject_of(finding, REPLAYED));
-    if (!*number->kind)
+    if (!FIGURE(finding, IS_CERTAIN))
         say(wording, "risk", "that a kernel took it is inferred from its name on that line");
 }
 

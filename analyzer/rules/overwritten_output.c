@@ -18,6 +18,15 @@ static bool grows_with_replays(const struct kept_output *kept)
     return kept->rises > 1 || (kept->rises && !kept->has_stood_still && kept->launches - kept->count <= 1);
 }
 
+static bool ran_compiled_backward(const struct process *process)
+{
+    FOR_EACH(frame, &process->symbols.frames) {
+        if (frame->in_backward && frame->in_cudagraph_trees)
+            return true;
+    }
+    return false;
+}
+
 static const char *cause_of_death(const struct process *process)
 {
     const struct frame *raised = frame_of(&process->symbols, process->names.exception.stack);
@@ -25,7 +34,8 @@ static const char *cause_of_death(const struct process *process)
         return NULL;
     /* A backward pass that needs an overwritten activation raises it inside the compiled code. */
     return file_has_trait(raised->file, FRAME_STARTS_BACKWARD) &&
-                   !strstr(process->names.exception.message, "File \"") && !raised->in_compiled_code
+                   !strstr(process->names.exception.message, "File \"") && !raised->in_compiled_code &&
+                   ran_compiled_backward(process)
                ? "gradient"
                : "compiled";
 }

@@ -112,6 +112,8 @@ static void explain(const struct search *search, struct finding *finding)
     add_names(finding, history);
     if (explains_fault(finding->speaker, line->worst))
         add_fault(finding);
+    if (frame_of(&finding->speaker->symbols, history->freed.stack)->routines & routines_that(ROLE_CLEARS_CASTS))
+        return advise(finding, ADVICE_autocast_without_cache);
     advise(finding, history->remapped && history->registration == REGISTERED ? ADVICE_register_after_mapping
                     : history->remapped                                      ? ADVICE_capture_after_mapping
                     : process_uses_pytorch(finding->speaker)                 ? ADVICE_keep_tensor_alive

@@ -122,8 +122,14 @@ void redact_command(const char *arguments, size_t length, char *command, size_t 
 
 void redact_message(const char *message, char *kept, size_t size)
 {
-    snprintf(kept, size - strlen("***"), "%.*s", (int)strcspn(message, "\n"), message);
-    size_t length = length_before_secret(kept), whole = strcspn(message, "\n");
+    /* A first line that ends in a colon only announces the second. */
+    size_t first = strcspn(message, "\n"), whole = first;
+    if (first && message[first - 1] == ':' && message[first])
+        whole += 1 + strcspn(message + first + 1, "\n");
+    snprintf(kept, size - strlen("***"), "%.*s", (int)whole, message);
+    if (first < strlen(kept))
+        kept[first] = ' ';
+    size_t length = length_before_secret(kept);
     const char *values = strstr(kept, "tensor("), *url = is_url_with_secret(kept) ? strstr(kept, "://") : NULL;
     length = values && (size_t)(values - kept) < length ? (size_t)(values - kept) : length;
     length = url && (size_t)(url - kept) < length ? (size_t)(url - kept) : length;

@@ -24,7 +24,7 @@ static const struct library_facts {
     int result_if_absent;
 } CUBLAS = {"libcublas", NULL, CUBLAS_NOT_INITIALIZED},
   CUBLAS_LT = {"libcublas", "cublasLtMatmulDescGetAttribute", CUBLAS_NOT_INITIALIZED},
-  CUDNN = {"libcudnn", "cudnnBackendGetAttribute", CUDNN_NOT_INITIALIZED};
+  CUDNN = {"libcudnn", NULL, CUDNN_NOT_INITIALIZED};
 
 struct call_site {
     const void *key; /* stored last */
@@ -104,16 +104,28 @@ static void add_attributes_of_product(struct operands *operands, struct call_sit
     }
 }
 
-/* Which of its tensors are results is known only to the plan. */
-static void add_variant_pack(struct operands *operands, struct call_site site, void *pack)
+/* cuDNN refuses to give a pack's pointers back, so they are kept from when they are set. Callers make a pack for each
+ * execution, just before it. */
+static THREAD_LOCAL struct {
+    const void *pack, *pointers[MOST_OPERANDS];
+    size_t count;
+} latest_pack;
+
+static void note_attribute(const void *pack, int attribute, int type, int64_t count, const void *values)
 {
-    int (*get)(void *, int, int, int64_t, int64_t *, void *) = site.get_attribute;
-    void *pointers[MOST_OPERANDS] = {0};
-    int64_t count = 0;
-    if (!get || !pack || get(pack, PACK_POINTERS, ATTRIBUTE_OF_POINTERS, MOST_OPERANDS, &count, pointers))
+    if (attribute != PACK_POINTERS || type != ATTRIBUTE_OF_POINTERS || count <= 0 || !values)
         return;
-    for (int64_t i = 0; i < count && i < MOST_OPERANDS; i++)
-        operands_add(operands, pointers[i], ACCESS_UNKNOWN, "a tensor");
+    latest_pack.pack = pack;
+    latest_pack.count = count < MOST_OPERANDS ? count : MOST_OPERANDS;
+    memcpy(latest_pack.pointers, values, latest_pack.count * sizeof *latest_pack.pointers);
+}
+
+/* Which of its tensors are results is known only to the plan. */
+static void add_variant_pack(struct operands *operands, const void *pack)
+{
+    for (size_t i = 0; pack == latest_pack.pack && i < latest_pack.count; i++)
+        operands_add(operands, latest_pack.pointers[i], ACCESS_UNKNOWN, "a tensor");
+    latest_pack.count = 0;
 }
 
 /* A library's calls of itself, or of another, are part of the outermost one. */

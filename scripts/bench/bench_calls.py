@@ -46,6 +46,7 @@ CALLS = [
     Call("graph launch", "graph_launches", 250, "launches"),
     Call("tensor event", "tensor_events", 250, "events", others=4),
 ]
+PRODUCT = Call("matrix product", "products", 10, "")  # outside a capture it leaves no record
 
 
 class Round(NamedTuple):
@@ -81,7 +82,8 @@ def run(call: Call, host: list[str], threads: int = 1, idle_driver: bool = False
         rows = [[int(number) for number in line.split()] for line in output.splitlines()]
         calls = sum(count for count, *_ in rows)
         (trace,) = Path(folder).iterdir()
-        verify(call, host, trace, calls)
+        if call.counted_as:
+            verify(call, host, trace, calls)
         rounds = [Round(bare / count, (traced - bare) / count, probe) for count, bare, traced, probe in rows]
         return Run(rounds, trace.stat().st_size / calls)
 
@@ -113,6 +115,12 @@ def measure_calls() -> None:
         )
 
 
+def measure_products() -> None:
+    cost = added([one for _ in range(PROCESSES) for one in run(PRODUCT, NATIVE, idle_driver=True).rounds])
+    met = verdict(cost.value <= PRODUCT.target_ns)
+    print(f"\n{PRODUCT.title}, all rounds: {cost:.1f} ns   {PRODUCT.target_ns} ns: {met}")
+
+
 def measure_threads() -> None:
     print(f"\n{'added ns a call':16}{'1 thread':>26}{f'{THREADS} threads':>26}{'ratio':>7}")
     for call in CALLS:
@@ -128,4 +136,5 @@ def measure_threads() -> None:
 
 if __name__ == "__main__":
     measure_calls()
+    measure_products()
     measure_threads()

@@ -18,16 +18,20 @@ enum {
     PROBE_TURNS = 1 << 16
 };
 
+__attribute__((weak)) int cublasGemmEx(void *, int, int, int, int, int, void *, void *, int, int, void *, int, int,
+                                       void *, void *, int, int, int, int);
+
 struct doors {
     __typeof__(cuLaunchKernel) *launch_kernel;
     __typeof__(cuGraphLaunch) *launch_graph;
     __typeof__(report_memory_usage) *report;
+    __typeof__(cublasGemmEx) *multiply;
 };
 
 typedef void batch_of_calls(const struct doors *doors, int thread);
 
 static struct doors bare;
-static const struct doors traced = {cuLaunchKernel, cuGraphLaunch, report_memory_usage};
+static const struct doors traced = {cuLaunchKernel, cuGraphLaunch, report_memory_usage, cublasGemmEx};
 static CUgraphExec executable;
 static pthread_barrier_t together;
 static int threads, arrived;
@@ -69,6 +73,12 @@ static void launch_graphs(const struct doors *doors, int thread)
         REQUIRE(doors->launch_graph(executable, fixture.stream));
 }
 
+static void multiply(const struct doors *doors, int thread)
+{
+    for (int i = 0; i < BATCH; i++)
+        REQUIRE(doors->multiply(NULL, 0, 0, thread, i, i, NULL, NULL, 0, i, NULL, 0, i, NULL, NULL, 0, i, 0, 0));
+}
+
 /* Like a training step: blocks of eight sizes are allocated, and then freed in another order. Each thread has a device
  * to itself, since PyTorch's own lock makes the threads of one device take turns. */
 static void report_tensors(const struct doors *doors, int thread)
@@ -101,6 +111,7 @@ static void prepare(void)
     executable = instantiate(capture_store(fixture.buffer));
     bare.launch_kernel = dlsym(RTLD_DEFAULT, "idle_launch") ?: dlsym(RTLD_NEXT, "cuLaunchKernel");
     bare.launch_graph = dlsym(RTLD_DEFAULT, "idle_launch") ?: dlsym(RTLD_NEXT, "cuGraphLaunch");
+    bare.multiply = dlsym(RTLD_DEFAULT, "idle_launch");
     bare.report = dlsym(RTLD_NEXT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
 }
 
@@ -139,4 +150,9 @@ void graph_launches(void)
 void tensor_events(void)
 {
     measure(report_tensors);
+}
+
+void products(void)
+{
+    measure(multiply);
 }

@@ -6,4 +6,5 @@ int idle_launch(void)
 }
 
 int cuLaunchKernel(void) __attribute__((alias("idle_launch")));
+int cublasGemmEx(void) __attribute__((alias("idle_launch")));
 int cuGraphLaunch(void) __attribute__((alias("idle_launch")));

@@ -17,6 +17,8 @@ REWORDED = {"at this pace": "at this rate", "steady pace": "steady rate", "recko
 REWORDED |= {"leaks and stale addresses are judged": "stale addresses are judged"}
 # The release counted the last step of one loop and the first of the next as one.
 MISCOUNTED = {"fault-through-struct": (39, 40)}
+# The layouts of reductions, concatenations and strided kernels have become known.
+UNCHECKABLE = {"whole-step": (19, 14)}
 BUDGETS = ["--max-recordings", 100, "--no-recordings-after", 10, "--max-memory", "1MiB", "--max-growth", "100B"]
 
 
@@ -44,6 +46,7 @@ def verdict_on(files, *options):
 
 
 def corrected(name, text):
+    text = text.replace(*(f'"uncheckable_kernels": {count},' for count in UNCHECKABLE.get(name, (0, 0))))
     old, new = MISCOUNTED.get(name, (0, 0))
     return re.sub(rf'(step |"steps": |  ){old}\b(?!\.)', rf"\g<1>{new}", text)
 

@@ -42,6 +42,7 @@ HANGS = {
     "odd_root": Fault(MISMATCH, "root", ["collective 81 of rank 2", "@root", "root 1", "root 0"], 3, 2),
     "odd_operation": Fault(MISMATCH, "operation", ["collective 1 of rank 0", "@op", "max"], 3, 0),
     "odd_replay": Fault(MISMATCH, "size", ["collective 53 of rank 2", "@gather", "in a replay", "512 fp32"], 3, 2),
+    "odd_child": Fault(MISMATCH, "size", ["collective 53 of rank 2", "@gather", "in a replay", "512 fp32"], 3, 2),
     "odd_kind": Fault(MISMATCH, "kind", ["collective 81 of rank 2", "@gather", "@broadcast"], 3, 2),
     "short_send": Fault(MISMATCH, "size", ["send 27 to rank 1", "@send", "@receive"]),
     "extra_send": Fault(MISMATCH, "unmatched", ["rank 0's send 41 to rank 1 has no receive", "@send"], 2),
@@ -177,3 +178,11 @@ def test_imbalance(run, tmp_path):
 
 def test_stages_of_a_pipeline_are_no_peers(tmp_path):
     assert_quiet(run_to_end(tmp_path, "extra_send fixed", 5))
+
+
+@pytest.mark.standin
+def test_a_collectives_buffer_in_a_child_graph_goes_stale(tmp_path):
+    result = check(run_to_end(tmp_path / "faulty", "frees_buffer_of_child", 1))
+    assert [alarm["rule"] for alarm in result.alarms] == ["stale-address"], result.text
+    assert tagged_line(source_of("ranks.c"), "freed") in result.text and "a buffer of nccl" in result.text
+    assert_quiet(run_to_end(tmp_path / "fixed", "frees_buffer_of_child fixed", 1))

@@ -32,6 +32,10 @@ def cured(run, *cures, **more):
 CASES = {
     "buckets": dies("buckets", "pool-per-graph", "@scratch", "graph_pool_handle", "gives back 1.6 GiB"),
     **cured("buckets", "share"),
+    "static_inputs": dies("static_inputs", "demand", "@static", "inputs[*]"),
+    **cured("static_inputs", "share"),
+    "accumulators": dies("accumulators", "record-stream", "@accumulated"),
+    **cured("accumulators", "one-stream"),
     "validation": dies("validation", "pool-per-graph", "gives back 1000 MiB"),
     **cured("validation", "share"),
     "idle_pool": dies("idle_pool", "idle-pool", "@scratch", "graph.pool()"),

@@ -99,5 +99,5 @@ def test_shim_links_only_libc():
 @pytest.mark.toolchain
 def test_shim_exports_only_what_it_intercepts():
     exports = [line.split()[-1] for line in output_of("nm", "--dynamic", "--defined-only", SHIM).splitlines()]
-    others = {name for name in exports if not re.match(r"cu(pti)?[A-Z]|nccl[A-Z]|_ZN3c10", name)}
+    others = {name for name in exports if not re.match(r"cu(pti|blas|dnn)?[A-Z]|nccl[A-Z]|_ZN3c10", name)}
     assert others == {"dlsym", "getenv", "_exit", "_Exit", "kill"} | SIGNAL_CALLS

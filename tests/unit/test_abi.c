@@ -1,10 +1,13 @@
 /* Holds the shim's own spelling of the binary interface against NVIDIA's headers. */
 #include "unit.h"
 
+#include <cublasLt.h>
 #include <cuda.h>
+#include <cudnn.h>
 #include <nccl.h>
 
 #include "preload/lookup/cuda_abi.h"
+#include "preload/lookup/library_abi.h"
 #include "same_field.h"
 #include "trace_format.h"
 
@@ -125,4 +128,20 @@ TEST(node_kinds)
     assert_int_equal(NODE_MEMSET, CU_GRAPH_NODE_TYPE_MEMSET);
     assert_int_equal(NODE_HOST, CU_GRAPH_NODE_TYPE_HOST);
     assert_int_equal(NODE_CHILD, CU_GRAPH_NODE_TYPE_GRAPH);
+}
+
+TEST(cublas_and_cudnn)
+{
+    assert_int_equal(CUBLAS_NOT_INITIALIZED, CUBLAS_STATUS_NOT_INITIALIZED);
+    assert_int_equal(CUDNN_NOT_INITIALIZED, CUDNN_STATUS_NOT_INITIALIZED);
+    assert_int_equal(PRODUCT_EPILOGUE, CUBLASLT_MATMUL_DESC_EPILOGUE);
+    assert_int_equal(PRODUCT_BIAS, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+    assert_int_equal(PRODUCT_A_SCALE, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER);
+    assert_int_equal(PRODUCT_B_SCALE, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER);
+    assert_int_equal(PRODUCT_D_SCALE, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER);
+    assert_int_equal(PRODUCT_D_MAXIMUM, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER);
+    assert_int_equal(EPILOGUE_ADDS_BIAS, CUBLASLT_EPILOGUE_BIAS);
+    assert_int_equal(PACK_POINTERS, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+    assert_int_equal(ATTRIBUTE_OF_POINTERS, CUDNN_TYPE_VOID_PTR);
+    assert_int_equal(CU_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
 }

@@ -66,3 +66,36 @@ TEST(an_array_of_cupys_opens_with_its_address)
     assert_int_equal(trust_at(add, 32), TRUST_CERTAIN);
     assert_int_equal(trust_at(add, 40), TRUST_NONE);
 }
+
+static struct use use_in(const char *kernel, const char *type, uint64_t size, uint64_t offset, uint64_t length)
+{
+    struct parameter parameter = {0, size, PARAMETER_OTHER, pointers_in(kernel, type, size)};
+    struct use use = kernel_use_at(&(struct kernel){kernel, .parameters = {&parameter, 1, 1}},
+                                   &(struct record_node){.list_length = length}, offset);
+    RELEASE(&parameter.pointers);
+    return use;
+}
+
+TEST(a_list_is_trusted_as_far_as_it_is_filled)
+{
+    const char *kernel = "_ZN2at25multi_tensor_apply_kernelI18TensorListMetadataILi2EE14UnaryOpFunctorIfLi2ELi1ELi1EEE";
+    const char *type = "at::native::TensorListMetadata<2>";
+    assert_int_equal(use_in(kernel, type, 3144, 16, 3).access, ACCESS_READ);
+    assert_int_equal(use_in(kernel, type, 3144, 512 + 16, 3).access, ACCESS_WRITE);
+    assert_int_equal(use_in(kernel, type, 3144, 24, 3).trust, TRUST_NONE);
+    assert_int_equal(use_in(kernel, type, 3152, 16, 3).trust, TRUST_NONE);
+}
+
+/* The offsets are those of the H200's trace of a whole step. */
+TEST(strided_kernels_and_reductions_have_rubbish_around_their_pointers)
+{
+    const char *strided = "_ZN2at6native18elementwise_kernelILi128E",
+               *closure = "gpu_kernel_impl_nocast<>::{lambda(int)#1}";
+    assert_int_equal(use_in(strided, closure, 648, 608, 0).access, ACCESS_WRITE);
+    assert_int_equal(use_in(strided, closure, 648, 624, 0).access, ACCESS_READ);
+    assert_int_equal(use_in(strided, closure, 648, 504, 0).trust, TRUST_NONE);
+    assert_int_equal(use_in(strided, closure, 536, 520, 0).trust, TRUST_NONE);
+    assert_int_equal(use_in("_ZN2at", "at::native::ReduceOp<float>", 1048, 984, 0).access, ACCESS_READ);
+    assert_int_equal(use_in("_ZN2at", "at::native::ReduceOp<float>", 1048, 992, 0).access, ACCESS_WRITE);
+    assert_int_equal(use_in("_ZN2at", "at::native::ReduceOp<float>", 1048, 336, 0).trust, TRUST_NONE);
+}

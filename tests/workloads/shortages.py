@@ -45,6 +45,29 @@ def replay(*graphs):
             graph.replay()
 
 
+def static_inputs():
+    total, graphs, inputs, pool = block(1)[:8], [], [], torch.cuda.graph_pool_handle()
+    for _ in range(8):
+        inputs.append(inputs[0] if CURE and inputs else block(300))  # @static
+        graphs.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(graphs[-1], pool=pool):
+            total.add_(inputs[-1][:8])
+    replay(*graphs)
+
+
+def accumulators():
+    """Each gradient crosses to the stream on which its parameter was first used, and so waits for the end."""
+    weight, side = torch.ones(32 * MIB, device="cuda", requires_grad=True), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        first_use = weight.sum()
+        first_use.backward()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=side if CURE else None):
+        for _ in range(20):
+            (weight * 2).sum().backward()  # @accumulated
+    replay(graph)
+
+
 def buckets():
     total, graphs = block(1)[:8], []
     pool = torch.cuda.graph_pool_handle() if CURE else None

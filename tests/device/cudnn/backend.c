@@ -144,6 +144,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const descriptor
     const Attribute *attribute = attribute_of(descriptor, name);
     if (!descriptor || (attribute && attribute->type != type))
         return CUDNN_STATUS_BAD_PARAM;
+    if (name == CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS) /* as cuDNN 9.19 answers */
+        return CUDNN_STATUS_NOT_SUPPORTED;
     if (count)
         *count = attribute ? attribute->count : 0;
     for (int64_t i = 0; attribute && values && i < room && i < attribute->count; i++) {

@@ -131,6 +131,50 @@ static void odd_replay(void)
     leave();
 }
 
+/* Two captures as the children of one graph. */
+static CUgraphExec record_in_children(int count)
+{
+    CUgraph parent;
+    CUgraphNode nodes[2];
+    REQUIRE(cuGraphCreate(&parent, 0));
+    for (int i = 0; i < 2; i++) {
+        begin_capture();
+        i ? reduce(world) : gather(count);
+        CUgraph child = end_capture();
+        REQUIRE(cuGraphAddChildGraphNode(&nodes[i], parent, nodes, i, child) || cuGraphDestroy(child));
+    }
+    CUgraphExec executable = instantiate(parent);
+    REQUIRE(cuGraphDestroy(parent));
+    return executable;
+}
+
+static void odd_child(void)
+{
+    join();
+    CUgraphExec usual = record_in_children(COUNT), smaller = record_in_children(COUNT / 2);
+    for (int step = 1; step <= STEPS; step++)
+        replay(is_odd(step) ? smaller : usual);
+    finish();
+    REQUIRE(cuGraphExecDestroy(usual) || cuGraphExecDestroy(smaller));
+    leave();
+}
+
+static void frees_buffer_of_child(void)
+{
+    CUdeviceptr buffer;
+    join();
+    REQUIRE(cuMemAlloc(&buffer, MIB));
+    input = (char *)buffer;
+    CUgraphExec executable = record_in_children(COUNT);
+    for (int step = 1; step <= STEPS; step++) {
+        if (step == (fixed ? STEPS + 1 : STEPS))
+            REQUIRE(cuMemFree(buffer)); /* @freed */
+        replay(executable);
+    }
+    REQUIRE(cuGraphExecDestroy(executable));
+    leave();
+}
+
 /* The ranks' traces pass their size cap at different steps, since each does its own amount of other work. */
 static void odd_late(void)
 {
@@ -433,6 +477,8 @@ int main(int count, char **arguments)
         SCENARIO(odd_kind),
         SCENARIO(odd_operation),
         SCENARIO(odd_replay),
+        SCENARIO(odd_child),
+        SCENARIO(frees_buffer_of_child),
         SCENARIO(odd_late),
         SCENARIO(sleeper),
         SCENARIO(quitter),
