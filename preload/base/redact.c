@@ -36,14 +36,15 @@ static bool names_a_secret(const char *name, size_t length)
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 enum { LONGEST_KEY = 48, SHORTEST_TOKEN = 16 };
 
-/* A long run without a break that no word would make: with digits in it, or with several capitals in a row. */
+/* A long run without a break that no word would make: with digits in it, or with several capitals in a row. A class's
+ * name may open with a few, as CUDAGraph does. */
 static bool looks_like_token(const char *word, size_t length)
 {
     for (size_t start = 0, end; start < length; start = end + 1) {
         unsigned signs = 0;
         for (end = start; end < length && isalnum((unsigned char)word[end]); end++)
             signs += isdigit((unsigned char)word[end]) ||
-                     (end > start && isupper((unsigned char)word[end]) && isupper((unsigned char)word[end - 1]));
+                     (end > start + strlen("CUDA") && isupper((unsigned char)word[end]) && isupper((unsigned char)word[end - 1]));
         if (end - start >= SHORTEST_TOKEN && signs >= 3)
             return true;
     }
