@@ -293,3 +293,26 @@
 
 /* Of the replays that use pools, this share must lose its outputs unread. */
 #define LOST_OUTPUTS_PERCENT 25
+
+/* ---- Speed */
+
+#define STEPS_TO_JUDGE_SPEED 10
+/* A cost below this share of a step, or of its kernels, is not worth a word. */
+#define NOTABLE_PERCENT 5
+/* Logging and clipping bring a few waits to any step, and forward and backward a few replays. */
+#define MANY_IN_A_STEP 8
+/* What the host loses on each, as estimates. They are usual figures for current cards, and not taken from the trace, so
+ * that a note is the same on the stand-in. */
+#define ROUND_TRIP_MICROSECONDS 25
+#define DRIVER_CALL_MICROSECONDS 100
+#define REPLAY_MICROSECONDS 8
+/* A replay costs about what two or three launches do. */
+#define TINY_GRAPH_NODES 3
+/* Any loader takes some time to put a batch together. */
+#define SAMPLES_IN_LOADERS 3
+#define SHORTEST_DATA_WAIT (2 * MILLISECONDS)
+#define DATA_WAIT_PERCENT 15
+#define STEADY_RECOMPILATIONS 3
+/* Twice as many for a server. */
+#define FALLBACK_PERCENT 10
+#define DEVICE_BOUND_PERCENT 80

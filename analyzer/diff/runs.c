@@ -189,12 +189,23 @@ static bool step_time_differs(const struct run_comparison *comparison)
     return amounts_differ(runs[SIDE_A].step_time, runs[SIDE_B].step_time, tolerance);
 }
 
+static void time_parts(struct compared_run *run)
+{
+    phase_time_list times = run->process ? time_phases(run->process) : (phase_time_list){0};
+    const struct phase_time *time = main_phase_time(&times);
+    for (enum spent how = 0; time && how < SPENT_COUNT; how++)
+        run->step_parts[how] = in_a_step(time, time->by_way[how]);
+    release_phase_times(&times);
+}
+
 struct run_comparison compare_runs(const struct compared_run runs[SIDES], const struct policy *policy, uint64_t rank)
 {
     struct run_comparison comparison = {.runs = {runs[SIDE_A], runs[SIDE_B]}};
     compare_ranks(&comparison, rank);
     compare_findings(&comparison, policy, rank);
     SORT(&comparison.differences, by_importance);
+    time_parts(&comparison.runs[SIDE_A]);
+    time_parts(&comparison.runs[SIDE_B]);
     comparison.step_time_differs = step_time_differs(&comparison);
     comparison.verdict = comparison.why_inconclusive.count ? SAMENESS_UNKNOWN : ALL_SAME;
     FOR_EACH(difference, &comparison.differences) {

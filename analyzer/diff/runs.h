@@ -3,6 +3,7 @@
 
 #include "difference.h"
 #include "gate/gate.h"
+#include "speed/step_times.h"
 
 enum sameness { WORK_DIFFERS, SETUP_DIFFERS, ALL_SAME, SAMENESS_UNKNOWN };
 
@@ -11,7 +12,8 @@ struct compared_run {
     const struct job *job;
     const struct process *process; /* the first that was compared */
     struct window window;
-    struct amount step_time; /* in microseconds, of its slowest rank; 0 if it has no steps */
+    struct amount step_time;          /* in microseconds, of its slowest rank; 0 if it has no steps */
+    uint64_t step_parts[SPENT_COUNT]; /* of a mean steady step of `process` */
 };
 
 struct run_comparison {

@@ -252,7 +252,7 @@ static void collect(string_list *lines, const struct job *job, const struct poli
         PUSH(lines, format("... and the like for %s more", counted(unsaid, "process")));
 }
 
-static const char *on_missing_graphs(const struct job *job, const struct policy *policy)
+static const char *on_missing_graphs(const struct job *job, const struct policy *policy, const finding_list *findings)
 {
     uint64_t launches = 0, eager = 0;
     bool used_device = false;
@@ -268,8 +268,9 @@ static const char *on_missing_graphs(const struct job *job, const struct policy 
         return "no work on a GPU was seen";
     if (launches || policy->allow_no_graphs)
         return NULL;
-    return format("no graph launch was seen; %s ran outside graphs. If that is as meant, pass --allow-no-graphs",
-                  counted(eager, "kernel"));
+    bool were_wanted = has_finding(findings, RULE_graph_skipped);
+    return format("no graph launch was seen; %s ran outside graphs%s", counted(eager, "kernel"),
+                  were_wanted ? ", for the reason above" : ". If that is as meant, pass --allow-no-graphs");
 }
 
 const char *notice_of_runs(const struct job *job)
@@ -334,7 +335,7 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
         collect(&outcome->why_inconclusive, job, policy, why_inconclusive[i]);
     if (any_unfinished && !any_failed && !policy->allow_unfinished && outcome->status != STATUS_FAIL)
         PUSH(&outcome->why_inconclusive, "to judge the job on what it has done, pass --allow-unfinished");
-    const char *no_graphs = on_missing_graphs(job, policy);
+    const char *no_graphs = on_missing_graphs(job, policy, &outcome->findings);
     if (no_graphs && outcome->status != STATUS_FAIL && !outcome->exceptions.count)
         PUSH(&outcome->why_inconclusive, no_graphs);
     string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->why_inconclusive;

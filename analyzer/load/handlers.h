@@ -30,6 +30,9 @@ bool load_names_record(struct loader *loader, const struct record *record);
 /* Takes the record if it is about a context, the life of a stream, or Python's collector. */
 bool load_resource_record(struct loader *loader, const struct record *record);
 
+/* Sees every record but a tensor's. */
+void load_habit_record(struct loader *loader, const struct record *record);
+
 /* Takes the record if it is CUPTI's. */
 bool load_gpu_record(struct loader *loader, const struct record *record);
 void load_finish_gpu(struct loader *loader);

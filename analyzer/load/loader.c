@@ -35,8 +35,11 @@ static NOT_INLINED void end_step(struct loader *loader, uint64_t step, uint32_t 
     struct process *process = loader->process;
     take_inventory_if_past(loader, AT_STEP, process->steps.step);
     process->ledger.now.step = process->steps.step;
-    if (step)
+    if (step) {
         growth_end_step(&process->growth, (struct growth_moment){step, loader->time, loop});
+        step_log_end_step(&process->step_log, loader->time,
+                          (struct work_so_far){process->launches, process->kernels.in_graphs, process->kernels.eager});
+    }
     churn_end_step(&process->churn, step, loader->recorded_in_step, &loader->blocks);
     loader->recorded_in_step = false;
     note_milestone(loader);

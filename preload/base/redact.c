@@ -44,7 +44,8 @@ static bool looks_like_token(const char *word, size_t length)
         unsigned signs = 0;
         for (end = start; end < length && isalnum((unsigned char)word[end]); end++)
             signs += isdigit((unsigned char)word[end]) ||
-                     (end > start + strlen("CUDA") && isupper((unsigned char)word[end]) && isupper((unsigned char)word[end - 1]));
+                     (end > start + strlen("CUDA") && isupper((unsigned char)word[end]) &&
+                      isupper((unsigned char)word[end - 1]));
         if (end - start >= SHORTEST_TOKEN && signs >= 3)
             return true;
     }

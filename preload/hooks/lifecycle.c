@@ -1,6 +1,7 @@
 #include "lifecycle.h"
 
 #include "base/hot_path.h"
+#include "kernels/eager.h"
 #include "missed_calls.h"
 #include "names/asking.h"
 #include "process/family.h"
@@ -21,6 +22,12 @@ static pid_t first_process;
 static void (*real_exit)(int);
 static int (*real_kill)(pid_t, int);
 
+/* It takes no lock, and so leaves no record. */
+static uint64_t work_so_far(void)
+{
+    return queue_tickets_taken() + eager_launches();
+}
+
 /* The loader is called before the lock is taken, and the lock is not held for long, so that a thread which
  * arrives from a library's constructor cannot deadlock with the one that is starting. */
 RARE bool recorder_start(void)
@@ -36,7 +43,7 @@ RARE bool recorder_start(void)
         interrupts_watch();
         describe_libraries();
         report_missed_calls();
-        names_start();
+        names_start(work_so_far);
     }
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;

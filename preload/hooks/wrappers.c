@@ -2,6 +2,7 @@
 #include "wrappers.h"
 
 #include "base/hot_path.h"
+#include "base/quick_clock.h"
 #include "cupti/gpu_time.h"
 #include "device/contexts.h"
 #include "device/device_memory.h"
@@ -15,6 +16,7 @@
 #include "kernels/events.h"
 #include "kernels/in_flight.h"
 #include "kernels/kernel_names.h"
+#include "kernels/waits.h"
 #include "lifecycle.h"
 #include "memory/allocating.h"
 #include "memory/memory.h"
@@ -157,11 +159,14 @@ static THREAD_LOCAL const void *early_caller;
             device_memory_call_begins(); \
         before; \
         bool waits = &KIND_##kind == &KIND_WAIT && before_device_wait(#name); \
+        uint64_t began = &KIND_##kind == &KIND_WAIT ? quick_clock_us() : 0; \
         *error = kept_error; \
         call.result = target arguments; \
         kept_error = *error; \
         if (waits) \
             after_device_wait(call.result); \
+        if (&KIND_##kind == &KIND_WAIT && !call.result) \
+            on_host_wait(began); \
         if (LIKELY(!call.result)) \
             after; \
         if (KIND_##kind.changes_memory) \

@@ -112,12 +112,17 @@ inline __attribute__((always_inline)) bool eager_count_if_usual(cu_handle functi
     return true;
 }
 
-bool eager_is_flushed(void)
+uint64_t eager_launches(void)
 {
     uint64_t launches = 0;
     for (const struct counter *counter = __atomic_load_n(&counters, __ATOMIC_ACQUIRE); counter; counter = counter->next)
         launches += __atomic_load_n(&counter->ring.count, __ATOMIC_RELAXED);
-    return launches == __atomic_load_n(&flushed_launches, __ATOMIC_RELAXED);
+    return launches;
+}
+
+bool eager_is_flushed(void)
+{
+    return eager_launches() == __atomic_load_n(&flushed_launches, __ATOMIC_RELAXED);
 }
 
 void eager_flush(void)

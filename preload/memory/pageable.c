@@ -1,5 +1,6 @@
 #include "pageable.h"
 
+#include "device/open_captures.h"
 #include "lookup/driver.h"
 #include "memory.h"
 #include "nccl/nccl_thread.h"
@@ -9,6 +10,8 @@
 
 /* A loop may capture the same copy for ever. Past this many records, each stack gets only one. */
 enum { RECORDS_OF_ANY_STACK = 4096 };
+/* Each takes a question to the driver. */
+enum { UPLOADS_OF_A_STACK = 64 };
 
 /* 0 if the driver disowns the address. This form of the query answers for any pointer, and so puts no error in the
  * program's log. */
@@ -64,4 +67,21 @@ void pageable_check_captured(cu_handle node, uint64_t capture)
     if (!DRIVER(cuGraphNodeGetType, node, &kind) && kind == NODE_COPY &&
         !DRIVER(cuGraphMemcpyNodeGetParams, node, &copy))
         pageable_check(&copy, capture);
+}
+
+void pageable_check_upload(cu_address source)
+{
+    static struct map uploads; /* by stack */
+    if (any_capture_is_open() || inside_nccl())
+        return;
+    uint32_t stack = stack_of_tensor();
+    if (!recorder_enter())
+        return;
+    uint64_t count = map_get(&uploads, stack + 1);
+    if (count < UPLOADS_OF_A_STACK)
+        map_put(&uploads, stack + 1, count + 1);
+    recorder_leave();
+    if (count < UPLOADS_OF_A_STACK &&
+        !memory_type_of(&(struct cu_copy_side){.memory_type = CU_UNIFIED_MEMORY, .device = source}))
+        EMIT_ALONE(pageable_transfer, .stack = stack);
 }

@@ -3,8 +3,10 @@
 #include "base/hot_path.h"
 #include "base/settings.h"
 #include "collector.h"
+#include "compiler.h"
 #include "device/open_captures.h"
 #include "python/python_api.h"
+#include "sampler.h"
 #include "trace/own_thread.h"
 #include "trace/recorder.h"
 #include "walk.h"
@@ -38,7 +40,7 @@ static unsigned wanted;
 /* Without it */
 static const char *thread_of_collectives;
 static unsigned due; /* a bit for each reason whose walk has been asked for */
-static bool is_queued, is_helping, is_closing, wants_whereabouts, main_is_blocked;
+static bool is_queued, is_helping, is_sampling, is_closing, wants_whereabouts, main_is_blocked;
 static bool hears_of_exit;
 
 static void pause_after(struct pace *pace, uint64_t microseconds)
@@ -83,7 +85,7 @@ static void walk_if_due(void)
 static void wait_for_helper(void)
 {
     __atomic_store_n(&is_closing, true, __ATOMIC_SEQ_CST);
-    while (__atomic_load_n(&is_helping, __ATOMIC_SEQ_CST)) {
+    while (__atomic_load_n(&is_helping, __ATOMIC_SEQ_CST) || __atomic_load_n(&is_sampling, __ATOMIC_SEQ_CST)) {
         void *thread = py.PyEval_SaveThread();
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
         py.PyEval_RestoreThread(thread);
@@ -123,6 +125,7 @@ static void set_callbacks(void)
     int was_collecting = py.PyGC_Disable();
     listen_for_exit();
     collector_listen();
+    compiler_listen();
     if (was_collecting)
         py.PyGC_Enable();
 }
@@ -161,6 +164,22 @@ static void start_helper(void)
         __atomic_store_n(&is_helping, false, __ATOMIC_SEQ_CST);
 }
 
+/* The collector is off, since it would run finalizers on this thread. */
+static void take_sample(void)
+{
+    __atomic_store_n(&is_sampling, true, __ATOMIC_SEQ_CST);
+    if (LOAD(hears_of_exit) && !__atomic_load_n(&is_closing, __ATOMIC_SEQ_CST) && py.Py_IsInitialized()) {
+        int state = py.PyGILState_Ensure(), was_collecting = py.PyGC_Disable();
+        write_idle_sample(LOAD(thread_of_collectives));
+        compiler_listen();
+        compiler_write_news();
+        if (was_collecting)
+            py.PyGC_Enable();
+        py.PyGILState_Release(state);
+    }
+    __atomic_store_n(&is_sampling, false, __ATOMIC_SEQ_CST);
+}
+
 static void queue_for_main_thread(void)
 {
     if (LOAD(is_closing) || !py.Py_IsInitialized() || __atomic_exchange_n(&is_queued, true, __ATOMIC_ACQ_REL))
@@ -170,7 +189,7 @@ static void queue_for_main_thread(void)
         STORE(is_queued, false);
 }
 
-void names_start(void)
+void names_start(uint64_t (*work_so_far)(void))
 {
     if (!settings_want_names() || !python_api_prepare() || !recorder_enter())
         return;
@@ -178,6 +197,7 @@ void names_start(void)
     STORE(is_on, true);
     queue_for_main_thread();
     recorder_leave();
+    sampler_start(work_so_far, take_sample);
 }
 
 static void ask_for_what_is_wanted(uint64_t now)

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-/* Once the trace is open, and without the recorder's lock. */
-void names_start(void);
+/* Once the trace is open, and without the recorder's lock. `work_so_far` is the sampler's. */
+void names_start(uint64_t (*work_so_far)(void));
 /* These four need the lock. A walk that is wanted comes once its share of the time allows. */
 void names_want(enum walk_reason reason);
 void names_note_work(unsigned beside_the_totals);

@@ -191,14 +191,6 @@ static int follow_inner(py_object *object, void *span)
     return !follow(span, (struct node){py_is(object, IS_TYPE) && !is_in_program ? NULL : object, .edge = EDGE_INNER});
 }
 
-static void follow_all_inner(struct span *span, py_object *object)
-{
-    typedef int traverse(py_object *, int (*)(py_object *, void *), void *);
-    traverse *function = AT(traverse *, py_type(object), TYPE_TRAVERSE);
-    if (function)
-        function(object, follow_inner, span);
-}
-
 /* torch.compile's wrapper is not the model that people know, unless it has taken over its variable. */
 static bool has_better_name(py_object *wrapped, uint32_t wrapper)
 {
@@ -298,10 +290,10 @@ static void follow_references(struct span span)
     } else if (kind == OBJECT_MODULE && (attributes = py_attributes(object))) {
         follow_members(&span, attributes);
     } else {
-        follow_all_inner(&span, object);
+        py_visit_references(object, follow_inner, &span);
     }
     if (py_is(object, IS_DICT | IS_LIST) && py_is(object, IS_HEAP_TYPE) && span.next < FIRST_REFERENCES)
-        follow_all_inner(&span, object); /* a subclass has attributes too */
+        py_visit_references(object, follow_inner, &span); /* a subclass has attributes too */
     node_at(span.parent)->references = span.next;
 }
 

@@ -1,6 +1,7 @@
 #include "walk.h"
 
 #include "base/redact.h"
+#include "compiler.h"
 #include "numbers.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -136,6 +137,7 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
         EMIT(walk_end, .objects = search.nodes.count, .microseconds = recorder_now() - began);
         recorder_leave();
     }
+    compiler_write_news();
     free(keys.items);
     paths_release(&paths);
     search_release(&search);
@@ -161,11 +163,21 @@ void write_exception(void)
                .stack = python_traceback_intern(traceback));
 }
 
-void write_whereabouts(const char *wanted)
+static const char *thread_or_main(const char *wanted)
 {
     const char *chosen = NULL;
     for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
          thread && (!chosen || chosen != wanted); thread = py.PyThreadState_Next(thread))
         chosen = thread; /* the main thread is the last */
-    EMIT_ALONE(whereabouts, .stack = python_stack_intern(chosen));
+    return chosen;
+}
+
+void write_whereabouts(const char *wanted)
+{
+    EMIT_ALONE(whereabouts, .stack = python_stack_intern(thread_or_main(wanted)));
+}
+
+void write_idle_sample(const char *wanted)
+{
+    EMIT_ALONE(idle_sample, .stack = python_stack_intern(thread_or_main(wanted)));
 }

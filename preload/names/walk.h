@@ -14,3 +14,4 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too);
 void write_exception(void);
 /* The `wanted` thread may have ended, and then the main thread stands for it. */
 void write_whereabouts(const char *wanted);
+void write_idle_sample(const char *wanted);

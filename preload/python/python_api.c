@@ -55,3 +55,11 @@ py_object *py_attributes(py_object *object)
     py.Py_DecRef(attributes); /* the object keeps it */
     return attributes;
 }
+
+void py_visit_references(py_object *object, int (*visit)(py_object *, void *), void *state)
+{
+    typedef int traverse(py_object *, int (*)(py_object *, void *), void *);
+    traverse *function = AT(traverse *, py_type(object), TYPE_TRAVERSE);
+    if (function)
+        function(object, visit, state);
+}

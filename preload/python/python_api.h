@@ -89,7 +89,7 @@ static inline bool py_is(py_object *object, unsigned long flags)
 struct py_method {
     const char *name;
     py_object *(*function)(py_object *self, py_object *arguments);
-    enum { TAKES_A_TUPLE = 1, TAKES_NO_ARGUMENTS = 4 } flags;
+    enum { TAKES_A_TUPLE = 1, TAKES_NO_ARGUMENTS = 4, TAKES_ONE_ARGUMENT = 8 } flags;
     const char *documentation;
 };
 
@@ -110,3 +110,5 @@ py_object *py_global(const char *module, const char *name);
 py_object *py_module_of_type(py_object *type);
 /* The object's own __dict__, or NULL. From 3.11 on, an object that was never asked for it gets one. */
 py_object *py_attributes(py_object *object);
+/* As the collector would, until `visit` gives other than 0. */
+void py_visit_references(py_object *object, int (*visit)(py_object *, void *), void *state);

@@ -119,6 +119,7 @@ void digest_offer(enum record_tag tag, const void *record)
     case TAG_gpu_timing:
     case TAG_fault:
     case TAG_interrupt:
+    case TAG_graph_skip:
     case TAG_join_begin:
     case TAG_communicator:
     case TAG_communicator_alias:
@@ -154,6 +155,7 @@ void digest_offer(enum record_tag tag, const void *record)
     case TAG_call_failed:
     case TAG_pageable_copy:
     case TAG_uncaptured_work:
+    case TAG_compilation:
         return keep_unless(has_used(EIGHTHS_FOR_CONTENTS), OMITS_FAILURES, tag, record);
     case TAG_allocation_failed:
     case TAG_tensor_out_of_memory:

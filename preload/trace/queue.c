@@ -74,6 +74,11 @@ void queue_open(struct queued_event *in_trace)
     places = in_trace;
 }
 
+uint32_t queue_tickets_taken(void)
+{
+    return __atomic_load_n(&tickets.taken, __ATOMIC_RELAXED);
+}
+
 bool queue_is_empty(void)
 {
     return __atomic_load_n(&tickets.taken, __ATOMIC_RELAXED) == __atomic_load_n(&tickets.written, __ATOMIC_ACQUIRE);

@@ -12,6 +12,7 @@ void queue_open(struct queued_event *in_trace);
 struct queued_event *queue_take_place(void);
 /* Returns whether it completes a batch. */
 bool queue_publish(struct queued_event *event);
+uint32_t queue_tickets_taken(void);
 bool queue_is_empty(void);
 
 typedef void queue_visitor(const struct queued_event *event);

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "analyzer/rules/out_of_memory.c"
+#include "analyzer/rules/memory/out_of_memory.c"
 #include "evidence/leak_evidence.h"
 #include "made_up.h"
 

@@ -2,7 +2,7 @@
 
 #include "analysis/gpu_time_text.h"
 #include "analyzer/analysis/outliers.c"
-#include "analyzer/rules/collective_stall.c"
+#include "analyzer/rules/ranks/collective_stall.c"
 #include "made_up.h"
 #include "output/html/page.h"
 

@@ -3,7 +3,7 @@
 #define IN(command) (1u << COMMAND_##command)
 #define IN_ALL (~0u)
 #define IN_JUDGES (IN(check) | IN(report) | IN(run))
-#define IN_VIEWS (IN(graphs) | IN(memory))
+#define IN_VIEWS (IN(graphs) | IN(memory) | IN(steps))
 #define IN_MODELS (IN(check) | IN(report) | IN(ranks) | IN_VIEWS)
 
 const struct command commands[COMMAND_COUNT] = {

@@ -26,6 +26,8 @@ enum frame_trait {
     FRAME_OPTIMIZER_STEP,
     FRAME_STARTS_BACKWARD, /* a stack that begins here is a backward pass */
     FRAME_AUTOTUNER,
+    FRAME_COMPILER,
+    FRAME_LOADS_DATA,
 
     /* The phase that its name announces */
     FRAME_EVALUATES,

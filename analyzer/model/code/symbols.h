@@ -54,12 +54,13 @@ struct frame {
     uint32_t python_frame;   /* the innermost one */
     uint32_t model_call;     /* a frame that stands for the outermost call of a model or a graph under way */
     uint32_t optimizer_call; /* the frame that called an optimizer, if one is at work */
+    uint32_t data_call;      /* the frame that asked for data, if that is being loaded */
     uint64_t calls;          /* all that steps are inferred from, in one word */
     uint64_t own_path;       /* a hash of the lines that are not the framework's */
     const char *library;     /* the innermost native module that does more than pass calls on to the driver */
     bool in_torch_allocator, in_tree_pool; /* the latter: cudagraph trees fill their pool here, outside any capture */
     bool dispatches_call;                  /* on the way from a line of the program into such a call */
-    bool in_backward, in_cudagraph_trees, in_compiled_code;
+    bool in_backward, in_cudagraph_trees, in_compiled_code, in_compiler;
 };
 
 /* A stack that asks for a size on a device, all within the limits that the model's tables count on. */

@@ -12,6 +12,7 @@
 #include "model/memory/stream_caches.h"
 #include "model/nccl/nccl.h"
 #include "model/steps/phases.h"
+#include "model/steps/step_log.h"
 
 struct property {
     const char *key, *value;
@@ -91,6 +92,7 @@ struct process {
     /* From the second pass */
     struct steps steps;
     struct phases phases;
+    struct step_log step_log;
     struct bodies bodies;
     struct history history;
     struct churn churn;

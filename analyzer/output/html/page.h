@@ -26,6 +26,7 @@ PRINTF(2) void put(const struct page *page, const char *markup, ...);
 
 void put_heading(const struct page *page);
 void put_findings(const struct page *page);
+void put_steps(const struct page *page);
 void put_memory(const struct page *page);
 void put_roles(const struct page *page, const struct inventory *inventory, uint64_t device);
 void put_segments(const struct page *page, const struct inventory *inventory, uint64_t device,

@@ -97,6 +97,7 @@ static void put_page(const struct page *page)
     put_heading(page);
     put_findings(page);
     put_timeline(page);
+    put_steps(page);
     put_memory(page);
     put_ranks(page);
     put_footer(page);

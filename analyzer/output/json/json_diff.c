@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "analysis/loops.h"
+#include "json_steps.h"
 #include "json_values.h"
 
 #include <math.h>
@@ -67,6 +68,7 @@ static json_t *run_json(const struct compared_run *run)
         run->window.last ? json_pack("[I, I]", (json_int_t)run->window.first, (json_int_t)run->window.last)
                          : json_null());
     SET(object, "step_microseconds", run->window.last ? json_unsigned((uint64_t)run->step_time.usual) : json_null());
+    SET(object, "step_parts", parts_json(run->step_parts));
     FOR_EACH(process, &run->job->processes) {
         json_array_append_new(processes, identity_json(*process));
     }

@@ -84,9 +84,18 @@ static void print_run(const struct compared_run *run, enum side side)
 static void print_step_time(const struct run_comparison *comparison)
 {
     double a = comparison->runs[SIDE_A].step_time.usual, b = comparison->runs[SIDE_B].step_time.usual;
-    printf("%s %s\n\n", styled(STYLE_YELLOW, "step time:"),
+    printf("%s %s\n", styled(STYLE_YELLOW, "step time:"),
            styled(STYLE_BOLD, format("%s in A, %s in B: %s takes %.1f times as long", as_duration(saturated(a)),
                                      as_duration(saturated(b)), a > b ? "A" : "B", MAX(a, b) / MAX(MIN(a, b), 1))));
+    struct columns table = {.alignment = "lrr"};
+    ADD_ROW(&table, "the host is", "A", "B");
+    for (enum spent how = 0; how < SPENT_COUNT; how++) {
+        uint64_t in_a = comparison->runs[SIDE_A].step_parts[how], in_b = comparison->runs[SIDE_B].step_parts[how];
+        if (100.0 * MAX(in_a, in_b) >= MAX(a, b))
+            ADD_ROW(&table, ways_of_spending[how].words, as_duration(in_a), as_duration(in_b));
+    }
+    columns_print(&table);
+    putchar('\n');
 }
 
 static const char *list_topics(const difference_list *differences)

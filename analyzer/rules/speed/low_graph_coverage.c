@@ -1,6 +1,7 @@
 #include "findings/rule.h"
 
 #include "analysis/trend.h"
+#include "speed/habits.h"
 #include "support/saturate.h"
 
 enum { MOST_PLACES = 3 };
@@ -17,13 +18,6 @@ struct share {
     uint32_t stack;
     uint64_t weight;
 };
-
-/* A library's loop has work of its own around the model, and a server leaves attention and sampling out on purpose. */
-static bool is_eager_by_design(const struct frame *stack)
-{
-    return (stack->deeper.is_driven && (!stack->model_call || stack->optimizer_call)) ||
-           stack->routines & routines_that(ROLE_EAGER_BY_DESIGN);
-}
 
 /* Of the kernels outside graphs, only those count that could be inside. */
 static struct kernel_counts steady_counts(const struct process *process)
@@ -121,4 +115,11 @@ static void word(const struct finding *finding, struct wording *wording)
     }
 }
 
-const struct rule_code low_graph_coverage_rule = {.find_in_process = find, .explain = explain, .word = word};
+static bool is_superseded(const struct finding *finding, const struct finding *other)
+{
+    return (other->rule == RULE_graph_skipped || other->rule == RULE_recompile || other->rule == RULE_eager_fallback) &&
+           concerns(other, finding->speaker);
+}
+
+const struct rule_code low_graph_coverage_rule = {
+    .find_in_process = find, .explain = explain, .word = word, .is_superseded = is_superseded};
