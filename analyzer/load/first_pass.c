@@ -102,6 +102,9 @@ static void note_record(struct process *process, const struct record *record)
     case TAG_capture_end:
         process->steps.open_captures -= process->steps.open_captures > 0;
         break;
+    case TAG_host_wait:
+        steps_note_wait(&process->steps, frame_of(symbols, record->host_wait.stack));
+        break;
     case TAG_capture_begin:
         process->steps.open_captures++;
         note_activity(process, frame_of(symbols, record->capture_begin.stack), ACTIVITY_CAPTURE, 0);

@@ -1,6 +1,9 @@
 /* Follows what steps do again and again, and what the compiler says. */
 #include "handlers.h"
 
+/* As many compilations as the shim writes. */
+enum { LOOK_BACK = 4096 };
+
 static struct habit *note(struct loader *loader, enum habit_kind kind, uint32_t stack, uint64_t count)
 {
     struct process *process = loader->process;
@@ -28,12 +31,17 @@ static void on_compilation(struct loader *loader, const struct record_compilatio
 {
     const struct symbols *symbols = loader->symbols;
     uint64_t start = loader->process->trace.header.start_us;
-    PUSH(&loader->process->step_log.compilations,
-         (struct compilation){{string_of(symbols, record->file), record->line, string_of(symbols, record->function)},
-                              string_of(symbols, record->guard),
-                              string_of(symbols, record->failure),
-                              record->began - MIN(record->began, start),
-                              MIN(record->microseconds, UINT32_MAX)});
+    struct step_log *log = &loader->process->step_log;
+    struct place function = {string_of(symbols, record->file), record->line, string_of(symbols, record->function)};
+    for (size_t i = log->compilations.count; !*function.file && i && log->compilations.count - i < LOOK_BACK; i--)
+        if (log->compilations.items[i - 1].frame == record->frame)
+            function = log->compilations.items[i - 1].function;
+    if (!*function.file)
+        return;
+    PUSH(&log->compilations,
+         (struct compilation){function, string_of(symbols, record->guard), string_of(symbols, record->failure),
+                              record->began - MIN(record->began, start), MIN(record->microseconds, UINT32_MAX),
+                              record->frame});
 }
 
 void load_habit_record(struct loader *loader, const struct record *record)
@@ -42,7 +50,7 @@ void load_habit_record(struct loader *loader, const struct record *record)
     switch (record->tag) {
     case TAG_host_wait:
         note(loader, HABIT_WAIT, record->host_wait.stack, 1);
-        return;
+        return steps_note_wait(&loader->process->steps, frame_of(symbols, record->host_wait.stack));
     case TAG_idle_sample:
         note(loader, HABIT_IDLE, record->idle_sample.stack, 1);
         return;

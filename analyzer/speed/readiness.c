@@ -38,7 +38,7 @@ struct reading {
 
 static void sight(struct reading *reading, enum obstacle_kind kind, struct site site)
 {
-    struct sighted *sighted = TABLE_ENSURE(reading->sighted, mix(mix(kind, site.stack), site.context));
+    struct sighted *sighted = TABLE_ENSURE(reading->sighted, site_key(site, kind));
     sighted->obstacle = (struct obstacle){kind, site, sighted->obstacle.steps + (sighted->last_step != reading->step)};
     sighted->last_step = reading->step;
 }
@@ -46,7 +46,7 @@ static void sight(struct reading *reading, enum obstacle_kind kind, struct site 
 /* All that follows the first such size in a step follows from it. */
 static void check_size(struct reading *reading, struct site site, uint64_t size)
 {
-    struct sizes *sizes = TABLE_ENSURE(reading->sizes, (uint64_t)site.stack << 32 | site.context);
+    struct sizes *sizes = TABLE_ENSURE(reading->sizes, site_key(site, 0));
     sizes->first_step = sizes->first_step ?: reading->step;
     sizes->at = sizes->step == reading->step ? sizes->at + 1 : 0;
     sizes->step = reading->step;
@@ -124,8 +124,7 @@ static void after_record(void *state, const struct loader *loader, const struct 
 /* PyTorch follows a pageable copy with a wait. */
 static bool is_told_otherwise(const struct reading *reading, const struct obstacle *obstacle)
 {
-    return obstacle->kind == OBSTACLE_WAIT &&
-           TABLE_FIND(reading->sighted, mix(mix(OBSTACLE_PAGEABLE, obstacle->site.stack), obstacle->site.context));
+    return obstacle->kind == OBSTACLE_WAIT && TABLE_FIND(reading->sighted, site_key(obstacle->site, OBSTACLE_PAGEABLE));
 }
 
 obstacle_list find_obstacles(const struct process *process, const struct phase_time *time)

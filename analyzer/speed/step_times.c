@@ -15,7 +15,7 @@ const struct way_of_spending ways_of_spending[SPENT_COUNT] = {WAYS_OF_SPENDING(S
 struct stretch {
     uint64_t key, times;
     struct spent_at spent;
-    bool is_pause;
+    bool is_pause, is_in_steps;
     VECTOR(uint32_t) samples;
     UT_hash_handle hh;
 };
@@ -44,6 +44,7 @@ struct reading {
     const struct process *process;
     struct phase_reading *phases;
     uint64_t time, step, working_thread;
+    size_t next_recording;
     uint32_t stack;
     enum record_tag tag;
     bool in_call_of_nccl, follows_collective;
@@ -128,8 +129,7 @@ static struct phase_reading *phase_now(struct reading *reading, const struct pro
 
 static struct stretch *spend(struct phase_reading *phase, struct spent_at spent, uint64_t pause_key)
 {
-    struct stretch *stretch =
-        TABLE_ENSURE(phase->stretches, mix(mix(mix(spent.how, spent.site.stack), spent.site.context), pause_key));
+    struct stretch *stretch = TABLE_ENSURE(phase->stretches, mix(site_key(spent.site, spent.how), pause_key));
     phase->open.microseconds += spent.microseconds;
     if (spent.microseconds > phase->open.longest) {
         phase->open.longest = spent.microseconds;
@@ -138,12 +138,25 @@ static struct stretch *spend(struct phase_reading *phase, struct spent_at spent,
     spent.microseconds += stretch->spent.microseconds;
     stretch->spent = spent;
     stretch->is_pause = pause_key;
+    stretch->is_in_steps = phase->steady.last;
     stretch->times++;
     return stretch;
 }
 
+/* Cudagraph trees wait, collect garbage and copy inputs around each capture. */
+static bool is_stalled_by_recording(struct reading *reading, uint64_t now)
+{
+    const struct history *history = &reading->process->history;
+    for (; reading->next_recording < history->recordings.count; reading->next_recording++) {
+        const struct recording *recording = history->recordings.items[reading->next_recording];
+        if (now <= recording->stall_began + recording->stall)
+            return now > recording->stall_began;
+    }
+    return false;
+}
+
 /* A release is stamped on entry, and all else on return. */
-static enum spent way_of(const struct reading *reading, const struct loader *loader, const struct record *record,
+static enum spent way_of(struct reading *reading, const struct loader *loader, const struct record *record,
                          const struct frame *stack)
 {
     if (reading->in_call_of_nccl)
@@ -151,7 +164,7 @@ static enum spent way_of(const struct reading *reading, const struct loader *loa
     if (stack->in_compiler)
         return SPENT_COMPILING;
     if (record->tag == TAG_capture_end || record->tag == TAG_instantiate || loader->captures.open.count ||
-        (record->tag == TAG_host_wait && stack->in_cudagraph_trees))
+        is_stalled_by_recording(reading, loader->time))
         return SPENT_RECORDING;
     if (record->tag == TAG_allocate || reading->tag == TAG_release)
         return SPENT_ALLOCATING;
@@ -178,14 +191,20 @@ static void spend_until(struct reading *reading, const struct loader *loader, co
     if (passed >= IDLE_SERVER && steps_are_engines(&loader->process->steps) &&
         reading->step != loader->process->steps.step)
         return;
+    bool is_wait = record->tag == TAG_host_wait;
     bool is_stackless = record->tag == TAG_capture_end || record->tag == TAG_wait_end || reading->tag == TAG_release;
     struct spent_at spent = {way_of(reading, loader, record, stack),
                              loader_site(loader, is_stackless ? reading->stack : stack->id), passed};
-    if (record->tag == TAG_host_wait && spent.how != SPENT_COMPILING && spent.how != SPENT_RECORDING) {
+    if (is_wait && spent.how != SPENT_COMPILING && spent.how != SPENT_RECORDING) {
         uint64_t waited = MIN(passed, record->host_wait.microseconds);
         spend(phase, (struct spent_at){reading->follows_collective ? SPENT_RANKS : SPENT_DEVICE, spent.site, waited},
               0);
         spent.microseconds -= waited;
+        /* A wait brings the count of kernels up to date. Those that came before it belong to the line before. */
+        if (spent.how == SPENT_EAGER && loader->process->kernels.eager == reading->kernels.eager)
+            spent.how = SPENT_OTHER;
+        else if (spent.how == SPENT_EAGER && reading->tag != TAG_host_wait)
+            spent.site = loader_site(loader, reading->stack);
     }
     bool is_pause = spent.microseconds >= SHORTEST_PAUSE_US && spent.how != SPENT_RANKS;
     struct stretch *stretch = spend(phase, spent, is_pause ? reading->stack + UINT64_C(1) : 0);
@@ -256,7 +275,8 @@ static struct spent_at share_of(const struct process *process, const struct stre
     struct spent_at share = stretch->spent;
     if (stretch->samples.count)
         share = spent_in_sample(process, share, stretch->samples.items[index]);
-    else if (stretch->is_pause && share.microseconds >= LONG_PAUSE_US * stretch->times && share.how <= SPENT_REPLAY)
+    if ((!stretch->samples.count || !stretch->is_in_steps) && stretch->is_pause && share.how <= SPENT_REPLAY &&
+        stretch->spent.microseconds >= LONG_PAUSE_US * stretch->times)
         share.how = SPENT_OTHER;
     share.microseconds = stretch->spent.microseconds / MAX(stretch->samples.count, 1);
     return share;

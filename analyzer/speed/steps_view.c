@@ -54,8 +54,7 @@ static const char *describe_bound(const struct phase_time *time)
                                     : format("%s, but most kernels run outside them and are not timed", busy);
 }
 
-/* Eager kernels are the most that a capture could still take over. A device that is the limit takes some of that back.
- */
+/* The time of eager kernels is the most that a capture could still save. */
 string_list remarks_on_phase_time(const struct process *process, const struct phase_time *time)
 {
     string_list remarks = {0};
@@ -68,9 +67,11 @@ string_list remarks_on_phase_time(const struct process *process, const struct ph
                                   as_duration(slow->microseconds), as_duration(slow->longest.microseconds),
                                   ways_of_spending[slow->longest.how].words,
                                   place_name(place_of_site(process, slow->longest.site))));
-    PUSH(&remarks,
-         format("a step has %s outside graphs, and %s in %s", counted(in_a_step(time, time->eager_kernels), "kernel"),
-                as_number(in_a_step(time, time->graph_kernels)), counted(in_a_step(time, time->launches), "replay")));
+    const char *eager = counted(in_a_step(time, time->eager_kernels), "kernel");
+    PUSH(&remarks, !time->launches ? format("a step has %s, and no graph", eager)
+                                   : format("a mean step has %s outside graphs and %s inside; replays in a step: %.3g",
+                                            eager, as_number(in_a_step(time, time->graph_kernels)),
+                                            (double)time->launches / (double)time->steps));
     PUSH(&remarks, format("%sgraphs could save at most %s of a step, or %s (estimated)", time->launches ? "more " : "",
                           as_duration(in_a_step(time, time->by_way[SPENT_EAGER])),
                           as_percent(time->by_way[SPENT_EAGER], time->microseconds)));

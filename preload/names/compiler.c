@@ -125,10 +125,11 @@ static void write_compilations(void)
         const char *function = py_text(attribute_of(one, "co_name")), *file = py_text(attribute_of(one, "co_filename"));
         const char *guard = py_text(attribute_of(one, "recompile_reason")),
                    *failure = py_text(attribute_of(one, "fail_reason"));
-        if (function && file)
-            EMIT_ALONE(compilation, intern_jobs_string(function), intern_jobs_string(file),
+        const char *id = py_text(attribute_of(one, "compile_id")); /* "FRAME/COUNT" */
+        if (id && (function || guard))
+            EMIT_ALONE(compilation, intern_jobs_string(function ?: ""), intern_jobs_string(file ?: ""),
                        number_of(one, "co_firstlineno"), number_of(one, "start_time_us"), number_of(one, "duration_us"),
-                       intern_reason(guard), intern_reason(failure));
+                       intern_reason(guard), intern_reason(failure), strtoul(id, NULL, 10));
     }
 }
 

@@ -4,16 +4,16 @@
 #include "made_up.h"
 
 /* A line's allocations changed in so many steps, and a recording followed each time. */
-struct habit {
+struct tendency {
     enum change change;
     uint64_t steps;
     bool is_far;
 };
 
-static suspect_list suspects_among(struct habit first, struct habit second)
+static suspect_list suspects_among(struct tendency first, struct tendency second)
 {
     struct process *process = new_process();
-    const struct habit habits[] = {first, second};
+    const struct tendency habits[] = {first, second};
     for (uint32_t i = 0; i < COUNT_OF(habits); i++) {
         struct origin origin = {.stack = i + 1, .near_moved_inputs = !habits[i].is_far};
         origin.changes[habits[i].change] = (struct change_tally){habits[i].steps, habits[i].steps, 0};
@@ -23,9 +23,9 @@ static suspect_list suspects_among(struct habit first, struct habit second)
     return *(suspect_list *)KEEP_COPY(suspects);
 }
 
-static struct habit growth_in(uint64_t steps)
+static struct tendency growth_in(uint64_t steps)
 {
-    return (struct habit){CHANGE_GROWTH, steps, false};
+    return (struct tendency){CHANGE_GROWTH, steps, false};
 }
 
 TEST(a_suspect_has_changed_more_than_once_and_is_not_far_behind_the_first)
@@ -39,7 +39,7 @@ TEST(a_suspect_has_changed_more_than_once_and_is_not_far_behind_the_first)
 /* Whether this change, in 1,000 steps, is blamed before growth in fewer. */
 static bool comes_first(enum change change, bool is_far, uint64_t steps_of_growth)
 {
-    suspect_list suspects = suspects_among((struct habit){change, 1000, is_far}, growth_in(steps_of_growth));
+    suspect_list suspects = suspects_among((struct tendency){change, 1000, is_far}, growth_in(steps_of_growth));
     return suspects.count && suspects.items[0].place.line == 1;
 }
 

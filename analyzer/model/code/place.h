@@ -8,6 +8,12 @@ struct site {
     uint32_t stack, context;
 };
 
+/* For tables by site and kind. Two small numbers that are mixed with each other give the hash of many other pairs. */
+static inline uint64_t site_key(struct site site, unsigned kind)
+{
+    return mix(mix(0, (uint64_t)site.stack << 32 | site.context), kind);
+}
+
 /* As people know it. */
 struct place {
     const char *file; /* for native code without line numbers, its module; empty if nothing is known */

@@ -127,7 +127,9 @@ static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_
     frame->in_backward = caller->defined ? caller->in_backward : in_file(frame, FRAME_STARTS_BACKWARD);
     frame->in_cudagraph_trees = caller->in_cudagraph_trees || in_file(frame, FRAME_CUDAGRAPH_TREES);
     frame->in_compiled_code = caller->in_compiled_code || in_file(frame, FRAME_COMPILED_CODE);
-    frame->in_compiler = caller->in_compiler || in_file(frame, FRAME_COMPILER);
+    /* Any optimizer imports the compiler. */
+    frame->in_compiler =
+        caller->in_compiler || (in_file(frame, FRAME_COMPILER) && strcmp(frame->function, "<module>") != 0);
     /* Modules have a __getitem__ too, and a function that runs the model is no loader, whatever its name. */
     bool loads = in_file(frame, FRAME_LOADS_DATA) ||
                  (frame->owner != OWNER_FRAMEWORK && function_has_trait(frame->function, FRAME_LOADS_DATA));

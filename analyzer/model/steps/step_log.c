@@ -4,7 +4,7 @@ enum { MOST_ENDS = 4096 };
 
 struct habit *step_log_note(struct step_log *log, enum habit_kind kind, struct site site, uint64_t step, uint64_t count)
 {
-    struct habit *habit = TABLE_ENSURE(log->habits, mix(mix(kind, site.stack), site.context));
+    struct habit *habit = TABLE_ENSURE(log->habits, site_key(site, kind));
     habit->kind = kind;
     habit->site = site;
     habit->count += count;

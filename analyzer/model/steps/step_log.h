@@ -37,7 +37,7 @@ struct graph_skip {
 struct compilation {
     struct place function;
     const char *guard, *failure;
-    uint64_t began, microseconds;
+    uint64_t began, microseconds, frame;
 };
 
 struct step_log {

@@ -393,6 +393,14 @@ void steps_note_kernels(struct steps *steps)
     steps->no_kernel_since_workspace = false;
 }
 
+void steps_note_wait(struct steps *steps, const struct frame *stack)
+{
+    if (!stack->python_frame || stack->model_call || stack->in_backward || !steps->threads.count)
+        return;
+    steps->threads.items[steps->thread].call = UINT32_MAX;
+    steps->settled_calls = 0;
+}
+
 /* Compiling calls a model from other places too, but not batch after batch. */
 static bool runs_batches(const struct call_site *site)
 {

@@ -62,6 +62,8 @@ void steps_finish_learning(struct steps *steps);
 void steps_advance(struct steps *steps, const struct frame *stack, enum activity activity, uint64_t detail);
 void steps_skip_to(struct steps *steps, uint64_t step, uint64_t pass);
 void steps_note_kernels(struct steps *steps);
+/* In both passes. A thread that waits for the device outside a call has left the one that it was in. */
+void steps_note_wait(struct steps *steps, const struct frame *stack);
 void steps_advance_by_range(struct steps *steps);
 
 /* False if steps are merely passes. */

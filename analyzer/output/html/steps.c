@@ -8,10 +8,11 @@ enum { MOST_OBSTACLES = 24 };
 
 static void put_parts(const struct page *page, const struct process *process, const struct phase_time *time)
 {
-    put(page, "<div class=\"scroll\"><table><thead><tr><th>the host is<th>a step<th>share<th><th>most of it at<tbody>");
+    put(page, "<div class=\"scroll\"><table><thead><tr><th>the host is<th>a step<th>share<th>"
+              "<th class=\"line\">most of it at<tbody>");
     for (enum spent how = 0; how < SPENT_COUNT; how++) {
         const struct spent_at *line = dearest_line(time, how, 0);
-        if (line && time->by_way[how])
+        if (line && 100 * time->by_way[how] >= time->microseconds)
             put(page,
                 "<tr><th>%s<td>%s%s<td>%s<td><meter max=\"100\" value=\"%s\"></meter><td "
                 "class=\"line\"><code>%s</code>",

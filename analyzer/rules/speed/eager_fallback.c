@@ -34,7 +34,8 @@ struct fallback {
 struct comparison {
     struct captured_line *lines;
     struct stack_use *stacks;
-    bool has_training;
+    bool has_training; /* in graphs */
+    uint64_t eager_forward, eager_backward;
 };
 
 static uint64_t line_key(const struct frame *stack)
@@ -62,8 +63,12 @@ static uint64_t match_eager_lines(const struct process *process, struct comparis
     uint64_t all = 0, matching = 0, most = 0;
     for (const struct habit *habit = process->step_log.habits; habit; habit = habit->hh.next) {
         const struct frame *stack = frame_of(&process->symbols, habit->site.stack);
-        if (habit->kind != HABIT_EAGER_KERNELS || !stack->python_frame)
+        if (habit->kind != HABIT_EAGER_KERNELS)
             continue;
+        if (!stack->python_frame || stack->in_backward) {
+            comparison->eager_backward += habit->count;
+            continue;
+        }
         struct captured_line *line = TABLE_FIND(comparison->lines, line_key(stack));
         all += habit->count;
         if (!line || stack->phase_frame || stack->routines & routines_that(ROLE_STARTS_UP))
@@ -73,6 +78,7 @@ static uint64_t match_eager_lines(const struct process *process, struct comparis
         *busiest = habit->count > most ? habit->site : *busiest;
         most = MAX(most, habit->count);
     }
+    comparison->eager_forward = matching;
     return rounded_ratio(100 * matching, all);
 }
 
@@ -129,7 +135,9 @@ static void find(const struct search *search, struct process *process)
     list_captured_lines(process, &comparison);
     uint64_t matching = match_eager_lines(process, &comparison, &fallback.site);
     compare_sizes(process, &comparison, &fallback);
-    if (is_marked ? matching : 2 * matching > 100 && fallback.cause && !comparison.has_training)
+    bool evaluates = comparison.has_training && comparison.eager_backward < comparison.eager_forward / 2;
+    bool is_most = 2 * matching > 100 || (matching && comparison.has_training);
+    if (is_marked ? matching : is_most && fallback.cause && !evaluates)
         report(search, process,
                (struct sighting){.weight = {fallback.percent},
                                  .cause = fallback.cause ?: "unknown",

@@ -13,25 +13,30 @@ struct data_wait {
     uint64_t microseconds, step_microseconds;
 };
 
-static uint64_t samples_in_loaders(const struct process *process)
+static bool is_seen_in_loaders(const struct process *process)
 {
     uint64_t count = 0;
     for (const struct habit *habit = process->step_log.habits; habit; habit = habit->hh.next)
         count +=
             habit->kind == HABIT_IDLE && frame_of(&process->symbols, habit->site.stack)->data_call ? habit->steps : 0;
-    return count;
+    return count >= SAMPLES_IN_LOADERS;
+}
+
+static bool data_wait_is_notable(const struct phase_time *time)
+{
+    return in_a_step(time, time->by_way[SPENT_DATA]) >= SHORTEST_DATA_WAIT &&
+           share_of_step(time->by_way[SPENT_DATA], time->microseconds) >= DATA_WAIT_PERCENT;
 }
 
 /* The price takes another reading of the trace, so the samples must first speak for it. */
 static void find(const struct search *search, struct process *process)
 {
-    if (process->step_log.steps < STEPS_TO_JUDGE_SPEED || samples_in_loaders(process) < SAMPLES_IN_LOADERS)
+    if (process->step_log.steps < STEPS_TO_JUDGE_SPEED || !is_seen_in_loaders(process))
         return;
     phase_time_list times = time_phases(process);
     const struct phase_time *time = main_phase_time(&times);
     const struct spent_at *line = time ? dearest_line(time, SPENT_DATA, 0) : NULL;
-    if (line && in_a_step(time, time->by_way[SPENT_DATA]) >= SHORTEST_DATA_WAIT &&
-        share_of_step(time->by_way[SPENT_DATA], time->microseconds) >= DATA_WAIT_PERCENT) {
+    if (line && data_wait_is_notable(time)) {
         struct data_wait wait = {line->site, in_a_step(time, time->by_way[SPENT_DATA]),
                                  in_a_step(time, time->microseconds)};
         report(search, process, (struct sighting){.weight = {wait.microseconds}, .evidence = KEEP_COPY(wait)});

@@ -7,6 +7,12 @@
 enum { POLL_MICROSECONDS = 500 };
 
 static __thread CUstream running_on;
+static useconds_t least_wait;
+
+__attribute__((constructor)) static void read_least_wait(void)
+{
+    least_wait = setting("SIM_WAIT_US", 0);
+}
 
 static void add(Waits *waits, Awaited awaited)
 {
@@ -44,6 +50,8 @@ bool waits_are_over(Waits *waits)
 
 void waits_sit_out(Waits *waits)
 {
+    if (least_wait)
+        usleep(least_wait);
     while (!waits_are_over(waits))
         usleep(POLL_MICROSECONDS);
 }
