@@ -25,6 +25,7 @@ enum { WORK_SHARE = 8, LONGEST_UNSEEN_US = 60000000 };
 /* A server's start-up does more work than its first minutes, so each doubling of the replays asks too. The
  * first of those do not wait, or a short test of a graph would get none. */
 enum { FIRST_REPLAYS = 3, PROMPT_REPLAYS = 48 };
+enum { FEW_RECORDINGS = 16, MOST_PASSED_OVER = 4 };
 enum { BLOCKED_US = 200000, FIRST_IDLE_US = 500000, LONGEST_IDLE_GAP_US = 30000000 };
 
 struct pace {
@@ -214,15 +215,28 @@ static void ask_for_what_is_wanted(uint64_t now)
         STORE(main_is_blocked, true);
 }
 
+/* A recording's inputs may be gone by the time that a pause ends, or that the main thread is back from a backward pass.
+ * In a loop, the first recording after each pause would be the same one of its step. */
+static bool is_time_to_name_inputs(uint64_t now)
+{
+    static bool main_records;
+    static unsigned walks, passed_over;
+    bool is_main = recorder_thread() == (uint32_t)LOAD(owner);
+    main_records |= is_main;
+    if (now < paces[WALK_FOR_RECORDING].not_before || !python_stack_hash() || is_main != main_records ||
+        (totals.recordings > FEW_RECORDINGS && passed_over++ < walks % MOST_PASSED_OVER))
+        return false;
+    walks++;
+    passed_over = 0;
+    return true;
+}
+
 void names_want(enum walk_reason reason)
 {
     if (!LOAD(is_on))
         return;
-    /* A recording's inputs may be gone by the time that a pause ends, or that the main thread is back from a backward
-     * pass. */
     uint64_t now = recorder_quick_now();
-    bool is_too_late = reason == WALK_FOR_RECORDING && (now < paces[reason].not_before || !python_stack_hash());
-    wanted |= 1u << (is_too_late ? WALK_FOR_WORK : reason);
+    wanted |= 1u << (reason == WALK_FOR_RECORDING && !is_time_to_name_inputs(now) ? WALK_FOR_WORK : reason);
     ask_for_what_is_wanted(now);
 }
 

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / (sys.argv[1] if len(sys.argv) > 1 else "build")).resolve()
 ANALYZER = BUILD / "graphwatch"
 SHIM = BUILD / "libgraphwatch.so"
-PARTS = ["calls", "start", "step", "names", "check", "ranks", "cap"]
+PARTS = ["calls", "start", "shapes", "names", "check", "ranks", "cap"]
 PYTHON_FRAMES = 40
 TARGET_BYTES_PER_EVENT = 8
 
@@ -73,9 +73,8 @@ def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
     return facts(subprocess.check_output(command, env=environment(traces), text=True))
 
 
-def run_steps(traces: Path | None, *arguments: str) -> Any:
-    command = [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/eager_steps.py", *arguments]
-    return json.loads(subprocess.check_output(command, env=environment(traces)))
+def shape_command(*arguments: str) -> list[str]:
+    return [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/job_shapes.py", *arguments]
 
 
 def records(trace: Path, *parsed: str) -> Iterator[tuple[str, Any]]:

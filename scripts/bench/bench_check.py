@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench import ANALYZER, BUILD, PYTHON, children_cpu_seconds, environment, facts, run_loop, run_steps, verdict
+from bench import ANALYZER, BUILD, PYTHON, children_cpu_seconds, environment, facts, run_loop, shape_command, verdict
 
 ROUNDS, RATE_ROUNDS = 5, 40
 PYTORCH_STEPS = 3500
@@ -67,7 +67,7 @@ def measure_rate(traces: Path) -> None:
 
 
 def measure_rate_of_pytorch(traces: Path) -> None:
-    run_steps(traces, f"--rounds={PYTORCH_STEPS}")
+    subprocess.check_output(shape_command("eager", f"--steps={PYTORCH_STEPS}"), env=environment(traces))
     report_rate("a transformer", traces)
 
 

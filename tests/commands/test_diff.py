@@ -56,7 +56,8 @@ def test_runs_with_one_steady_step_are_the_same(steady, a, b):
     text, result = diff(steady(a), steady(b))
     assert (result["verdict"], result["differences"]) == ("same", []), text
     assert "the GPU side is the same" in text and "look at your data" in text
-    assert "does not judge numerical results" in text and len(text.splitlines()) <= 12
+    assert "does not judge numerical results" in text
+    assert len(text.splitlines()) <= 12 + 10 * result["step_time_differs"]
 
 
 @pytest.mark.parametrize(

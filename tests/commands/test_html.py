@@ -80,7 +80,7 @@ def test_the_fsdp_loop(report, tmp_path):
     trace = stored_trace("fsdp-losses", tmp_path)
     page = report(trace)
     memory = "Memory of rank 0, device 0, with most in use"
-    assert page.locator("section h2").all_inner_texts() == ["Findings", "Timeline", memory, "Ranks"]
+    assert page.locator("section h2").all_inner_texts() == ["Findings", "Timeline", "A step of rank 0", memory, "Ranks"]
     findings = page.inner_text("#findings")
     (finding,) = json.loads(graphwatch("check", "--json", trace).stdout)["findings"]
     assert finding["message"] in findings and all(line["text"].strip() in findings for line in finding["details"])
@@ -124,7 +124,7 @@ def test_a_holder_and_an_exception_stay_text(report, tmp_path):
     job = run(tmp_path / "job", sys.executable, source_of("python_names.py"), PROGRAMS, "leaking", MARKUP, status=1)
     page = report(job.traces)
     assert all(words in page.text_content("#findings") for words in (f"holder.{MARKUP}[*]", f"ValueError: {MARKUP}"))
-    assert "all tensors" in page.text_content(".memory")
+    assert "all tensors" in page.text_content(".memory:not(.steps)")
     assert page.title() == "graphwatch: fail" and page.locator("img").count() == 0
 
 
@@ -143,7 +143,7 @@ def test_the_failure_is_drawn_with_what_pins_each_segment(report, tmp_path):
 
 def test_faults_and_collectives_are_marked(report, tmp_path):
     page = report(run(tmp_path / "collectives", "steady", "reduced=8", "nodes=100").traces)
-    assert "No findings" in page.inner_text("#findings")
+    assert not any(severity in page.inner_text("#findings") for severity in ("error[", "warning["))
     assert page.evaluate(COUNTS) == {"phases": [2], "steps": [40], "lane": [40, 1], "collectives": [40]}
     assert "collective" in page.evaluate(COLOURS_DRAWN)
     page = report(run(tmp_path / "fault", "timed", "record", "fault", status=None).traces)

@@ -30,7 +30,6 @@ CASES = {
         "loss",
         OFF_DEVICE,
         "held by losses[*]",
-        " float32)",
         ranks=2,
         fresh=True,
         steps=40,

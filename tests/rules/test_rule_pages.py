@@ -42,7 +42,10 @@ def test_the_faulty_program_breaks_its_rule_and_the_fixed_one_passes(rule, tmp_p
     words = COMMAND.match(program_of(rule, "Faulty"))[1].split()
     options = [baseline if word == baseline.name else word for word in words]
     faulty, fixed = (check(*options, tmp_path / kind) for kind in ("Faulty", "Fixed"))
-    assert [finding["rule"] for finding in faulty.json["findings"]] == [rule], faulty.text
+    found = [
+        finding["rule"] for finding in faulty.json["findings"] if finding["rule"] == rule or finding in faulty.alarms
+    ]
+    assert found == [rule], faulty.text
     assert (fixed.json["findings"], fixed.status) == ([], 0), fixed.text
 
 

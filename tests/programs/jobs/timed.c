@@ -91,8 +91,9 @@ static void hang(void)
     CUevent done;
     REQUIRE(cuEventCreate(&done, 0));
     REQUIRE(cuEventRecord(done, fixture.stream));
-    cuEventSynchronize(done);
-    pause(); /* the stand-in runs no kernel, so its wait returns */
+    if (getenv("GRAPHWATCH_TEST_GPU")) /* the stand-in runs no kernel, so its wait would return */
+        cuEventSynchronize(done);
+    pause();
 }
 
 static void ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId call, const void *details)
