@@ -96,7 +96,7 @@ struct queued_event {
             uint64_t executable, stream_key; /* for the shim alone */
         } launch;
     };
-    uint64_t unused;
+    uint64_t eager_kernels; /* for the shim alone: how many came before a launch */
 };
 
 enum { TRACE_QUEUE_LENGTH = 256, TRACE_QUEUE_BYTES = TRACE_QUEUE_LENGTH * sizeof(struct queued_event) };

@@ -12,7 +12,9 @@ static uint64_t in_use, alive;
 
 void note_device_in_use(unsigned device)
 {
-    __atomic_fetch_or(&in_use, UINT64_C(1) << device % TRACE_MAX_DEVICES, __ATOMIC_RELAXED);
+    uint64_t bit = UINT64_C(1) << device % TRACE_MAX_DEVICES;
+    if (!(devices_in_use() & bit))
+        __atomic_fetch_or(&in_use, bit, __ATOMIC_RELAXED);
 }
 
 uint64_t devices_in_use(void)

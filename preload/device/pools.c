@@ -8,17 +8,22 @@
 /* It is held across questions to the driver, so it cannot be the recorder's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map devices; /* by pool, counted from 1 */
+static cu_handle latest;   /* to be put there */
 
 void pool_note_use(cu_handle pool, int device)
 {
+    if (pool == __atomic_load_n(&latest, __ATOMIC_RELAXED))
+        return;
     pthread_mutex_lock(&lock);
     map_put(&devices, (uintptr_t)pool, device + 1);
+    __atomic_store_n(&latest, pool, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&lock);
 }
 
 int pool_forget(cu_handle pool)
 {
     pthread_mutex_lock(&lock);
+    __atomic_store_n(&latest, NULL, __ATOMIC_RELAXED);
     int device = (int)map_take(&devices, (uintptr_t)pool) - 1;
     pthread_mutex_unlock(&lock);
     return device;

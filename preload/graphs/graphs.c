@@ -227,6 +227,7 @@ void on_node_update_of_kind(cu_handle executable, cu_handle node, int kind, cons
 void graphs_write_launch(const struct queued_event *event)
 {
     struct executable *launched = executable_of((cu_handle)event->launch.executable);
+    eager_write_count(event->eager_kernels);
     EMIT(launch, .recording = event->launch.recording, .stream = event->launch.stream, .stack = event->stack);
     totals.launches++;
     in_flight_add_graph(event->launch.stream_key);
@@ -261,12 +262,12 @@ static __attribute__((noinline)) bool write_launch_at_once(struct queued_event *
 HOT CALLEES_INLINED void on_graph_launch(cu_handle executable, cu_handle stream)
 {
     uint32_t stack = stack_in_brief(), recording;
-    bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && eager_is_flushed() &&
-                    !gpu_time_follows_launch();
+    bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && !gpu_time_follows_launch();
     struct queued_event spare, *event = can_wait ? recorder_begin_event(&spare) : &spare;
     event->tag = TAG_launch;
     event->device = 0;
     event->stack = stack;
+    event->eager_kernels = eager_launches();
     event->launch = (struct queued_launch){recording, (uintptr_t)stream, (uintptr_t)executable, stream_key(stream)};
     if (can_wait)
         recorder_end_event(event, &spare, graphs_write_launch);

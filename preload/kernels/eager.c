@@ -28,7 +28,6 @@ struct counter {
 };
 
 static struct counter *counters;
-static uint64_t flushed_launches; /* a copy of the total, for use without the lock */
 static pthread_key_t thread_exit;
 static THREAD_LOCAL struct counter *mine;
 
@@ -120,9 +119,12 @@ uint64_t eager_launches(void)
     return launches;
 }
 
-bool eager_is_flushed(void)
+void eager_write_count(uint64_t launches)
 {
-    return eager_launches() == __atomic_load_n(&flushed_launches, __ATOMIC_RELAXED);
+    if (launches <= totals.eager_kernels)
+        return;
+    EMIT(eager_kernels, .count = launches - totals.eager_kernels);
+    totals.eager_kernels = launches;
 }
 
 void eager_flush(void)
@@ -133,8 +135,6 @@ void eager_flush(void)
         eager_names_take(&counter->log, of_thread);
         launches += of_thread;
     }
-    if (launches > totals.eager_kernels)
-        EMIT(eager_kernels, .count = launches - totals.eager_kernels);
-    __atomic_store_n(&flushed_launches, totals.eager_kernels = launches, __ATOMIC_RELAXED);
+    eager_write_count(launches);
     eager_names_write_if_due();
 }

@@ -36,7 +36,7 @@ static void record_outcome(int result, struct record_allocate record, cu_handle 
         return;
     describe_device(record.device);
     note_device_in_use(record.device);
-    record.stack = stack_in_full();
+    record.stack = record.kind == MEMORY_STREAM_ORDERED ? stack_of_pooled_allocation() : stack_in_full();
     record.by_nccl = inside_nccl();
     if (result) {
         record_refusal(&record);

@@ -9,6 +9,7 @@
 #include "names/asking.h"
 #include "names/collector.h"
 #include "pool_copies.h"
+#include "python/python_stack.h"
 #include "stack/stacks.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
@@ -88,7 +89,8 @@ static void keep(struct allocation *allocation)
 {
     const struct record_allocate *record = &allocation->record;
     struct map *table = table_of(record->kind);
-    eager_flush();
+    if (record->kind != MEMORY_STREAM_ORDERED || !python_stack_supported()) /* tensors go without */
+        eager_flush();
     if (!allocation->unrecorded)
         emit_allocate(record);
     note_change(allocation, 1);
@@ -243,7 +245,9 @@ uint64_t on_context_end(cu_handle context)
 void after_release(uint64_t note, int result)
 {
     struct allocation *allocation = (struct allocation *)note, *next;
-    if (allocation && !result)
+    if (allocation && !result && allocation->record.kind == MEMORY_STREAM_ORDERED)
+        device_memory_sample_if_due(); /* a pool gives memory back only when it is waited for, or trimmed */
+    else if (allocation && !result)
         device_memory_after_change(allocation->record.kind, allocation->record.device);
     bool restore = allocation && result && recorder_enter();
     for (; allocation; allocation = next) {

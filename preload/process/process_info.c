@@ -215,7 +215,8 @@ static void describe_uuid(unsigned device)
 void describe_device(unsigned device)
 {
     static uint64_t described;
-    if (device >= TRACE_MAX_DEVICES || __atomic_fetch_or(&described, 1ull << device, __ATOMIC_RELAXED) >> device & 1)
+    if (device >= TRACE_MAX_DEVICES || __atomic_load_n(&described, __ATOMIC_RELAXED) >> device & 1 ||
+        __atomic_fetch_or(&described, 1ull << device, __ATOMIC_RELAXED) >> device & 1)
         return;
     char key[32], text[128] = "";
     size_t bytes = 0;

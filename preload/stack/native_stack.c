@@ -89,6 +89,14 @@ void native_stack_locate(struct native_stack *stack, const void *boundary)
     dl_iterate_phdr(claim_frames, &(struct search){stack, boundary});
 }
 
+bool native_stack_passes_through(const struct native_stack *stack, const char *library)
+{
+    for (int i = 0; i < stack->count; i++)
+        if (stack->modules[i].path && strstr(stack->modules[i].path, library))
+            return true;
+    return false;
+}
+
 /* The loader leaves the main program's name empty, and other names as they were given to it. */
 static uint32_t intern_path(const char *path)
 {

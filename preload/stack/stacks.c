@@ -92,11 +92,12 @@ static inline uint32_t python_part(void)
     return hash ? recall(hash) ?: intern_python_part(hash) : 0;
 }
 
-static __attribute__((noinline)) uint32_t add_native_part(uint32_t python_stack)
+/* If the stack passes through PyTorch's allocator, `shortcut` will lead to it too. */
+static __attribute__((noinline)) uint32_t add_native_part(uint32_t python_stack, uint64_t shortcut)
 {
     struct native_stack stack;
     native_stack_read(&stack);
-    uint64_t hash = mix(1, python_stack);
+    uint64_t hash = mix(1 + shortcut, python_stack);
     for (int i = 0; i < stack.count; i++)
         hash = mix(hash, (uintptr_t)stack.addresses[i]);
     uint32_t id = recall(hash);
@@ -106,22 +107,33 @@ static __attribute__((noinline)) uint32_t add_native_part(uint32_t python_stack)
     if (!recorder_enter())
         return 0;
     id = native_stack_intern(&stack, python_stack);
-    remember(hash, id);
+    remember(shortcut && native_stack_passes_through(&stack, "libc10_cuda") ? shortcut : hash, id);
     recorder_leave();
     return id;
 }
 
 uint32_t stack_in_brief(void)
 {
-    return python_part() ?: add_native_part(0);
+    return python_part() ?: add_native_part(0, 0);
 }
 
 uint32_t stack_in_full(void)
 {
-    return add_native_part(python_part());
+    return add_native_part(python_part(), 0);
 }
 
 uint32_t stack_of_tensor(void)
 {
-    return python_stack_supported() ? python_part() : add_native_part(0);
+    return python_stack_supported() ? python_part() : add_native_part(0, 0);
+}
+
+/* Under one Python stack, the depth of the native one tells its callers apart well enough: those that it confuses are
+ * all inside PyTorch. */
+__attribute__((noinline)) uint32_t stack_of_pooled_allocation(void)
+{
+    if (!python_stack_supported())
+        return stack_in_full();
+    uint32_t python_stack = python_part();
+    uint64_t shortcut = mix(mix(2, python_stack), (uintptr_t)__builtin_frame_address(0));
+    return recall(shortcut) ?: add_native_part(python_stack, shortcut);
 }

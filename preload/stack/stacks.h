@@ -11,6 +11,8 @@ uint32_t stack_in_brief(void);
 uint32_t stack_in_full(void);
 /* Like stack_in_brief, but autograd's threads get none: unwinding libtorch would cost much and name no user's line. */
 uint32_t stack_of_tensor(void);
+/* Like stack_in_full, and quick for PyTorch's cudaMallocAsync back end, which calls the driver for every tensor. */
+uint32_t stack_of_pooled_allocation(void);
 
 /* Needs the lock. */
 void stacks_begin_epoch(void);

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from bench import ANALYZER, ROOT, TARGET_BYTES_PER_EVENT, Estimate, environment, facts, shape_command, verdict
 
-SETS = int(os.environ.get("BENCH_SETS", 12))
+SETS = int(os.environ.get("BENCH_SETS", 8))
 ROUNDS, TURN_NANOSECONDS = 100, 10_000_000
-START_UP_SETS, START_UP_PERCENT, START_UP_CAPTURES = 4, 5, 5000
+START_UP_SETS, START_UP_PERCENT, START_UP_CAPTURES = 3, 5, 5000
 CORE = {max(os.sched_getaffinity(0))}
 LOCAL_ONLY = {
     "HF_HUB_OFFLINE": "1",
@@ -158,7 +158,8 @@ def start_together(arms: list[str], folder: Path, seed: int) -> dict[str, int]:
     for arm, job in jobs.items():
         if job.wait():
             sys.exit(f"bench: the server did not start:\n{(folder / arm).read_text()[-2000:]}")
-    return {arm: facts((folder / arm).read_text())["nanoseconds"] for arm in arms}
+    told = {arm: facts((folder / arm).read_text()) for arm in arms}
+    return {arm: told[arm]["nanoseconds"] for arm in arms} | {f"{arm} KiB": told[arm]["resident_kib"] for arm in arms}
 
 
 def measure_start_up() -> None:
@@ -171,7 +172,9 @@ def measure_start_up() -> None:
     shim, control = (mean_of([100 * (one[arm] / one["bare"] - 1) for one in sets[1:]]) for arm in ("shim", "control"))
     print(
         f"vLLM's start-up of {fmean(one['bare'] for one in sets[1:]) / 1e9:.0f} s and {captures:,} captures: "
-        f"{shim:.1f}% longer, the control {control:.1f}%   {START_UP_PERCENT}%: {verdict(shim.value <= START_UP_PERCENT)}"
+        f"{shim:.1f}% longer, the control {control:.1f}%"
+        f"   {START_UP_PERCENT}%: {verdict(shim.value <= START_UP_PERCENT)}\n"
+        f"the shim adds {fmean(one['shim KiB'] - one['bare KiB'] for one in sets[1:]) / 1024:.0f} MiB to its peak memory"
     )
 
 

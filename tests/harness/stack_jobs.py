@@ -74,6 +74,12 @@ MISMATCH = {"rule": "collective-mismatch", "ending": "hangs"}
 EXTENDED = "titan --experimental.custom_import titan_extension"
 
 FAULTY = {
+    "vllm-idle": job(
+        offline("idles", max_num_seqs=64, compilation_config=PIECEWISE | {"cudagraph_capture_sizes": [*range(1, 61)]}),
+        0,
+        env=IN_PROCESS,
+        says=["no graph launch was seen"],
+    ),
     "trainer-leak": job(
         "hf_trainer.py plain faulty",
         30,

@@ -6,6 +6,7 @@ usage: job_shapes.py SHAPE (--steps N | --turns FD,FD) [--peer]
 import argparse
 import gc
 import os
+import resource
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -27,9 +28,8 @@ def run_freely():
 
 def take_turns():
     """A turn's first step warms the caches that the other processes have used. All threads' time counts."""
-    orders, answers = (
-        open(int(number), mode, buffering=1) for number, mode in zip(args.turns.split(","), "rw", strict=True)
-    )  # noqa: SIM115
+    to_read, to_write = map(int, args.turns.split(","))
+    orders, answers = os.fdopen(to_read), os.fdopen(to_write, "w", buffering=1)
     yield from range(WARM_UP)
     gc.collect()
     gc.freeze()
@@ -135,7 +135,7 @@ def start_up(steps):
     """49 layers make 50 pieces, each captured for 100 sizes."""
     pieces = {"cudagraph_mode": "PIECEWISE", "cudagraph_capture_sizes": list(range(1, 101))}
     vllm_engine(max_num_seqs=128, hf_overrides={"num_hidden_layers": 49}, compilation_config=pieces)
-    print(f"nanoseconds={time.process_time_ns()}")
+    print(f"nanoseconds={time.process_time_ns()}\nresident_kib={resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}")
 
 
 parser = argparse.ArgumentParser()

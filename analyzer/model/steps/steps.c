@@ -431,7 +431,9 @@ void steps_advance(struct steps *steps, const struct frame *stack, enum activity
     if (stack->optimizer_call && optimizer_starts(steps, stack) && stack->optimizer_call == steps->optimizer) {
         steps->step_done = --steps->optimizer_runs_left % steps->optimizers_in_turn == 0;
     }
-    if (activity == ACTIVITY_FREE)
+    /* A server that never gets a request has only the loops of its start-up, and they are no steps. */
+    if (activity == ACTIVITY_FREE ||
+        (!steps_are_marked(steps) && !steps->step_line && stack->routines & routines_that(ROLE_STARTS_UP)))
         return;
     bool entered;
     struct call_site *site = follow(steps, stack, activity, &entered);

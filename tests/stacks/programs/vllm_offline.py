@@ -1,4 +1,4 @@
-"""vLLM's offline engine: 10 batches of 8 tokens each. Arguments: engine arguments as JSON; `sleeps`, or `fails`."""
+"""vLLM's offline engine: 10 batches of 8 tokens each. Arguments: engine arguments as JSON; `sleeps`, `idles` or `fails`."""
 
 import json
 import os
@@ -24,7 +24,7 @@ if __name__ == "__main__":
         "compilation_config": {"cudagraph_capture_sizes": [1, 2, 4, 8]},
     }
     llm = LLM(str(Path(__file__).with_name("tiny-llama")), **settings | json.loads(sys.argv[1]))
-    for batch in range(10):
+    for batch in range(0 if "idles" in sys.argv else 10):
         prompts = [{"prompt_token_ids": [3 + batch, 4 + row, 5]} for row in range(1 + batch % 4)]
         llm.generate(prompts, SamplingParams(max_tokens=8, ignore_eos=True, detokenize=False), use_tqdm=False)
         if "sleeps" in sys.argv:
