@@ -174,7 +174,7 @@ def measure_start_up() -> None:
         f"vLLM's start-up of {fmean(one['bare'] for one in sets[1:]) / 1e9:.0f} s and {captures:,} captures: "
         f"{shim:.1f}% longer, the control {control:.1f}%"
         f"   {START_UP_PERCENT}%: {verdict(shim.value <= START_UP_PERCENT)}\n"
-        f"the shim adds {fmean(one['shim KiB'] - one['bare KiB'] for one in sets[1:]) / 1024:.0f} MiB to its peak memory"
+        f"the shim adds {fmean(one['shim KiB'] - one['bare KiB'] for one in sets[1:]) / 1024:.0f} MiB to its peak"
     )
 
 

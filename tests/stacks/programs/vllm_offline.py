@@ -1,4 +1,4 @@
-"""vLLM's offline engine: 10 batches of 8 tokens each. Arguments: engine arguments as JSON; `sleeps`, `idles` or `fails`."""
+"""vLLM offline: 10 batches of 8 tokens each. Arguments: engine arguments as JSON; `sleeps`, `idles` or `fails`."""
 
 import json
 import os
