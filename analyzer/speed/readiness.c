@@ -3,7 +3,7 @@
 #include "load/second_pass.h"
 #include "model/job/places.h"
 
-enum { MOST_INPUTS = 64 };
+enum { MOST_INPUTS = 64, MOST_SIZES = 256 };
 
 #define OBSTACLE_WORDS(id, key, what, cure) {key, what, cure},
 const struct obstacle_words obstacle_words[OBSTACLE_KINDS] = {OBSTACLES(OBSTACLE_WORDS)};
@@ -14,11 +14,10 @@ struct sighted {
     UT_hash_handle hh;
 };
 
-/* The sizes that a stack allocated in its first steady step, and how far this step has got through them. */
+/* The sizes that a stack allocated in its first steady step. */
 struct sizes {
-    uint64_t key, first_step, step;
+    uint64_t key, first_step;
     number_list usual;
-    size_t at;
     UT_hash_handle hh;
 };
 
@@ -43,23 +42,30 @@ static void sight(struct reading *reading, enum obstacle_kind kind, struct site 
     sighted->last_step = reading->step;
 }
 
+static bool is_usual(const struct sizes *sizes, uint64_t size)
+{
+    FOR_EACH(known, &sizes->usual) {
+        struct size_sum usual = {0}, now = {0};
+        size_sum_add(&usual, *known);
+        size_sum_add(&now, size);
+        if (!size_sums_differ(usual, now))
+            return true;
+    }
+    return sizes->usual.count == MOST_SIZES;
+}
+
 /* All that follows the first such size in a step follows from it. */
 static void check_size(struct reading *reading, struct site site, uint64_t size)
 {
     struct sizes *sizes = TABLE_ENSURE(reading->sizes, site_key(site, 0));
     sizes->first_step = sizes->first_step ?: reading->step;
-    sizes->at = sizes->step == reading->step ? sizes->at + 1 : 0;
-    sizes->step = reading->step;
+    if (is_usual(sizes, size))
+        return;
     if (sizes->first_step == reading->step) {
         PUSH(&sizes->usual, size);
-    } else if (sizes->at < sizes->usual.count && reading->varied_step != reading->step) {
-        struct size_sum usual = {0}, now = {0};
-        size_sum_add(&usual, sizes->usual.items[sizes->at]);
-        size_sum_add(&now, size);
-        if (size_sums_differ(usual, now)) {
-            reading->varied_step = reading->step;
-            sight(reading, OBSTACLE_SHAPE, site);
-        }
+    } else if (reading->varied_step != reading->step) {
+        reading->varied_step = reading->step;
+        sight(reading, OBSTACLE_SHAPE, site);
     }
 }
 
