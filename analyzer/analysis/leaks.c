@@ -141,12 +141,27 @@ static bool grows_with_streams(const struct process *process, const struct holde
            holder->paths->best.blocks < STREAMS_WITH_WORKSPACES;
 }
 
+/* PyTorch reuses the pinned buffers of its own copies once those are done. A rank that never waits can be many steps
+ * ahead of its copies while a peer is late. */
+static bool may_await_copies(const struct process *process, const struct holder *holder)
+{
+    const struct frame *stack = frame_of(&process->symbols, holder->stack);
+    if (holder->device != growth_index(GROWING_PINNED, 0) || !process->collectives ||
+        stack->python_frame == stack->own_frame)
+        return false;
+    for (const struct habit *habit = process->step_log.habits; habit; habit = habit->hh.next)
+        if (habit->kind == HABIT_WAIT && habit->steps > 1)
+            return false;
+    return true;
+}
+
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
 {
     if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
         return (struct rise){0};
     struct rise rise = unending_rise(process, holder);
-    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) && !grows_with_streams(process, holder)
+    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) &&
+                   !grows_with_streams(process, holder) && !may_await_copies(process, holder)
                ? rise
                : (struct rise){0};
 }

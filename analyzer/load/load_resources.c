@@ -5,7 +5,8 @@ static void on_context(struct loader *loader, const struct record_context *recor
 {
     struct process *process = loader->process;
     EXTEND(&process->contexts, record->device % TRACE_MAX_DEVICES + 1);
-    if (record->is_alive || process->ledger.now.position < process->last_work)
+    /* One that comes later takes no room from the work, such as that of PyTorch's thread which reports a timeout. */
+    if (process->ledger.now.position < process->last_work)
         process->contexts.items[record->device % TRACE_MAX_DEVICES] =
             (struct context){record->is_alive, loader_site(loader, record->stack)};
 }

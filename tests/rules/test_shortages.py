@@ -94,6 +94,7 @@ CASES = {
     **cured("groups", "destroy", **PAIR),
     "early_context": case("early_context", PASS, "stray-context", None, ["@early", "rank 1", "set_device"], **PAIR),
     **cured("early_context", "first", **PAIR),
+    "late_context": case("late_context", **PAIR),
     "both_devices": case("both_devices", **PAIR),
 }
 

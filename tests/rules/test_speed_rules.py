@@ -29,6 +29,7 @@ WARNINGS = {
     **warned("long_batches", PASS, "eager-fallback", "larger", "@fallback", "25% of the steps"),
     "long_batches-as-passes": Case("slow_steps.py long_batches unseen-optimizer", PASS, "eager-fallback", "larger"),
     **warned("odd_sizes", PASS, "eager-fallback", "other-size", "@odd", "33% of the steps"),
+    "ahead_of_its_peer": Case("slow_steps.py ahead_of_its_peer", ranks=2, options=EAGER),
     **healthy("skipped_once", "compiled_for_evaluation", "eager_evaluation"),
 }
 

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+import threading
 
 import torch
 from torch import nn
@@ -397,6 +398,16 @@ def early_context():
     torch.cuda.synchronize()  # @early
     join_group()
     list(train(mlp(64), 20))
+    torch.distributed.destroy_process_group()
+
+
+def late_context():
+    """A thread that never chose a device asks about one, once the work is over."""
+    join_group()
+    list(train(mlp(64), 20))
+    reporter = threading.Thread(target=torch.cuda.synchronize)
+    reporter.start()
+    reporter.join()
     torch.distributed.destroy_process_group()
 
 

@@ -4,6 +4,7 @@ The first argument names one, and the second its cure.
 """
 
 import json
+import os
 import random
 import sys
 import threading
@@ -266,6 +267,24 @@ def late_rank():
         timed(truth, lambda output=output: (dist.all_reduce(output), torch.cuda.synchronize()))
     if not dist.get_rank():
         print(json.dumps({"ranks": truth}))
+    dist.destroy_process_group()
+
+
+def ahead_of_its_peer():
+    from torch.distributed.fsdp import fully_shard
+
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    join_ranks()
+    model = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(4))).cuda()
+    for part in (*model, model):
+        fully_shard(part)
+    optimizer = torch.optim.SGD(model.parameters())
+    for step in range(60):
+        if step == 1 and dist.get_rank():
+            time.sleep(3)
+        model(ones(8, 2048)).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
     dist.destroy_process_group()
 
 
