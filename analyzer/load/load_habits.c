@@ -58,6 +58,9 @@ void load_habit_record(struct loader *loader, const struct record *record)
         return note_driver_call(loader, HABIT_DRIVER_CALL, record->allocate.kind, record->allocate.stack);
     case TAG_release:
         return note_driver_call(loader, HABIT_DRIVER_RELEASE, record->release.kind, record->release.stack);
+    case TAG_allocation_failed:
+        note(loader, HABIT_DRIVER_REFUSAL, record->allocation_failed.stack, 1);
+        return;
     case TAG_eager_sample:
         return on_eager_sample(loader, &record->eager_sample);
     case TAG_graph_skip:

@@ -37,7 +37,7 @@ static uint32_t intern_reason(const char *message)
     if (!message)
         return 0;
     redact_message(message, kept, sizeof kept);
-    char *end = strstr(kept, ". Found from") ?: strstr(kept, "  #"), *string = strstr(kept, "== '");
+    char *end = strstr(kept, ". Found from") ?: strstr(kept, "  "), *string = strstr(kept, "== '");
     if (end)
         *end = '\0';
     if (string && strlen(string) > strlen("== ***"))

@@ -46,6 +46,7 @@ def test_warning(name, tmp_path):
     ("run", "note", "names"),
     [
         ("tidy_requests", "allocator-churn", ["@emptied", "empty_cache() out of the loop"]),
+        ("crowded_device", "allocator-churn", ["so full"]),
         ("finished_rows", "host-sync", ["@asked", "24 times"]),
         ("graph_for_each_buffer", "tiny-graphs", ["12 replays"]),
         ("own_reader", "input-wait", ["@reader"]),
@@ -61,3 +62,9 @@ def test_note(run, note, names, tmp_path):
     noted = [finding for finding in result.json["findings"] if finding["rule"] in NOTES]
     assert [finding["rule"] for finding in noted] == [note] * bool(note), result.text
     assert all(5 <= finding["percent_of_step"] <= 100 for finding in noted)
+
+
+@pytest.mark.slow
+def test_a_cache_that_is_turned_off_is_not_taken_for_a_full_device(tmp_path):
+    case = Case("slow_steps.py tidy_requests cured", options=EAGER, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
+    assert [finding["cause"] for finding in verify(case, tmp_path).json["findings"]] == ["caching-off"]

@@ -172,6 +172,16 @@ def tidy_requests():
             torch.cuda.empty_cache()  # @emptied
 
 
+def crowded_device():
+    """Each of the two streams caches a block that the device has room for only once."""
+    model, streams = layers(1), [torch.cuda.Stream(), torch.cuda.Stream()]
+    for _ in range(60):
+        model(ones(8, 64))
+        for stream in streams:
+            with torch.cuda.stream(stream):
+                torch.empty(50 << 30, dtype=torch.uint8, device="cuda")
+
+
 def tidy_epochs():
     model = layers(1)
     for index in range(120):

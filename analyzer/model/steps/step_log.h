@@ -4,7 +4,14 @@
 #include "model/code/symbols.h"
 #include "support/table.h"
 
-enum habit_kind { HABIT_WAIT, HABIT_DRIVER_CALL, HABIT_DRIVER_RELEASE, HABIT_EAGER_KERNELS, HABIT_IDLE };
+enum habit_kind {
+    HABIT_WAIT,
+    HABIT_DRIVER_CALL,
+    HABIT_DRIVER_RELEASE,
+    HABIT_DRIVER_REFUSAL,
+    HABIT_EAGER_KERNELS,
+    HABIT_IDLE
+};
 
 /* One stack's, from the second step on. */
 struct habit {

@@ -30,12 +30,12 @@ static bool ran_compiled_backward(const struct process *process)
 static const char *cause_of_death(const struct process *process)
 {
     const struct frame *raised = frame_of(&process->symbols, process->names.exception.stack);
-    if (!process_died(process) || !strstr(process->names.exception.message ?: "", OVERWRITTEN_IN_TREES))
+    const char *message = process->names.exception.message ?: "";
+    if (!process_died(process) || !strstr(message, OVERWRITTEN_IN_TREES))
         return NULL;
     /* A backward pass that needs an overwritten activation raises it inside the compiled code. */
-    return file_has_trait(raised->file, FRAME_STARTS_BACKWARD) &&
-                   !strstr(process->names.exception.message, "File \"") && !raised->in_compiled_code &&
-                   ran_compiled_backward(process)
+    return file_has_trait(raised->file, FRAME_STARTS_BACKWARD) && !strstr(message, "File \"") &&
+                   !raised->in_compiled_code && ran_compiled_backward(process)
                ? "gradient"
                : "compiled";
 }

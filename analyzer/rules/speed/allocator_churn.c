@@ -40,11 +40,22 @@ static void explain(const struct search *search, struct finding *finding)
     add_site(finding, FREED, process, calls->releases.site);
     if (calls->allocations.per_step)
         add_site(finding, ALLOCATED, process, calls->allocations.site);
-    bool is_emptied = !strcmp(frame_of(&process->symbols, release->python_frame)->function, "empty_cache");
-    finding->cause = is_emptied ? "emptied" : release->in_torch_allocator ? "full" : "uncached";
-    advise(finding, is_emptied                    ? ADVICE_leave_cache
-                    : release->in_torch_allocator ? ADVICE_expandable_segments
-                                                  : ADVICE_free_once);
+    const char *no_caching = process_property(process, "env.PYTORCH_NO_CUDA_MEMORY_CACHING");
+    if (!strcmp(frame_of(&process->symbols, release->python_frame)->function, "empty_cache")) {
+        finding->cause = "emptied";
+        advise(finding, ADVICE_leave_cache);
+    } else if (!release->in_torch_allocator) {
+        finding->cause = "uncached";
+        advise(finding, ADVICE_free_once);
+    } else if (no_caching && strcmp(no_caching, "0") != 0) {
+        finding->cause = "caching-off";
+        advise(finding, ADVICE_allow_caching);
+    } else if (strongest_habit(process, HABIT_DRIVER_REFUSAL).per_step) {
+        finding->cause = "full";
+        advise(finding, ADVICE_expandable_segments);
+    } else {
+        finding->cause = "unknown";
+    }
 }
 
 static void word(const struct finding *finding, struct wording *wording)

@@ -53,7 +53,9 @@ static void explain(const struct search *search, struct finding *finding)
     SET_FIGURE(finding, KERNELS, tiny->largest);
     SET_FIGURE(finding, STEP_TIME, tiny->step_microseconds);
     add_site(finding, CAPTURE, finding->speaker, (struct site){tiny->busiest->stack, tiny->busiest->context});
-    advise(finding, tiny->busiest->group->by_cudagraph_trees ? ADVICE_log_graph_breaks : ADVICE_one_graph);
+    advise(finding, ADVICE_one_graph);
+    if (tiny->busiest->group->by_cudagraph_trees)
+        advise(finding, ADVICE_log_graph_breaks);
 }
 
 static void word(const struct finding *finding, struct wording *wording)
