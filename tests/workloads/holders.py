@@ -4,11 +4,13 @@ import collections
 import json
 import sys
 import threading
+import time
 
 import torch
 from torch import nn
 
 FIXED = "--fixed" in sys.argv
+STEP_SECONDS = 0.004  # walks are paced by the clock, and here kernels take no time
 
 
 class Net(nn.Module):
@@ -32,6 +34,7 @@ def training(steps=200):
         optimizer.zero_grad()
         output.sum().backward()
         optimizer.step()
+        time.sleep(STEP_SECONDS)
         yield output
 
 
@@ -94,6 +97,7 @@ def running_sum():
     for _ in range(200):
         loss = model(torch.randn(512, 512, device="cuda")).mean()
         total = total + (loss.item() if FIXED else loss)
+        time.sleep(2 * STEP_SECONDS)
 
 
 def native():

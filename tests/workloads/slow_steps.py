@@ -66,9 +66,9 @@ def running_mean():
         mean.mul_(0.9).add_(x.mean(0))  # @in-place
         return (x - mean).relu()
 
+    torch.compiler.config.force_disable_caches = True  # neither the mark nor the lines are part of their keys
     if CURE:
         torch._dynamo.mark_static_address(mean)
-        torch.compiler.config.force_disable_caches = True  # the mark is no part of their keys
     step = graphed(follow)
     for _ in range(150):
         step(ones(8, 64), mean)  # @follow
