@@ -162,14 +162,17 @@ void job_signals_leave(void)
     is_locked = false;
 }
 
+/* A library behind the shim, such as a sanitizer's, may make its `signal` out of `sigaction`. */
+static THREAD_LOCAL bool is_aside;
+
 /* The child of vfork shares our memory, but has actions of its own. */
 struct stepping_aside job_signals_step_aside(int signal)
 {
     struct front *front = front_of(signal);
-    if (!front || __atomic_load_n(&owner, __ATOMIC_RELAXED) != getpid())
+    if (!front || is_aside || __atomic_load_n(&owner, __ATOMIC_RELAXED) != getpid())
         return (struct stepping_aside){0};
     uint64_t mask = lock();
-    if (put_jobs_action_in_force(front))
+    if ((is_aside = put_jobs_action_in_force(front)))
         return (struct stepping_aside){front, mask};
     unlock(mask);
     return (struct stepping_aside){0};
@@ -182,5 +185,6 @@ void job_signals_step_back(struct stepping_aside aside)
     real_sigaction(aside.front->watch->signal, NULL, &aside.front->jobs_action);
     if (!stays_out(aside.front))
         stand_in_front(aside.front);
+    is_aside = false;
     unlock(aside.mask);
 }

@@ -33,7 +33,7 @@ def sanitized(command, variables):
             pytest.skip(f"{library} {reason}")
     variables["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
     variables["SIM_ADDRESSES_GIB"] = "96"  # the sanitizer leaves a program little address space
-    variables["TSAN_OPTIONS"] = f"log_path={reports.name}/report atexit_sleep_ms=0 die_after_fork=0"
+    variables["TSAN_OPTIONS"] = f"log_path={reports.name}/report atexit_sleep_ms=0 die_after_fork=0 handle_sigbus=0"
     preloads = f"{variables.pop('LD_PRELOAD')}:{SANITIZED / 'libtsan.so'}"
     # Its fixed layout clashes with the addresses that newer kernels choose at random.
     return ["setarch", "--addr-no-randomize", "env", f"LD_PRELOAD={preloads}", *command]
