@@ -14,6 +14,7 @@ from shim_harness import STAND_IN  # noqa: E402
 SANITIZED = harness.BUILD / "thread-sanitized"
 SIMULATE = str(harness.ROOT / "scripts" / "simulate")
 SKIPPED = {
+    "test_the_job_sees_of_a_signal_what_it_saw_without_the_shim": "the sanitizer changes signals' actions itself",
     "test_forks_and_exit_while_another_thread_records": "forks while the sanitizer holds its own lock around dlopen",
     "test_sigkill_at_a_thousand_random_moments": "has one thread, and its moments fall in the sanitizer's start-up",
     "test_native_stacks_are_the_same_without_libunwind": "libunwind cannot run under the sanitizer",
@@ -33,7 +34,7 @@ def sanitized(command, variables):
             pytest.skip(f"{library} {reason}")
     variables["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
     variables["SIM_ADDRESSES_GIB"] = "96"  # the sanitizer leaves a program little address space
-    variables["TSAN_OPTIONS"] = f"log_path={reports.name}/report atexit_sleep_ms=0 die_after_fork=0 handle_sigbus=0"
+    variables["TSAN_OPTIONS"] = f"log_path={reports.name}/report atexit_sleep_ms=0 die_after_fork=0"
     preloads = f"{variables.pop('LD_PRELOAD')}:{SANITIZED / 'libtsan.so'}"
     # Its fixed layout clashes with the addresses that newer kernels choose at random.
     return ["setarch", "--addr-no-randomize", "env", f"LD_PRELOAD={preloads}", *command]
