@@ -29,6 +29,8 @@ enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
 /* One for each function that was called and whose work is not followed, and for each of the shim's tables that filled.
  */
 #define TRACE_UNFOLLOWED_PREFIX "unfollowed."
+/* In a holder's path. A variable of one of the functions that the exception left comes next. */
+#define TRACE_PATH_TRACEBACK ".<traceback>"
 #define TRACE_FULL_PREFIX "full."
 
 /* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */

@@ -155,13 +155,22 @@ static bool may_await_copies(const struct process *process, const struct holder 
     return true;
 }
 
+/* With only allocations to go by, the loop that makes a model's layers passes for the job's own. */
+static bool are_layers_of_one_model(const struct process *process, const struct holder *holder)
+{
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    return process->steps.recurring_allocation && !steps_are_marked(&process->steps) && name &&
+           (name->role == TENSOR_PARAMETER || name->role == TENSOR_BUFFER);
+}
+
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
 {
     if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
         return (struct rise){0};
     struct rise rise = unending_rise(process, holder);
     return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) &&
-                   !grows_with_streams(process, holder) && !may_await_copies(process, holder)
+                   !grows_with_streams(process, holder) && !may_await_copies(process, holder) &&
+                   !are_layers_of_one_model(process, holder)
                ? rise
                : (struct rise){0};
 }

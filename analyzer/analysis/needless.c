@@ -6,7 +6,7 @@
 struct stack_total {
     uint64_t key, blocks, bytes_by_kind[NEEDLESS_KINDS];
     number_list passes, streams;
-    uint64_t in_collections;
+    uint64_t named, in_collections;
     bool leaks, piles_up, is_concatenated;
     UT_hash_handle hh;
 };
@@ -14,6 +14,13 @@ struct stack_total {
 struct entry {
     const struct item *item;
     struct stack_total *stack;
+};
+
+/* What some blocks' names say of the others. */
+struct clues {
+    const struct item *graph_of_exception, *old_parameter;
+    const struct tensor_name *deepest_graph;
+    bool collects_graphs;
 };
 
 static bool is_plain_variable(const struct tensor_name *name)
@@ -30,6 +37,7 @@ static bool has_size_of_workspace(const struct item *item)
 static void count(struct stack_total *stack, const struct item *item)
 {
     stack->blocks++;
+    stack->named += item->name != NULL;
     stack->in_collections += is_plain_variable(item->name) && item->name->length > 1;
     PUSH(&stack->passes, item->pass);
     if (has_size_of_workspace(item) && item->stream)
@@ -55,7 +63,69 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
                                                  (is_new || 2 * stack->in_collections >= stack->blocks));
 }
 
-static enum needless_kind kind_of(const struct entry *entry, const struct process *process, uint64_t last_walk)
+/* Not a running total of losses, which is a scalar, nor a list of results that each have a graph. */
+static bool has_chain(const struct clues *clues, const struct process *process)
+{
+    const struct tensor_name *end = clues->deepest_graph;
+    return !steps_are_marked(&process->steps) && !clues->collects_graphs && end && end->shape.dimensions &&
+           end->graph_depth >= process->out_of_memory.request.step;
+}
+
+static bool is_earlier_parameter_of_line(const struct item *item, const struct process *process)
+{
+    const struct block *request = &process->out_of_memory.request;
+    return item->name && item->name->role == TENSOR_PARAMETER && item->step < request->step &&
+           frame_of(&process->symbols, item->stack)->own_path == frame_of(&process->symbols, request->stack)->own_path;
+}
+
+static const struct item *newer_of(const struct item *known, const struct item *item)
+{
+    return known && known->serial > item->serial ? known : item;
+}
+
+static void note_clues(struct clues *clues, const struct item *item, const struct process *process)
+{
+    const struct tensor_name *name = item->name;
+    if (is_held_by_exception(name) && name->graph_depth)
+        clues->graph_of_exception = newer_of(clues->graph_of_exception, item);
+    if (is_plain_variable(name) && name->graph_depth) {
+        clues->collects_graphs |= name->length >= BATCHES_OF_A_PILE;
+        if (!clues->deepest_graph || name->graph_depth > clues->deepest_graph->graph_depth)
+            clues->deepest_graph = name;
+    }
+    const struct item *known = clues->old_parameter;
+    if (is_earlier_parameter_of_line(item, process) &&
+        (!known || (ORDER(item->step, known->step) ?: ORDER(item->size, known->size)) > 0))
+        clues->old_parameter = item;
+}
+
+/* The tensors that a graph has saved have no names. They come from the same call of the model as its end, and before.
+ */
+static bool is_saved_by_graph(const struct item *item, const struct item *end, const struct symbols *symbols)
+{
+    uint32_t call = frame_of(symbols, item->stack)->model_call;
+    return end && !item->name && !has_size_of_workspace(item) && item->serial < end->serial &&
+           item->pass == end->pass && call && call == (frame_of(symbols, end->stack)->model_call ?: call);
+}
+
+static bool have_same_variable(const char *path, const char *other)
+{
+    size_t length = strcspn(path, ".[");
+    return length == strcspn(other, ".[") && !strncmp(path, other, length);
+}
+
+/* A model is an old one if a loop has run since it was built. Its gradients and its optimizer's state go by their
+ * parameter's name. */
+static bool belongs_to_model(const struct item *item, const struct item *parameter, const struct block *request)
+{
+    const struct tensor_name *name = item->name;
+    return parameter && parameter->step + TURNS_OF_A_LOOP <= request->step && name && name->role < TENSOR_OF_MODULE &&
+           item->step < request->step &&
+           have_same_variable(*name->module ? name->module : name->path->text, parameter->name->path->text);
+}
+
+static enum needless_kind kind_of(const struct entry *entry, const struct process *process, const struct clues *clues,
+                                  uint64_t last_walk)
 {
     const struct item *item = entry->item;
     /* Once an exception has been caught, all that its frames held may be garbage too. */
@@ -67,7 +137,12 @@ static enum needless_kind kind_of(const struct entry *entry, const struct proces
     if (has_size_of_workspace(item) && entry->stack->streams.count >= STREAMS_WITH_WORKSPACES)
         return NEEDLESS_WORKSPACE;
     if (entry->stack->leaks)
-        return NEEDLESS_LEAK;
+        return has_chain(clues, process) && 2 * entry->stack->named < entry->stack->blocks ? NEEDLESS_CHAIN
+                                                                                           : NEEDLESS_LEAK;
+    if (is_held_by_exception(item->name) || is_saved_by_graph(item, clues->graph_of_exception, &process->symbols))
+        return NEEDLESS_TRACEBACK;
+    if (belongs_to_model(item, clues->old_parameter, &process->out_of_memory.request))
+        return NEEDLESS_OLD_MODEL;
     return entry->stack->piles_up && (!item->name || is_plain_variable(item->name)) ? NEEDLESS_RESULT : NEEDLESS_KINDS;
 }
 
@@ -87,7 +162,7 @@ static void add(struct needless_part *part, uint64_t *most, const struct entry *
     *most = entry->stack->bytes_by_kind[kind];
     part->batches = entry->stack->passes.count;
     part->is_concatenated = entry->stack->is_concatenated;
-    part->is_named = kind == NEEDLESS_CHECKPOINT || part->is_concatenated ||
+    part->is_named = kind == NEEDLESS_CHECKPOINT || kind == NEEDLESS_TRACEBACK || part->is_concatenated ||
                      2 * entry->stack->in_collections >= entry->stack->blocks;
     if (!part->example || part->example->stack != entry->item->stack ||
         length_of(entry->item) > length_of(part->example))
@@ -99,13 +174,16 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
     const struct block *request = &process->out_of_memory.request;
     const item_list *lists[] = {&inventory->tensors, &inventory->buffers};
     struct stack_total *stacks = NULL;
+    struct clues clues = {0};
     VECTOR(struct entry) entries = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH(item, lists[i]) {
             bool counts = item->device == request->device && !item->pool;
             PUSH(&entries, (struct entry){item, counts ? TABLE_ENSURE(stacks, item->stack) : NULL});
-            if (counts)
-                count(LAST(&entries).stack, item);
+            if (!counts)
+                continue;
+            count(LAST(&entries).stack, item);
+            note_clues(&clues, item, process);
         }
     }
     for (struct stack_total *stack = stacks; stack; stack = stack->hh.next)
@@ -116,7 +194,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
         needless.parts[kind].is_gone = keep(entries.count + 1);
     bool has_workspace = false;
     FOR_EACH(entry, &entries) {
-        enum needless_kind kind = entry->stack ? kind_of(entry, process, inventory->walks) : NEEDLESS_KINDS;
+        enum needless_kind kind = entry->stack ? kind_of(entry, process, &clues, inventory->walks) : NEEDLESS_KINDS;
         if (kind == NEEDLESS_WORKSPACE && !has_workspace) {
             has_workspace = true;
         } else if (kind < NEEDLESS_KINDS) {
@@ -124,6 +202,10 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
             needless.parts[kind].is_gone[entry - entries.items] = true;
         }
     }
+    needless.parts[NEEDLESS_CHAIN].graph = clues.deepest_graph;
+    needless.parts[NEEDLESS_TRACEBACK].graph = clues.graph_of_exception ? clues.graph_of_exception->name : NULL;
+    needless.parts[NEEDLESS_OLD_MODEL].example = clues.old_parameter;
+    needless.parts[NEEDLESS_OLD_MODEL].is_named = true;
     for (struct stack_total *stack = stacks; stack; stack = stack->hh.next) {
         RELEASE(&stack->passes);
         RELEASE(&stack->streams);

@@ -50,18 +50,25 @@ const struct subject *subject_after(const struct finding *finding, const struct 
 static bool keeps(const struct holding_path *path, uint64_t held_before)
 {
     uint64_t leaked = path->bytes_of_stack - MIN(path->bytes_of_stack, held_before);
-    return path->name && (100 * path->bytes >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
+    return path->name && (100 * path->bytes_of_all_paths >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
 }
 
-/* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
-static const struct path_history *growing_graph(const struct names *names)
+/* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. Where one walk
+ * alone has seen it, a collection with a graph for most steps will do. */
+static const struct path_history *growing_graph(const struct names *names, uint64_t steps)
 {
     const struct path_history *largest = NULL;
     for (const struct path_history *path = names->paths; path; path = path->hh.next) {
-        bool grows = path->first_graph_size && path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size;
+        bool grows = path->first_graph_size ? path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size
+                                            : path->graph_size && 2 * path->tensors > steps;
         largest = grows && (!largest || path->graph_size > largest->graph_size) ? path : largest;
     }
     return largest;
+}
+
+void add_graph_keeper(struct finding *finding, const struct tensor_name *end)
+{
+    add_tensor(finding, GRAPH_KEEPER, end);
 }
 
 /* A pile within one step may have been seen by one walk only. A running sum gains a node with each batch. */
@@ -71,7 +78,7 @@ void add_deepest_graph(struct finding *finding, const struct process *process, u
     for (const struct path_history *path = process->names.paths; path; path = path->hh.next)
         if (path->latest && path->latest->graph_depth >= (deepest ? deepest->graph_depth + 1 : batches))
             deepest = path->latest;
-    add_tensor(finding, GRAPH_KEEPER, deepest);
+    add_graph_keeper(finding, deepest);
 }
 
 void add_keeper(struct finding *finding, const struct process *process, const struct holder *holder, uint64_t since)
@@ -79,6 +86,7 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     const struct holding_paths *paths = holder->paths;
     if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
         return;
+    const struct path_history *graph = growing_graph(&process->names, paths->latest.step - since);
     if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
         paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
         add_tensor(finding, KEEPER, paths->best.name);
@@ -86,8 +94,8 @@ void add_keeper(struct finding *finding, const struct process *process, const st
                2 * process->garbage.left_over.bytes > holder->bytes_at_last_work &&
                paths->latest.reach != REACHED_PART) {
         add_subject(finding, GARBAGE, "");
-    } else if (growing_graph(&process->names) && !frame_of(&process->symbols, holder->stack)->in_backward) {
-        add_tensor(finding, GRAPH_KEEPER, growing_graph(&process->names)->latest);
+    } else if (graph && !frame_of(&process->symbols, holder->stack)->in_backward) {
+        add_graph_keeper(finding, graph->latest);
     } else {
         struct subject *nobody = add_subject(finding, NO_KEEPER, "");
         SET_FIGURE(nobody, REACH, paths->latest.reach);
@@ -101,7 +109,7 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
         say(wording, "", "held by %s", cite_tensor(keeper));
     } else if ((keeper = subject_after(finding, leaking, GRAPH_KEEPER))) {
         say(wording, "",
-            "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one grows");
+            "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one has grown");
         say(wording, "", "  %s", cite_tensor(keeper));
     } else if (subject_after(finding, leaking, GARBAGE)) {
         say(wording, "", "held by a reference cycle: no variable led to them, and the collector freed them at the end");
@@ -116,6 +124,11 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
 bool is_kept_by_graph(const struct finding *finding)
 {
     return has_subject(finding, GRAPH_KEEPER);
+}
+
+bool is_kept_by_exception(const struct finding *finding)
+{
+    return has_subject(finding, KEEPER) && strstr(subject_of(finding, KEEPER)->name, TRACE_PATH_TRACEBACK);
 }
 
 bool is_kept_by_cycle(const struct finding *finding)

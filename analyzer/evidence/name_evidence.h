@@ -19,7 +19,9 @@ const struct subject *subject_after(const struct finding *finding, const struct 
 void add_keeper(struct finding *finding, const struct process *process, const struct holder *holder, uint64_t since);
 /* Of the subject that add_keeper was called after. */
 void say_keeper(struct wording *wording, const struct finding *finding, const struct subject *leaking);
+void add_graph_keeper(struct finding *finding, const struct tensor_name *end);
 bool is_kept_by_graph(const struct finding *finding);
+bool is_kept_by_exception(const struct finding *finding);
 bool is_kept_by_cycle(const struct finding *finding);
 /* The variable whose autograd graph is deep enough to span so many batches, if there is one. */
 void add_deepest_graph(struct finding *finding, const struct process *process, uint64_t batches);

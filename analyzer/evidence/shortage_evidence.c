@@ -20,8 +20,17 @@ TENSOR_SUBJECT(CULPRITS_TENSOR, "holder");
 
 static const char *name_of(enum spare spare)
 {
-    static const char *const names[] = {"of garbage", "of a checkpoint",    "of workspaces",  "that leaked",
-                                        "of results", "of other processes", "of executables", "of NCCL's"};
+    static const char *const names[] = {"of garbage",
+                                        "of a checkpoint",
+                                        "of workspaces",
+                                        "that leaked",
+                                        "of one autograd graph",
+                                        "that an exception holds",
+                                        "of an old model",
+                                        "of results",
+                                        "of other processes",
+                                        "of executables",
+                                        "of NCCL's"};
     _Static_assert(COUNT_OF(names) == SPARE_COUNT - SPARE_NEEDLESS, "one for each");
     return spare < SPARE_NEEDLESS ? free_reasons[spare - SPARE_FREE].name : names[spare - SPARE_NEEDLESS];
 }
@@ -130,16 +139,25 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
     add_culprit(finding,
                 part->is_concatenated
                     ? format("%s, made anew and larger for each batch, at", as_bytes(part->bytes))
-                    : format("%s in %s, most of it from", as_bytes(part->bytes), counted(part->blocks, "block")),
+                    : format("%s in %s, %s from", as_bytes(part->bytes), counted(part->blocks, "block"),
+                             kind == NEEDLESS_OLD_MODEL ? "with parameters" : "most of it"),
                 &example);
     if (kind == NEEDLESS_RESULT && !part->is_named)
         add_deepest_graph(finding, process, part->batches);
+    else if (!example.name)
+        add_graph_keeper(finding, part->graph);
     if (kind == NEEDLESS_GARBAGE)
         blame(finding, "cycle", ADVICE_break_cycle);
     else if (kind == NEEDLESS_CHECKPOINT)
         blame(finding, "checkpoint", ADVICE_load_onto_host);
     else if (kind == NEEDLESS_WORKSPACE)
         blame(finding, "workspaces", ADVICE_fewer_workspaces);
+    else if (kind == NEEDLESS_CHAIN)
+        blame(finding, "chain", ADVICE_shorten_chain);
+    else if (kind == NEEDLESS_TRACEBACK)
+        blame(finding, "traceback", ADVICE_retry_after_handler);
+    else if (kind == NEEDLESS_OLD_MODEL)
+        blame(finding, "old-model", ADVICE_drop_old_model);
     else
         blame(finding, "leak", is_kept_by_graph(finding) ? ADVICE_detach_before_keeping : ADVICE_results_to_host);
 }
@@ -224,6 +242,9 @@ static const char *describe_cause(const struct finding *finding)
         {"results", "the results of an evaluation pile up on the device"},
         {"cycle", "a reference cycle: tensors that nothing uses were waiting for Python's garbage collector"},
         {"checkpoint", "a checkpoint was loaded onto the device, and is still kept"},
+        {"chain", "each call feeds the next, and the activations of all are kept for one backward pass"},
+        {"traceback", "an exception that was caught still holds the variables of the functions that it left"},
+        {"old-model", "this line builds a model while the one that it built before is still on the device"},
         {"workspaces",
          "each stream has a workspace of cuBLAS's, it seems: they have its size, and no variable holds them"},
         {"pool-per-graph", "each graph keeps its scratch memory in a pool of its own"},

@@ -49,7 +49,8 @@ static struct holding_paths *paths_of(struct holder *holder)
     return holder->paths = holder->paths ?: keep(sizeof *holder->paths);
 }
 
-/* A walk gives all of one path's tensors in a row. Views of one block count once. */
+/* A walk gives all of one path's tensors in a row. Views of one block count once, and the largest
+ * stands for all. */
 static void note_in_holder(const struct tensor_name *name, const struct block *block)
 {
     struct holding_paths *paths = paths_of(block->holder);
@@ -58,7 +59,12 @@ static void note_in_holder(const struct tensor_name *name, const struct block *b
         *run = (struct holding_path){0};
     else if (block->name && block->name->path == name->path && block->name->walk == name->walk)
         return;
-    *run = (struct holding_path){name, run->bytes + block->size, run->blocks + 1, 0, 0, REACHED_PART};
+    if (!block->name || block->name->walk != name->walk)
+        paths->named_in_walk += block->size;
+    run->name = block->size >= run->largest_block ? name : run->name;
+    run->largest_block = MAX(run->largest_block, block->size);
+    run->bytes += block->size;
+    run->blocks++;
     if (run->bytes > paths->best_of_walk.bytes)
         paths->best_of_walk = *run;
 }
@@ -147,14 +153,16 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
             continue;
         struct holding_paths *paths = paths_of(*entry);
         struct holding_path found = paths->best_of_walk;
+        found.bytes_of_all_paths = paths->named_in_walk;
         found.bytes_of_stack = (*entry)->bytes;
         found.step = process->steps.step;
         found.reach = MIN(names->reach, REACHED_LIBRARIES);
-        paths->best = found.bytes >= paths->best.bytes ? found : paths->best;
+        paths->best = found.bytes_of_all_paths >= paths->best.bytes_of_all_paths ? found : paths->best;
         paths->latest = found.reach >= paths->latest.reach || found.bytes_of_stack > 2 * paths->latest.bytes_of_stack
                             ? found
                             : paths->latest;
         paths->best_of_walk = (struct holding_path){0};
+        paths->named_in_walk = 0;
     }
     name_moved_inputs(loader);
     hazards_end_walk(&process->host_hazards);

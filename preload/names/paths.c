@@ -104,6 +104,10 @@ static void label(struct paths *paths, struct path *path, const struct search *s
     const char *key = py_text(node->key);
     if (node->edge == EDGE_VARIABLE)
         snprintf(path->label, sizeof path->label, "%s", key ?: "*");
+    else if (node->edge == EDGE_HANDLED)
+        strcpy(path->label, "<handled exception>");
+    else if (node->edge == EDGE_INNER && py_type(node->object) == py.PyTraceBack_Type)
+        strcpy(path->label, TRACE_PATH_TRACEBACK);
     else if (node->edge == EDGE_ATTRIBUTE || node->edge == EDGE_MEMBER || (node->edge == EDGE_KEY && is_of_attributes))
         label_attribute(path, key);
     else if (node->edge == EDGE_CLOSURE)

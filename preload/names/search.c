@@ -8,9 +8,10 @@
 
 /* For the program's own objects, for its libraries' frames, and for their modules. What is long gets the rest. */
 enum { PROGRAM_US = 4000, LIBRARY_FRAMES_US = 2500, LIBRARY_MODULES_US = 3000, LONG_OBJECTS_US = 2000 };
+enum { HANDLED_US = 1000 };
 enum { MOST_NODES = 1 << 16, MOST_TENSORS = 1 << 14, FIRST_REFERENCES = 256, REFERENCES_PER_LOOK_AT_CLOCK = 128 };
 
-enum { MOST_REPEATS = 1024, MOST_NUMBERS = 1 << 13, LARGEST_SETTINGS = 64 };
+enum { MOST_REPEATS = 1024, MOST_NUMBERS = 1 << 13, LARGEST_SETTINGS = 64, MOST_HANDLED = 16 };
 
 static struct search search;
 static LIST_OF(struct python_frame) frames;
@@ -231,6 +232,24 @@ static void follow_function(struct span *span, py_object *function)
     follow(span, (struct node){py.PyFunction_GetDefaults(function), .edge = EDGE_INNER});
 }
 
+static void follow_variable(const char *name, const uintptr_t *place, void *span)
+{
+    follow(span, (struct node){python_variable_value(place), name, .edge = EDGE_ATTRIBUTE});
+}
+
+/* No object has an odd address. */
+static uintptr_t key_of_root(const char *frame_or_globals)
+{
+    return (uintptr_t)frame_or_globals + 1;
+}
+
+/* A function that still runs holds its own variables. */
+static void follow_frame_if_left(struct python_frame frame, void *span)
+{
+    if (!map_get(&search.node_of_object, key_of_root(frame.frame)))
+        python_visit_variables(frame, follow_variable, span);
+}
+
 static void add_tensor(uint32_t node, struct tensor_facts facts)
 {
     if (facts.address)
@@ -287,6 +306,8 @@ static void follow_references(struct span span)
         is_in_program = was_in_program;
     } else if (py_type(object) == py.PyFunction_Type) {
         follow_function(&span, object);
+    } else if (py_type(object) == py.PyTraceBack_Type) {
+        python_visit_traceback(object, follow_frame_if_left, &span);
     } else if (kind == OBJECT_MODULE && (attributes = py_attributes(object))) {
         follow_members(&span, attributes);
     } else {
@@ -344,9 +365,9 @@ static void add_variable(const char *name, const uintptr_t *place, void *functio
 
 static void add_globals(py_object *globals)
 {
-    if (!globals || !py_is(globals, IS_DICT) || map_get(&search.node_of_object, (uintptr_t)globals + 1))
+    if (!globals || !py_is(globals, IS_DICT) || map_get(&search.node_of_object, key_of_root(globals)))
         return;
-    map_put(&search.node_of_object, (uintptr_t)globals + 1, true); /* no object has an odd address */
+    map_put(&search.node_of_object, key_of_root(globals), true);
     struct node root = {.owner = py.PyDict_GetItemString(globals, "__name__"), .edge = EDGE_VARIABLE};
     for (ssize_t at = 0; py.PyDict_Next(globals, &at, &root.key, &root.object) && has_time();)
         if (is_of_interest(root.object) &&
@@ -357,8 +378,8 @@ static void add_globals(py_object *globals)
 static void add_frame(struct python_frame frame, void *unused)
 {
     (void)unused;
-    if (frames.count < MOST_NODES)
-        LIST_APPEND(&frames, frame);
+    if (frames.count < MOST_NODES && LIST_APPEND(&frames, frame))
+        map_put(&search.node_of_object, key_of_root(frame.frame), true);
 }
 
 /* The main thread is listed last, and each thread's outermost frame. */
@@ -409,7 +430,18 @@ static void search_libraries(void)
     search.microseconds_in_libraries = recorder_now() - began;
 }
 
-struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_object *traceback)
+/* These come last, so that they get only what nothing else holds. */
+static void search_handled_exceptions(py_object *exception)
+{
+    allow(HANDLED_US);
+    for (int depth = 0; depth < MOST_HANDLED && (exception = py.PyException_GetContext(exception)); depth++) {
+        py.Py_DecRef(exception); /* the later one holds it */
+        reach((struct node){exception, .edge = EDGE_HANDLED});
+    }
+    expand_new_nodes();
+}
+
+struct search search_for_tensors(bool in_libraries_too, bool with_graphs, struct fatal_exception exception)
 {
     has_graphs = with_graphs;
     search = (struct search){0};
@@ -420,7 +452,7 @@ struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_obj
     for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main()); thread;
          thread = py.PyThreadState_Next(thread))
         python_visit_frames(thread, add_frame, NULL);
-    python_visit_traceback(traceback, add_frame, NULL);
+    python_visit_traceback(exception.traceback, add_frame, NULL);
     is_in_program = true;
     allow(PROGRAM_US);
     add_frames(false);
@@ -432,6 +464,8 @@ struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_obj
         search_libraries();
     allow(LONG_OBJECTS_US);
     expand_long_objects(nodes_of_program);
+    if (exception.value)
+        search_handled_exceptions(exception.value);
     return search;
 }
 

@@ -14,7 +14,8 @@ enum edge {
     EDGE_INDEX,     /* of a list or a tuple */
     EDGE_CLOSURE,   /* `key` is the variable's name */
     EDGE_GRADIENT,
-    EDGE_INNER, /* the object holds it somehow, as its `index`th reference */
+    EDGE_HANDLED, /* a root: an exception that was being handled when the last one was raised */
+    EDGE_INNER,   /* the object holds it somehow, as its `index`th reference */
 };
 
 enum { NO_NODE = 0 };
@@ -53,7 +54,11 @@ struct search {
     uint64_t microseconds_in_libraries;
 };
 
-/* `traceback` is that of the exception that ended the program, or NULL. */
-struct search search_for_tensors(bool in_libraries_too, bool with_graphs, py_object *traceback);
+/* The exception that ended the program, and its traceback. Either may be NULL. */
+struct fatal_exception {
+    py_object *value, *traceback;
+};
+
+struct search search_for_tensors(bool in_libraries_too, bool with_graphs, struct fatal_exception exception);
 bool search_add_leaf(struct search *done, struct node leaf, uint32_t *index);
 void search_release(struct search *done);

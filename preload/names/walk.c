@@ -16,10 +16,11 @@
 enum { NAMING_ENDS_US = 14000, WRITING_ENDS_US = 17000, TENSORS_PER_LOOK_AT_CLOCK = 64 };
 enum { LONGEST_MESSAGE = 260, EXCEPTION_ARGUMENTS = 24 };
 
-static py_object *last_traceback(void)
+static struct fatal_exception last_exception(void)
 {
-    py_object *traceback = py.PySys_GetObject("last_traceback");
-    return traceback && py_type(traceback) == py.PyTraceBack_Type ? traceback : NULL;
+    py_object *value = py.PySys_GetObject("last_value"), *traceback = py.PySys_GetObject("last_traceback");
+    return (struct fatal_exception){value && py_is(value, IS_EXCEPTION) ? value : NULL,
+                                    traceback && py_type(traceback) == py.PyTraceBack_Type ? traceback : NULL};
 }
 
 static bool is_past(size_t done, uint64_t deadline)
@@ -115,10 +116,9 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
         recorder_leave();
     }
     int was_collecting = py.PyGC_Disable();
+    struct fatal_exception exception = reason == WALK_FOR_EXIT ? last_exception() : (struct fatal_exception){0};
     struct search search =
-        torch_objects_prepare()
-            ? search_for_tensors(in_libraries_too, has_graphs, reason == WALK_FOR_EXIT ? last_traceback() : NULL)
-            : (struct search){0};
+        torch_objects_prepare() ? search_for_tensors(in_libraries_too, has_graphs, exception) : (struct search){0};
     struct paths paths = {0};
     LIST_OF(sort_key) keys = {0};
     for (size_t i = 0; i < search.tensors.count && !is_past(i, began + NAMING_ENDS_US); i++) {
@@ -149,8 +149,8 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
 /* Its own __str__ is the user's code, so the message is its first argument that is a string. */
 void write_exception(void)
 {
-    py_object *exception = py.PySys_GetObject("last_value");
-    if (!exception || !py_is(exception, IS_EXCEPTION))
+    py_object *exception = last_exception().value;
+    if (!exception)
         return;
     py_object *arguments = AT(py_object *, exception, EXCEPTION_ARGUMENTS);
     const char *message = NULL;
@@ -158,7 +158,7 @@ void write_exception(void)
         message = py_text(py.PyTuple_GetItem(arguments, i));
     char kept[LONGEST_MESSAGE];
     redact_message(message ?: "", kept, sizeof kept);
-    py_object *traceback = last_traceback();
+    py_object *traceback = last_exception().traceback;
     EMIT_ALONE(exception, .type = intern_jobs_string(py_type_name(exception)), .message = intern_string(kept),
                .stack = python_traceback_intern(traceback));
 }

@@ -41,6 +41,7 @@ typedef const char py_object;
     FUNCTION(void, Py_DecRef, py_object *) \
     /* These give new references. */ \
     FUNCTION(py_object *, PyObject_GenericGetDict, py_object *, void *) \
+    FUNCTION(py_object *, PyException_GetContext, py_object *) \
     FUNCTION(py_object *, PyCFunction_NewEx, const void *, py_object *, py_object *) \
     FUNCTION(py_object *, PyObject_CallFunctionObjArgs, py_object *, ...)
 

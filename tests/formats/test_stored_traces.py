@@ -1,8 +1,10 @@
 """Stored traces hold every release to each format version. Those of version 1 come from a real GPU, and so also hold
 the analyzer to hardware's behaviour. Those named for a later version come from the stand-in."""
 
+import json
+
 import pytest
-from harness import check
+from harness import check, graphwatch
 from ranks_harness import IMPATIENT
 from stored import NAMES, stored_trace, stored_traces
 
@@ -58,3 +60,11 @@ def test_stored_job(name, tmp_path):
     result = check(*IMPATIENT, tmp_path)
     assert len(result.json["processes"]) == len(traces) > 1
     assert_diagnosis(result, *JOBS[name])
+
+
+def test_what_is_shown_as_fullest_is_not_below_the_end(tmp_path):
+    """On the real card, code went on being loaded after the most was in use."""
+    trace = stored_trace("whole-step", tmp_path)
+    (device,) = json.loads(graphwatch("memory", "--json", trace).stdout)["processes"][0]["devices"]
+    assert device["peak"]["used_bytes"] < device["end"]["used_bytes"] <= device["fullest"]["used_bytes"]
+    assert "fullest (" in graphwatch("memory", trace).stdout

@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from harness import PROGRAMS, TIMEOUT, Job, python, record, source_of, tagged_line
+from harness import PROGRAMS, TIMEOUT, Job, graphwatch, python, record, source_of, tagged_line
 from shim_harness import Trace, environment, run
 
 PROBE = source_of("python_names.py")
@@ -23,12 +23,18 @@ def held(trace):
     return set(trace.fields("holder", "path", "shape"))
 
 
+def has_header(job):
+    return job.files and graphwatch("dump", job.files[0]).returncode == 0
+
+
 def watch(traces, interpreter, scenario, is_enough):
     """A walk is cut short on a busy machine, so the program goes on until its trace has what is wanted."""
     command, job = [interpreter, "-W", "ignore", PROBE, PROGRAMS, scenario], Job(0, "", "", traces)
     with subprocess.Popen(command, env=environment(traces), stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         deadline = time.monotonic() + TIMEOUT / 20
-        while process.poll() is None and time.monotonic() < deadline and not (job.files and is_enough(Trace(job))):
+        while (
+            process.poll() is None and time.monotonic() < deadline and not (has_header(job) and is_enough(Trace(job)))
+        ):
             time.sleep(0.1)
         _, errors = process.communicate(timeout=TIMEOUT)
     assert (process.returncode, errors) == (0, b"")
@@ -54,6 +60,7 @@ def test_paths_are_as_a_person_would_write_them(interpreter, tmp_path):
         ("staged", "7"),
         ("meter.history[*].logits", "8,4"),
         ("by_request[*]", "9"),
+        ("error.<traceback>.argument", "10"),
         ("pair[1]", ""),
     }
     trace = assert_found(tmp_path, interpreter, "places", expected)
@@ -63,6 +70,7 @@ def test_paths_are_as_a_person_would_write_them(interpreter, tmp_path):
         ("by_request[*]", "places", "dict", 40),
         ("staged", "wait_with_local", "", 0),
     } <= set(trace.fields("holder", "path", "owner", "container", "length"))
+    assert "11" not in {shape for _, shape in held(trace)}
     assert b"AbC123" not in next(tmp_path.glob("*.gwt")).read_bytes()
 
 

@@ -53,6 +53,25 @@ def callbacks():
         hooks["metrics"].seen.append((step, kept(output)))
 
 
+def failures():
+    def check(output):
+        raise ValueError(len(output))
+
+    errors = []
+    for output in training():
+        try:
+            check(output.detach())
+        except ValueError as error:
+            errors.append(str(error) if FIXED else error)
+
+
+def mixed_sizes():
+    """The last of the tensors under one path is a small one."""
+    seen = []
+    for output in training():
+        seen += [output.detach().clone(), output.detach()[0].clone()]
+
+
 def closure():
     def make_logger():
         rows = []

@@ -9,6 +9,7 @@ import threading
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint as recomputed
 
 CURE = sys.argv[2] if len(sys.argv) > 2 else None
 MIB = 1 << 20
@@ -276,6 +277,84 @@ def layer_by_layer():
     x = torch.ones(16384, 1024, device="cuda")
     for layer in mlp(depth=40):
         x = layer(x)
+
+
+def many_layers():
+    layers = nn.ModuleList()
+    for _ in range(100):
+        layers.append(nn.Linear(4096, 4096, device="cuda"))  # @layer
+
+
+def many_experts():
+    """The list that holds them goes with the exception, before any walk."""
+
+    class Expert(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(torch.randn(4096, 4096, device="cuda") * 0.02)  # @expert
+
+    return nn.ModuleList([Expert() for _ in range(100)])
+
+
+def loose_parameters():
+    parameters = nn.ParameterList()
+    for _ in range(100):
+        parameters.append(nn.Parameter(torch.randn(2048, 4096, device="cuda") * 0.02))
+
+
+def layer_for_each_request():
+    """Each parameter has a path of its own."""
+    layers, x = nn.ModuleList(), torch.ones(1, 4096, device="cuda")
+    with torch.no_grad():
+        for _ in range(100):
+            layers.append(nn.Linear(x.shape[1], 4096).cuda())
+            x = layers[-1](x)
+
+
+def chained():
+    cell, state = nn.Linear(1024, 1024).cuda(), torch.ones(8192, 1024, device="cuda")
+    with torch.set_grad_enabled(CURE != "no-grad"):
+        for time_step in range(100):
+            if CURE != "checkpoint":
+                state = cell(state).tanh()  # @link
+            elif time_step % 50 == 0:
+                state = recomputed(nn.Sequential(*[cell, nn.Tanh()] * 50), state, use_reentrant=False)
+            if CURE == "detach" and time_step % 8 == 7:
+                state = state.detach()
+
+
+def outputs_with_graphs():
+    model, corners = mlp(depth=8), []
+    for _ in range(100):
+        output = model(torch.ones(2048, 1024, device="cuda"))
+        corners.append(output[:4, :4].clone())
+
+
+def halved_batch():
+    model = mlp(depth=12)
+
+    def run(rows):
+        model(torch.ones(rows, 1024, device="cuda")).sum().backward()  # @attempted
+
+    failed = False
+    try:
+        run(1 << 16)
+    except torch.OutOfMemoryError:
+        failed = True
+        if not CURE:
+            run(1 << 14)
+    if failed:
+        run(1 << 14)
+
+
+def reloaded():
+    for _ in range(3):
+        model = nn.Sequential(*(nn.Linear(4096, 4096, device="cuda") for _ in range(20)))  # @built
+        with torch.no_grad():
+            for _ in range(12):
+                model(torch.ones(4, 4096, device="cuda"))
+        if CURE:
+            del model
 
 
 def retrying(size, steps):

@@ -28,6 +28,7 @@ enum frame_trait {
     FRAME_AUTOTUNER,
     FRAME_COMPILER,
     FRAME_LOADS_DATA,
+    FRAME_BUILDS_MODEL, /* a loop over its layers makes no steps */
 
     /* The phase that its name announces */
     FRAME_EVALUATES,

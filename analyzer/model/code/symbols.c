@@ -130,6 +130,8 @@ static void describe_calls(struct symbols *symbols, struct frame *frame, uint32_
     /* Any optimizer imports the compiler. */
     frame->in_compiler =
         caller->in_compiler || (in_file(frame, FRAME_COMPILER) && strcmp(frame->function, "<module>") != 0);
+    frame->builds_model =
+        caller->builds_model || (!frame->native && function_has_trait(frame->function, FRAME_BUILDS_MODEL));
     /* Modules have a __getitem__ too, and a function that runs the model is no loader, whatever its name. */
     bool loads = in_file(frame, FRAME_LOADS_DATA) ||
                  (frame->owner != OWNER_FRAMEWORK && function_has_trait(frame->function, FRAME_LOADS_DATA));

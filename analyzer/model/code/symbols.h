@@ -60,7 +60,7 @@ struct frame {
     const char *library;     /* the innermost native module that does more than pass calls on to the driver */
     bool in_torch_allocator, in_tree_pool; /* the latter: cudagraph trees fill their pool here, outside any capture */
     bool dispatches_call;                  /* on the way from a line of the program into such a call */
-    bool in_backward, in_cudagraph_trees, in_compiled_code, in_compiler;
+    bool in_backward, in_cudagraph_trees, in_compiled_code, in_compiler, builds_model;
 };
 
 /* A stack that asks for a size on a device, all within the limits that the model's tables count on. */

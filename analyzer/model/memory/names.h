@@ -43,12 +43,14 @@ struct path_history {
 /* Who held the blocks of one stack, in one walk. */
 struct holding_path {
     const struct tensor_name *name; /* NULL if nobody did */
-    uint64_t bytes, blocks, bytes_of_stack, step;
+    uint64_t bytes, blocks, largest_block;
+    uint64_t bytes_of_all_paths, bytes_of_stack, step;
     enum reach reach;
 };
 
 struct holding_paths {
     struct holding_path being_read, best_of_walk, best, latest;
+    uint64_t named_in_walk;
 };
 
 struct names {
@@ -61,6 +63,11 @@ struct names {
         uint32_t stack;
     } exception;
 };
+
+static inline bool is_held_by_exception(const struct tensor_name *name)
+{
+    return name && name->role == TENSOR_OTHER && strstr(name->path->text, TRACE_PATH_TRACEBACK);
+}
 
 struct shape parse_shape(struct text text);
 void names_note_input(struct path_history *path, const struct tensor_name *name);

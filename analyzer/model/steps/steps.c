@@ -109,6 +109,8 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
         return;
     /* Copying the whole would wait for the store into one field. */
     struct work work = {++steps->work.allocations, steps->work.frees, steps->work.kernels};
+    if (UNLIKELY(stack->builds_model))
+        return;
     struct call_site *site = site_for(steps, stack->id);
     if (!site->allocations++)
         site->first_allocation = work;
@@ -193,8 +195,7 @@ static bool trains(const struct steps *steps, const struct call_site *site, uint
            after * intervals <= EVALUATION_FACTOR * (site->visits - after);
 }
 
-/* Whether the allocation recurs in a loop that does work, fills most of the run, and lasts to its end. A loop that
- * only builds a model does none of the three. */
+/* Whether the allocation recurs in a loop that does work, fills most of the run, and lasts to its end. */
 static bool recurs_through_run(const struct steps *steps, const struct call_site *site)
 {
     const struct work *first = &site->first_allocation, *last = &site->last_allocation, *all = &steps->work;

@@ -66,7 +66,8 @@ static bool is_superseded(const struct finding *finding, const struct finding *o
         return other->rule == RULE_unbounded_rerecord ||
                (other->rule == RULE_out_of_memory && has_cause(other, "executables"));
     return !finding->cause && other->rule == RULE_out_of_memory &&
-           (has_cause(other, "leak") || has_cause(other, "cycle") || has_cause(other, "workspaces"));
+           (has_cause(other, "leak") || has_cause(other, "chain") || has_cause(other, "cycle") ||
+            has_cause(other, "workspaces"));
 }
 
 static void add_onset(struct finding *finding, const struct leak_site *site)

@@ -10,6 +10,7 @@ import select
 import sys
 import threading
 import time
+import traceback
 import types
 import weakref
 
@@ -57,6 +58,19 @@ def wait_with_local():
     threading.Event().wait()
 
 
+def fail_with(argument):
+    raise KeyError
+
+
+def failure_with(*tensors):
+    """The frames of its traceback have all ended."""
+    try:
+        fail_with(*tensors)
+    except KeyError as error:
+        del tensors
+        return error
+
+
 def places():
     global table
     table = {"queries": Tensor(1), "hf_AbC123dEf456GhI789jKl0": Tensor(2)}
@@ -64,6 +78,8 @@ def places():
     slotted.second, Meter.shared = Tensor(4), Tensor(5)
     window = collections.deque([Tensor(6), Tensor(6)])  # noqa: F841
     pair, by_request = (None, Parameter()), {number: Tensor(9) for number in range(40)}  # noqa: F841
+    error, cleared = failure_with(Tensor(10)), failure_with(Tensor(11))  # noqa: F841
+    traceback.clear_frames(cleared.__traceback__)
     in_thread(wait_with_local)
     be_walked()
 
