@@ -2,6 +2,8 @@
 
 #include "thresholds.h"
 
+#include <fnmatch.h>
+
 uint64_t device_capacity(const struct process *process, const struct device *device)
 {
     const char *bytes = process_property(process, format("device.%lu.bytes", device->index));
@@ -175,9 +177,29 @@ static struct rise leaking_rise(const struct process *process, const struct hold
                : (struct rise){0};
 }
 
+bool looks_like_attention_cache(const struct process *process, const struct holder *holder)
+{
+    static const char *const patterns[] = {"*cache*", "*past*", "*kv*", "[kv]", "*[._][kv]", "[kv][[_]*", "*.[kv][[]*"};
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    for (size_t i = 0; name && i < COUNT_OF(patterns); i++)
+        if (!fnmatch(patterns[i], name->path->text, FNM_CASEFOLD))
+            return true;
+    const struct frame *stack = frame_of(&process->symbols, holder->stack);
+    return stack->routines & routines_that(ROLE_MAKES_TOKENS);
+}
+
+/* Its tensors get longer with each token, and no more in number. It ends with its sequence. */
+static bool is_attention_cache(const struct process *process, const struct holder *holder, struct rise rise)
+{
+    return !process->steps.optimizer && holder->most_blocks &&
+           holder->step_of_most_blocks <= rise.since + (rise.until - rise.since) / 4 &&
+           looks_like_attention_cache(process, holder);
+}
+
 bool holder_leaks(const struct process *process, const struct holder *holder)
 {
-    return leaking_rise(process, holder).bytes_per_step;
+    struct rise rise = leaking_rise(process, holder);
+    return rise.bytes_per_step && !is_attention_cache(process, holder, rise);
 }
 
 struct leak find_leak(const struct process *process, const struct device *device)
@@ -185,17 +207,28 @@ struct leak find_leak(const struct process *process, const struct device *device
     return find_leak_of(process, device, GROWING_BUFFERS);
 }
 
-struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind)
+static struct leak find_growth(const struct process *process, const struct device *device, enum growing kind,
+                               bool of_attention_cache)
 {
-    struct leak leak = {.process = process, .device = device, .kind = kind};
+    struct leak leak = {.process = process, .device = device, .kind = kind, .is_attention_cache = of_attention_cache};
     struct numbered_site *by_place = NULL;
     uint64_t index = growth_index(kind, kind == GROWING_PINNED || kind == GROWING_STREAMS ? 0 : device->index);
     FOR_EACH(holder, &process->growth.all) {
         struct rise rise = (*holder)->device == index ? leaking_rise(process, *holder) : (struct rise){0};
-        if (rise.bytes_per_step)
+        if (rise.bytes_per_step && is_attention_cache(process, *holder, rise) == of_attention_cache)
             add_holder(&leak, &by_place, *holder, rise);
     }
     HASH_CLEAR(hh, by_place);
     SORT(&leak.sites, by_speed);
     return leak;
+}
+
+struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind)
+{
+    return find_growth(process, device, kind, false);
+}
+
+struct leak find_attention_cache(const struct process *process, const struct device *device)
+{
+    return find_growth(process, device, GROWING_BUFFERS, true);
 }

@@ -18,12 +18,17 @@ struct leak {
     const struct process *process;
     const struct device *device;
     enum growing kind;
+    bool is_attention_cache;
     double bytes_per_step;          /* 0 if there is no leak */
     VECTOR(struct leak_site) sites; /* fastest first; the caller releases them */
 };
 
 struct leak find_leak(const struct process *process, const struct device *device);
 struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind);
+/* What grows as the keys and values of one long sequence do. It is no part of a leak. */
+struct leak find_attention_cache(const struct process *process, const struct device *device);
+/* By its name, or by the library that made it. */
+bool looks_like_attention_cache(const struct process *process, const struct holder *holder);
 bool holder_leaks(const struct process *process, const struct holder *holder);
 /* The rise of the device's floor after the first quarter of the run, whether or not it levels off; or the
  * rate of its leaks, if that is more. */

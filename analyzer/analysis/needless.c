@@ -20,7 +20,7 @@ struct entry {
 struct clues {
     const struct item *graph_of_exception, *old_parameter;
     const struct tensor_name *deepest_graph;
-    bool collects_graphs;
+    bool collects_graphs, evaluates_with_graph;
 };
 
 static bool is_plain_variable(const struct tensor_name *name)
@@ -58,7 +58,8 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
         stack->streams.count = 0;
     bool is_new = request->step > 1 && again && again->first_step + 1 >= request->step;
     stack->leaks = holder && holder_leaks(process, holder);
-    stack->is_concatenated = again && again->enlargements >= BATCHES_OF_A_PILE && stack->blocks < BATCHES_OF_A_PILE;
+    stack->is_concatenated = again && again->enlargements >= BATCHES_OF_A_PILE && stack->blocks < BATCHES_OF_A_PILE &&
+                             !(holder && looks_like_attention_cache(process, holder));
     stack->piles_up = stack->is_concatenated || (stack->passes.count >= BATCHES_OF_A_PILE &&
                                                  (is_new || 2 * stack->in_collections >= stack->blocks));
 }
@@ -78,6 +79,14 @@ static bool is_earlier_parameter_of_line(const struct item *item, const struct p
            frame_of(&process->symbols, item->stack)->own_path == frame_of(&process->symbols, request->stack)->own_path;
 }
 
+static bool is_in_failing_evaluation(const struct item *item, const struct process *process)
+{
+    const struct frame *stack = frame_of(&process->symbols, item->stack),
+                       *failing = frame_of(&process->symbols, process->out_of_memory.request.stack);
+    return stack->model_call && stack->model_call == failing->model_call && stack->phase == failing->phase &&
+           (stack->phase == PHASE_EVALUATION || process->steps.evaluates);
+}
+
 static const struct item *newer_of(const struct item *known, const struct item *item)
 {
     return known && known->serial > item->serial ? known : item;
@@ -89,6 +98,7 @@ static void note_clues(struct clues *clues, const struct item *item, const struc
     if (is_held_by_exception(name) && name->graph_depth)
         clues->graph_of_exception = newer_of(clues->graph_of_exception, item);
     if (is_plain_variable(name) && name->graph_depth) {
+        clues->evaluates_with_graph |= is_in_failing_evaluation(item, process);
         clues->collects_graphs |= name->length >= BATCHES_OF_A_PILE;
         if (!clues->deepest_graph || name->graph_depth > clues->deepest_graph->graph_depth)
             clues->deepest_graph = name;
@@ -143,7 +153,11 @@ static enum needless_kind kind_of(const struct entry *entry, const struct proces
         return NEEDLESS_TRACEBACK;
     if (belongs_to_model(item, clues->old_parameter, &process->out_of_memory.request))
         return NEEDLESS_OLD_MODEL;
-    return entry->stack->piles_up && (!item->name || is_plain_variable(item->name)) ? NEEDLESS_RESULT : NEEDLESS_KINDS;
+    if (entry->stack->piles_up && (!item->name || is_plain_variable(item->name)))
+        return NEEDLESS_RESULT;
+    return clues->evaluates_with_graph && !item->name && is_in_failing_evaluation(item, process)
+               ? NEEDLESS_GRAPH_OF_EVALUATION
+               : NEEDLESS_KINDS;
 }
 
 static uint64_t length_of(const struct item *item)
@@ -202,6 +216,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
             needless.parts[kind].is_gone[entry - entries.items] = true;
         }
     }
+    needless.records_graph = clues.deepest_graph;
     needless.parts[NEEDLESS_CHAIN].graph = clues.deepest_graph;
     needless.parts[NEEDLESS_TRACEBACK].graph = clues.graph_of_exception ? clues.graph_of_exception->name : NULL;
     needless.parts[NEEDLESS_OLD_MODEL].example = clues.old_parameter;

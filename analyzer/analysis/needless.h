@@ -13,6 +13,7 @@ enum needless_kind {
     NEEDLESS_TRACEBACK, /* what a caught exception's frames hold */
     NEEDLESS_OLD_MODEL, /* from the last time that the failing line built one */
     NEEDLESS_RESULT,    /* from batch to batch, within a step */
+    NEEDLESS_GRAPH_OF_EVALUATION,
     NEEDLESS_KINDS
 };
 
@@ -28,6 +29,7 @@ struct needless_part {
 
 struct needless {
     struct needless_part parts[NEEDLESS_KINDS];
+    bool records_graph; /* some variable has an autograd graph behind it */
 };
 
 /* `inventory` is of the moment at which `process` ran out. */

@@ -28,6 +28,7 @@ static const char *name_of(enum spare spare)
                                         "that an exception holds",
                                         "of an old model",
                                         "of results",
+                                        "that an evaluation saved for autograd",
                                         "of other processes",
                                         "of executables",
                                         "of NCCL's"};
@@ -156,6 +157,8 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
         blame(finding, "chain", ADVICE_shorten_chain);
     else if (kind == NEEDLESS_TRACEBACK)
         blame(finding, "traceback", ADVICE_retry_after_handler);
+    else if (kind == NEEDLESS_GRAPH_OF_EVALUATION)
+        blame(finding, "grad-in-evaluation", ADVICE_evaluate_without_graph);
     else if (kind == NEEDLESS_OLD_MODEL)
         blame(finding, "old-model", ADVICE_drop_old_model);
     else
@@ -245,6 +248,7 @@ static const char *describe_cause(const struct finding *finding)
         {"chain", "each call feeds the next, and the activations of all are kept for one backward pass"},
         {"traceback", "an exception that was caught still holds the variables of the functions that it left"},
         {"old-model", "this line builds a model while the one that it built before is still on the device"},
+        {"grad-in-evaluation", "an evaluation runs with autograd on, which keeps its activations for a backward pass"},
         {"workspaces",
          "each stream has a workspace of cuBLAS's, it seems: they have its size, and no variable holds them"},
         {"pool-per-graph", "each graph keeps its scratch memory in a pool of its own"},

@@ -66,5 +66,5 @@ def test_what_is_shown_as_fullest_is_not_below_the_end(tmp_path):
     """On the real card, code went on being loaded after the most was in use."""
     trace = stored_trace("whole-step", tmp_path)
     (device,) = json.loads(graphwatch("memory", "--json", trace).stdout)["processes"][0]["devices"]
-    assert device["peak"]["used_bytes"] < device["end"]["used_bytes"] <= device["fullest"]["used_bytes"]
+    assert device["peak"]["used_bytes"] < device["final"]["used_bytes"] <= device["fullest"]["used_bytes"]
     assert "fullest (" in graphwatch("memory", trace).stdout

@@ -168,3 +168,12 @@ TEST(the_report_marks_a_figure_that_is_unlike_the_other_ranks)
                 IS_MARKED(3, duration, 0, 5 * SECONDS));
     EITHER_SIDE(RANK_STEP_TIME_SLACK, IS_MARKED(3, step_time, 0, 1001), IS_MARKED(3, step_time, 0, 1000));
 }
+
+TEST(the_kernels_of_each_nccl_release_are_known)
+{
+    assert_true(is_nccl_kernel("ncclKernel_AllReduce_RING_LL_Sum_float"));
+    assert_true(is_nccl_kernel("ncclDevKernel_Generic"));
+    assert_true(is_nccl_kernel("ncclSymDevKernel_AllGather_LL"));
+    assert_true(is_nccl_kernel("ncclSymkDevKernel_AllGather_LL"));
+    assert_false(is_nccl_kernel("vectorized_elementwise_kernel"));
+}

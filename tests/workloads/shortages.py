@@ -6,6 +6,7 @@ import io
 import os
 import sys
 import threading
+import time
 
 import torch
 from torch import nn
@@ -345,6 +346,44 @@ def halved_batch():
             run(1 << 14)
     if failed:
         run(1 << 14)
+
+
+def evaluated_with_autograd():
+    model = mlp(depth=24)
+    list(train(model, 12))
+
+    def evaluate():
+        with torch.set_grad_enabled(not CURE):
+            model.eval()(torch.ones(32768, 1024, device="cuda"))  # @unguarded
+
+    evaluate()
+
+
+def one_long_batch():
+    model = mlp(depth=2)
+    for step in range(30):
+        model(torch.ones(300_000 if step == 20 else 64, 1024, device="cuda")).sum().backward()
+
+
+def decoding():
+    """The cache of one sequence. With `full` it is too long, and with `outputs` there is a leak beside it."""
+    project, cache, outputs = nn.Linear(512, 512).cuda(), [None] * 4, []
+    with torch.no_grad():
+        for _ in range(5000 if CURE == "full" else 120):
+            token = project(torch.ones(128, 1, 512, device="cuda"))  # @token
+            for layer, past in enumerate(cache):
+                cache[layer] = token if past is None else torch.cat([past, token], 1)  # @cache
+            outputs += [token] * (CURE == "outputs")
+            time.sleep(0.002)  # walks are paced by the clock
+
+
+def memoized():
+    """A cache by its name, but of more and more tensors."""
+    project, cache = nn.Linear(512, 512).cuda(), {}
+    with torch.no_grad():
+        for request in range(200):
+            cache[request // 4] = project(torch.ones(512, 512, device="cuda"))  # @memoized
+            time.sleep(0.002)
 
 
 def reloaded():

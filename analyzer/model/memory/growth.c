@@ -48,6 +48,10 @@ struct holder *growth_note_allocation(struct growth *growth, const struct block 
     struct holder *holder = holder_of(growth, block->stack, block->device);
     holder->context = block->context;
     holder->range = block->range;
+    if (UNLIKELY(++holder->blocks > holder->most_blocks)) {
+        holder->most_blocks = holder->blocks;
+        holder->step_of_most_blocks = growth->steps;
+    }
     add(growth, holder, block->size);
     return holder;
 }
@@ -74,6 +78,7 @@ void growth_change(struct growth *growth, struct holder *holder, int64_t bytes)
 
 void growth_note_free(struct growth *growth, const struct block *block)
 {
+    block->holder->blocks--;
     add(growth, block->holder, -block->size);
 }
 

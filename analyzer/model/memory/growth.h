@@ -23,7 +23,7 @@ struct holder {
     uint64_t first_step;
     /* Only kept for an inventory: its largest block, and how often a larger one came while so much was alive. */
     uint64_t largest, enlargements;
-    uint64_t bytes;
+    uint64_t bytes, blocks, most_blocks, step_of_most_blocks;
     uint64_t bytes_at_last_step, bytes_at_last_work;
     bool changed;
     struct holder *sum, *on_other_device;

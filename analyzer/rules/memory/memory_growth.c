@@ -41,22 +41,29 @@ static bool matters(const struct leak *leak)
 }
 
 /* Ranks and devices that leak at the same line share a finding, and the one that fills first speaks. */
+static void report_if_it_matters(const struct search *search, struct process *process, struct leak leak)
+{
+    if (!matters(&leak)) {
+        RELEASE(&leak.sites);
+        return;
+    }
+    report(search, process,
+           (struct sighting){.key = place_key(leak.sites.items[0].place) +
+                                    (leak.is_attention_cache ? GROWING_KINDS : leak.kind),
+                             .weight = {UINT64_MAX - saturated(1000 * steps_until_full(&leak))},
+                             .cause = leak.is_attention_cache ? "attention-cache" : causes[leak.kind],
+                             .evidence = KEEP_COPY(leak)})
+        ->severity = leak.is_attention_cache        ? SEVERITY_NOTE
+                     : leak.kind == GROWING_STREAMS ? SEVERITY_WARNING
+                                                    : SEVERITY_ERROR;
+}
+
 static void find(const struct search *search, struct process *process)
 {
-    for (enum growing kind = 0; kind < GROWING_KINDS; kind++) {
-        FOR_EACH_DEVICE(device, &process->ledger) {
-            struct leak leak = find_leak_of(process, device, kind);
-            if (!matters(&leak)) {
-                RELEASE(&leak.sites);
-                continue;
-            }
-            report(search, process,
-                   (struct sighting){.key = place_key(leak.sites.items[0].place) + kind,
-                                     .weight = {UINT64_MAX - saturated(1000 * steps_until_full(&leak))},
-                                     .cause = causes[kind],
-                                     .evidence = KEEP_COPY(leak)})
-                ->severity = kind == GROWING_STREAMS ? SEVERITY_WARNING : SEVERITY_ERROR;
-        }
+    FOR_EACH_DEVICE(device, &process->ledger) {
+        for (enum growing kind = 0; kind < GROWING_KINDS; kind++)
+            report_if_it_matters(search, process, find_leak_of(process, device, kind));
+        report_if_it_matters(search, process, find_attention_cache(process, device));
     }
 }
 
@@ -121,6 +128,10 @@ static void word(const struct finding *finding, struct wording *wording)
     if (has_cause(finding, "streams")) {
         wording->headline = "more and more streams are made and never destroyed, and each holds memory of the driver's";
         say(wording, "in", "%s: over %s", who(finding), COUNTED(finding, RUN_STEPS, "step"));
+    } else if (has_cause(finding, "attention-cache")) {
+        wording->headline = "what looks like an attention cache gets longer with each step, until the run ends";
+        say(wording, "in", "%s: over %s; the device has room for about %s more", who(finding),
+            COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, STEPS_UNTIL_FULL));
     } else {
         say_forecast(wording, finding);
     }

@@ -14,7 +14,8 @@ TEXT_FIGURE(FAILURES, "failures", COUNT);
 TEXT_FIGURE(RETRIES, "retries", COUNT);
 TEXT_FIGURE(IN_USE, "in_use", BYTES);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
-TEXT_FIGURE(LEFT_UNUSED, "left_unused", BYTES); /* only if the request would have fitted */
+TEXT_FIGURE(LEFT_UNUSED, "left_unused", BYTES);         /* only if the request would have fitted */
+TEXT_FIGURE(EARLIER_LARGEST, "earlier_largest", BYTES); /* only if the request is far above it */
 TEXT_FIGURE(BYTES, "bytes", BYTES);
 TEXT_FIGURE(BLOCKS, "blocks", COUNT);
 SUBJECT(REQUEST, "request", "failed");
@@ -64,8 +65,9 @@ static void add_holders(struct finding *finding, const struct inventory *invento
     RELEASE(&sites);
 }
 
-static void add_roles(struct finding *finding, const struct inventory *inventory, uint64_t device)
+static void add_roles(struct finding *finding, const struct shortage *shortage, uint64_t device)
 {
+    const struct inventory *inventory = shortage->inventory;
     struct roles roles = roles_in(inventory, device);
     for (enum memory_role role = 0; inventory->process->names.walks && role < MEMORY_ROLE_COUNT; role++) {
         if (!roles.by_role[role] || 100 * roles.by_role[role] < LISTED_PART_PERCENT * roles.bytes)
@@ -73,6 +75,9 @@ static void add_roles(struct finding *finding, const struct inventory *inventory
         struct subject *subject = add_subject(finding, ROLE_PART, memory_roles[role].name);
         SET_FIGURE(subject, BYTES, roles.by_role[role]);
     }
+    if (shortage->verdict == SHORT_BY_DEMAND && shortage->needless.records_graph &&
+        2 * roles.by_role[USED_FOR_ACTIVATIONS] > roles.bytes)
+        advise(finding, ADVICE_fewer_activations);
     RELEASE(&roles.modules);
 }
 
@@ -90,8 +95,11 @@ static void explain_fatal(const struct job *job, struct finding *finding)
     SET_FIGURE(finding, CAPACITY, shortage.capacity);
     if (request->size && has_room(shortage.left, request->size))
         SET_FIGURE(finding, LEFT_UNUSED, shortage.left);
+    const struct holder *line = growth_find(&inventory->process->growth, request->stack, request->device);
+    if (line && line->largest && line->first_step < request->step && request->size / 2 >= line->largest)
+        SET_FIGURE(finding, EARLIER_LARGEST, line->largest);
     add_parts(finding, &inventory->process->ledger, &inventory->usage[request->device]);
-    add_roles(finding, inventory, request->device);
+    add_roles(finding, &shortage, request->device);
     if (!add_shortage(finding, &shortage))
         add_holders(finding, inventory, request->device);
 }
@@ -157,6 +165,9 @@ static void word(const struct finding *finding, struct wording *wording)
         return;
     }
     wording->headline = format("the job ran out of memory with %s in use", SPELLED(finding, IN_USE));
+    if (HAS_FIGURE(finding, EARLIER_LARGEST))
+        say(wording, "size", "that line had never asked for over %s, so this input may be unusually large",
+            SPELLED(finding, EARLIER_LARGEST));
     say_usage(wording, finding);
     say_cause_of_shortage(wording, finding);
     say_leak_sites(wording, finding);
