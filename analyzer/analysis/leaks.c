@@ -177,7 +177,7 @@ static struct rise leaking_rise(const struct process *process, const struct hold
                : (struct rise){0};
 }
 
-bool looks_like_attention_cache(const struct process *process, const struct holder *holder)
+static bool looks_like_attention_cache(const struct process *process, const struct holder *holder)
 {
     static const char *const patterns[] = {"*cache*", "*past*", "*kv*", "[kv]", "*[._][kv]", "[kv][[_]*", "*.[kv][[]*"};
     const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
@@ -188,18 +188,26 @@ bool looks_like_attention_cache(const struct process *process, const struct hold
     return stack->routines & routines_that(ROLE_MAKES_TOKENS);
 }
 
-/* Its tensors get longer with each token, and no more in number. It ends with its sequence. */
-static bool is_attention_cache(const struct process *process, const struct holder *holder, struct rise rise)
+enum growth_reason reason_for_larger_blocks(const struct process *process, const struct holder *holder)
 {
-    return !process->steps.optimizer && holder->most_blocks &&
-           holder->step_of_most_blocks <= rise.since + (rise.until - rise.since) / 4 &&
-           looks_like_attention_cache(process, holder);
+    if (!process->steps.optimizer && looks_like_attention_cache(process, holder))
+        return GROWS_AS_ATTENTION_CACHE;
+    return holder->new_largest >= TURNS_OF_A_LOOP && 2 * process->growth.longer_inputs >= holder->new_largest
+               ? GROWS_WITH_INPUTS
+               : GROWS_AS_LEAK;
+}
+
+static enum growth_reason reason_for(const struct process *process, const struct holder *holder, struct rise rise)
+{
+    bool gains_blocks =
+        !holder->most_blocks || holder->step_of_most_blocks > rise.since + (rise.until - rise.since) / 4;
+    return gains_blocks ? GROWS_AS_LEAK : reason_for_larger_blocks(process, holder);
 }
 
 bool holder_leaks(const struct process *process, const struct holder *holder)
 {
     struct rise rise = leaking_rise(process, holder);
-    return rise.bytes_per_step && !is_attention_cache(process, holder, rise);
+    return rise.bytes_per_step && reason_for(process, holder, rise) == GROWS_AS_LEAK;
 }
 
 struct leak find_leak(const struct process *process, const struct device *device)
@@ -207,15 +215,15 @@ struct leak find_leak(const struct process *process, const struct device *device
     return find_leak_of(process, device, GROWING_BUFFERS);
 }
 
-static struct leak find_growth(const struct process *process, const struct device *device, enum growing kind,
-                               bool of_attention_cache)
+struct leak find_growth(const struct process *process, const struct device *device, enum growing kind,
+                        enum growth_reason reason)
 {
-    struct leak leak = {.process = process, .device = device, .kind = kind, .is_attention_cache = of_attention_cache};
+    struct leak leak = {.process = process, .device = device, .kind = kind, .reason = reason};
     struct numbered_site *by_place = NULL;
     uint64_t index = growth_index(kind, kind == GROWING_PINNED || kind == GROWING_STREAMS ? 0 : device->index);
     FOR_EACH(holder, &process->growth.all) {
         struct rise rise = (*holder)->device == index ? leaking_rise(process, *holder) : (struct rise){0};
-        if (rise.bytes_per_step && is_attention_cache(process, *holder, rise) == of_attention_cache)
+        if (rise.bytes_per_step && reason_for(process, *holder, rise) == reason)
             add_holder(&leak, &by_place, *holder, rise);
     }
     HASH_CLEAR(hh, by_place);
@@ -225,10 +233,5 @@ static struct leak find_growth(const struct process *process, const struct devic
 
 struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind)
 {
-    return find_growth(process, device, kind, false);
-}
-
-struct leak find_attention_cache(const struct process *process, const struct device *device)
-{
-    return find_growth(process, device, GROWING_BUFFERS, true);
+    return find_growth(process, device, kind, GROWS_AS_LEAK);
 }

@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+/* The last two end with the longest sequence. */
+enum growth_reason { GROWS_AS_LEAK, GROWS_AS_ATTENTION_CACHE, GROWS_WITH_INPUTS };
+
 struct leak_site {
     const struct holder *holder; /* the fastest of the stacks at this place */
     struct place place;
@@ -18,17 +21,17 @@ struct leak {
     const struct process *process;
     const struct device *device;
     enum growing kind;
-    bool is_attention_cache;
+    enum growth_reason reason;
     double bytes_per_step;          /* 0 if there is no leak */
     VECTOR(struct leak_site) sites; /* fastest first; the caller releases them */
 };
 
 struct leak find_leak(const struct process *process, const struct device *device);
 struct leak find_leak_of(const struct process *process, const struct device *device, enum growing kind);
-/* What grows as the keys and values of one long sequence do. It is no part of a leak. */
-struct leak find_attention_cache(const struct process *process, const struct device *device);
-/* By its name, or by the library that made it. */
-bool looks_like_attention_cache(const struct process *process, const struct holder *holder);
+struct leak find_growth(const struct process *process, const struct device *device, enum growing kind,
+                        enum growth_reason reason);
+/* For a stack whose blocks get larger, and no more in number. */
+enum growth_reason reason_for_larger_blocks(const struct process *process, const struct holder *holder);
 bool holder_leaks(const struct process *process, const struct holder *holder);
 /* The rise of the device's floor after the first quarter of the run, whether or not it levels off; or the
  * rate of its leaks, if that is more. */

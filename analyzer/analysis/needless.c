@@ -59,7 +59,7 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
     bool is_new = request->step > 1 && again && again->first_step + 1 >= request->step;
     stack->leaks = holder && holder_leaks(process, holder);
     stack->is_concatenated = again && again->enlargements >= BATCHES_OF_A_PILE && stack->blocks < BATCHES_OF_A_PILE &&
-                             !(holder && looks_like_attention_cache(process, holder));
+                             !(holder && reason_for_larger_blocks(process, holder) != GROWS_AS_LEAK);
     stack->piles_up = stack->is_concatenated || (stack->passes.count >= BATCHES_OF_A_PILE &&
                                                  (is_new || 2 * stack->in_collections >= stack->blocks));
 }

@@ -249,6 +249,9 @@ static enum trend trend_of_waste(const struct process *process, const struct gro
     struct rate rate = own_rate(process, group);
     if (rate_has_settled(&rate) || (rate_is_quiet(&rate) && mostly_in_use(group)) || ended_as_meant(process, group))
         return settled_slowly(process, group) ? TREND_SLOW : TREND_FINE;
+    /* Once PyTorch has given up on a function, its calls go on and the group's own clock stands still. */
+    if (group->by_cudagraph_trees && program_moved_on(process, group) && settled_slowly(process, group))
+        return TREND_SLOW;
     return trend_while_recording(process, group, &rate);
 }
 

@@ -72,7 +72,8 @@ static bool line_takes(const struct process *process, struct captured_line *line
     const struct record_number_changed *record = &number->record;
     if (record->capture == recording->capture && record->receiver_length &&
         record->receiver_length < strlen(number->path) &&
-        line_reads(text_of(process, line), format("self%s", number->path + record->receiver_length), record->is_float))
+        line_reads(text_of(process, line), format("self%s", number->path + record->receiver_length),
+                   record->is_float || process->history.recordings.count == 1 /* or the index may choose the graph */))
         return true;
     /* A variable that became a number later, as with loss = loss.item(), was a tensor in the capture. */
     return line->frame->owner == OWNER_USER && record->launches <= recording->launches_before_first &&

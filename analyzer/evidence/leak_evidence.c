@@ -22,8 +22,8 @@ static bool holds_tensors(const struct leak *leak, const struct holder *holder)
 static enum advice_id advice_on(const struct finding *finding, const struct leak *leak)
 {
     const struct holder *holder = leak->sites.items[0].holder;
-    if (leak->is_attention_cache)
-        return ADVICE_limit_sequence;
+    if (leak->reason != GROWS_AS_LEAK)
+        return leak->reason == GROWS_WITH_INPUTS ? ADVICE_try_longest_first : ADVICE_limit_sequence;
     if (leak->kind == GROWING_PINNED)
         return process_uses_pytorch(leak->process) ? ADVICE_keep_pageable : ADVICE_free_buffers;
     if (leak->kind != GROWING_BUFFERS)

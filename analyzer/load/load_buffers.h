@@ -35,13 +35,6 @@ static inline void describe_block(struct loader *loader, struct block *block, co
     block->name = NULL;
 }
 
-/* The holder has counted the block already. */
-static inline void note_size(struct holder *holder, uint64_t size)
-{
-    holder->enlargements += holder->largest && size > holder->largest && holder->bytes - size >= holder->largest;
-    holder->largest = MAX(holder->largest, size);
-}
-
 static inline void note_collected(struct loader *loader, const struct block *block)
 {
     garbage_note_free(&loader->process->garbage, block);
@@ -55,8 +48,6 @@ static INLINED void buffer_allocated(struct loader *loader, struct block *block)
     struct process *process = loader->process;
     block->holder = block->in_pool ? NULL : growth_note_allocation(&process->growth, block);
     block->origin = block->of_graph || block->restated ? NULL : churn_note_allocation(&process->churn, block);
-    if (UNLIKELY(loader->inventory) && block->holder && !loader->inventory->taken)
-        note_size(block->holder, block->size);
 }
 
 static INLINED void buffer_freed(struct loader *loader, const struct block *block, const struct frame *stack)

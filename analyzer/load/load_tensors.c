@@ -34,11 +34,26 @@ static NOT_INLINED void note_free_in_segment(struct loader *loader, const struct
         passed_over_note_free(&loader->passed_over, captures->open.items[0]->key, block, segment->holding->stream);
 }
 
-static NOT_INLINED void note_free_in_pool(struct loader *loader, const struct block *block)
+/* Autograd's threads have no stack to show, but only a backward pass allocates on them. */
+static bool is_gradient(const struct loader *loader, const struct pool_block *output, const struct frame *freeing)
+{
+    const struct frame *made = frame_of(loader->symbols, output->site.stack);
+    return output->name ? output->name->role == TENSOR_GRADIENT
+                        : freeing->optimizer_call && (made->in_backward || !made->python_frame);
+}
+
+static NOT_INLINED void note_free_in_pool(struct loader *loader, const struct block *block, const struct request *site)
 {
     struct pool_block *output = pool_output_of(&loader->pool_outputs, block);
-    if (output)
-        output->freed = MAX(loader->process->tensor_events, 1);
+    if (!output)
+        return;
+    output->freed = MAX(loader->process->tensor_events, 1);
+    struct recording *maker = output->maker;
+    if (maker->dropped_gradient.block || output->is_read_later || !is_gradient(loader, output, site->frame))
+        return;
+    maker->dropped_gradient.block = output;
+    maker->dropped_gradient.site = loader_site(loader, site->stack);
+    maker->dropped_gradient.launches = maker->launches;
 }
 
 static void remove_tensor(struct loader *loader, struct block *block, const struct request *site)
@@ -48,7 +63,7 @@ static void remove_tensor(struct loader *loader, struct block *block, const stru
     if (UNLIKELY(loader->captures.open.count || loader->inventory))
         note_free_in_segment(loader, block, site);
     if (UNLIKELY(block->in_pool))
-        note_free_in_pool(loader, block);
+        note_free_in_pool(loader, block, site);
     buffer_freed(loader, block, site->frame);
     count_tensor(loader, block, -1);
     note_event(loader, EVENT_FREE, block, site->stack);

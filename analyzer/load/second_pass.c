@@ -92,7 +92,7 @@ static void note_end_of_work(struct loader *loader)
 {
     struct process *process = loader->process;
     if (process->ledger.now.position == process->last_work)
-        growth_note_last_work(&process->growth);
+        growth_note_last_work(&process->growth, &process->symbols);
     if (process->ledger.now.position == process->last_event) {
         note_final_usage(&process->ledger);
         take_inventory_if_past(loader, AT_STEP, UINT64_MAX);

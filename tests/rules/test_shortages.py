@@ -91,6 +91,8 @@ CASES = {
     "decoding": case("decoding", names=["note[memory-growth]", "attention cache", "@cache"]),
     "decoding-full": dies("decoding full", "demand", "attention cache", "cache[*]"),
     "decoding-outputs": case("decoding outputs", FAIL, GROWTH, None, ["@token", "outputs[*]"]),
+    "sorted_by_length": case("sorted_by_length", names=["note[memory-growth]", "inputs seem to get longer", "@logits"]),
+    "lengthened_in_forward": case("lengthened_in_forward", FAIL, GROWTH, None, ["@lengthened"]),
     "memoized": case("memoized", FAIL, GROWTH, None, ["@memoized"]),
     "garbage": dies("garbage", "cycle", "@attempt"),
     "garbage-stream-ordered": dies("garbage", "cycle", "@attempt", env=ASYNC),

@@ -377,6 +377,27 @@ def decoding():
             time.sleep(0.002)  # walks are paced by the clock
 
 
+def sorted_by_length():
+    model = nn.Sequential(nn.Linear(1024, 4096), nn.Linear(4096, 4096)).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for length in range(16, 160):
+        batch = torch.ones(length * 16, 1024, device="cuda")
+        logits = model(batch)  # @logits
+        logits.sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def lengthened_in_forward():
+    class Recorder(nn.Module):
+        def forward(self, x):
+            self.seen = torch.cat([self.seen, x.detach()]) if hasattr(self, "seen") else x.detach()  # @lengthened
+            return x
+
+    for _ in train(mlp(depth=1).append(Recorder()), 120):
+        time.sleep(0.002)
+
+
 def memoized():
     """A cache by its name, but of more and more tensors."""
     project, cache = nn.Linear(512, 512).cuda(), {}

@@ -260,6 +260,56 @@ def own_optimizer():
     replay(capture(optimizer.step)[0])
 
 
+def graph_for_each_batch_size():
+    model = nn.Linear(256, 256).cuda()
+    optimizer, graphs = torch.optim.SGD(model.parameters(), lr=0.1), []
+    for batch in (ones(8, 256), ones(16, 256)):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            model(batch).sum().backward()
+        optimizer.zero_grad(set_to_none=not CURE)
+        graphs.append((capture(lambda batch=batch: model(batch).sum().backward())[0], batch))
+        if not CURE and len(graphs) == 1:
+            model.zero_grad()  # @dropped
+    for step in range(STEPS):
+        graphs[step % 2][0].replay()
+        optimizer.step()
+        if CURE:
+            optimizer.zero_grad(set_to_none=False)
+
+
+def gradients_copied_out():
+    model, x, kept = nn.Linear(256, 256, bias=False).cuda(), ones(8, 256), ones(256, 256)
+
+    def work():
+        model(x).sum().backward()
+        kept.copy_(model.weight.grad)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        work()
+    model.zero_grad()
+    graph, _ = capture(work)
+    model.zero_grad()
+    replay(graph)
+
+
+def position_in_cache():
+    class Decoder:
+        rows, position = ones(STEPS, 256), 0
+
+        def store(self, row):
+            if CURE:
+                self.rows.index_copy_(0, index, row[None])
+            else:
+                self.rows[self.position] = row * 2  # @position
+
+    decoder, row, index = Decoder(), ones(256), ones(1, dtype=torch.long)
+    decoder.position = 0
+    graph, _ = capture(lambda: decoder.store(row))
+    for decoder.position in range(STEPS):
+        index.fill_(decoder.position)
+        graph.replay()
+
+
 def cold_step():
     """The state takes the blocks that the activations have just left."""
     model, x = nn.Sequential(nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 64)).cuda(), ones(64, 64)

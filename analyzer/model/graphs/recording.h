@@ -91,6 +91,11 @@ struct recording {
     VECTOR(struct captured_address *) captured_addresses;
     VECTOR(struct captured_address *) changed_addresses;
     struct pool_use *pool_use; /* NULL if it uses none, or that is unknown */
+    struct {
+        const struct pool_block *block; /* the first that the program let go of, or NULL */
+        struct site site;
+        uint64_t launches;
+    } dropped_gradient;
     VECTOR(struct staged *) staged;
     VECTOR(bool) is_disabled; /* by node */
     struct {

@@ -48,6 +48,11 @@ struct holder *growth_note_allocation(struct growth *growth, const struct block 
     struct holder *holder = holder_of(growth, block->stack, block->device);
     holder->context = block->context;
     holder->range = block->range;
+    if (UNLIKELY(block->size > holder->largest)) {
+        holder->new_largest++;
+        holder->enlargements += holder->largest && holder->bytes >= holder->largest;
+        holder->largest = block->size;
+    }
     if (UNLIKELY(++holder->blocks > holder->most_blocks)) {
         holder->most_blocks = holder->blocks;
         holder->step_of_most_blocks = growth->steps;
@@ -182,10 +187,20 @@ void growth_resume(struct growth *growth, struct growth_moment moment)
     growth_end_step(growth, moment);
 }
 
-void growth_note_last_work(struct growth *growth)
+/* It is gone by the end of the step, or else is a plain variable's. A model may also lengthen what it keeps. */
+static bool is_working_tensor(const struct holder *holder, const struct symbols *symbols)
+{
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    return frame_of(symbols, holder->stack)->model_call &&
+           (!holder->bytes_at_last_step || (name && !strpbrk(name->path->text, ".[")));
+}
+
+void growth_note_last_work(struct growth *growth, const struct symbols *symbols)
 {
     FOR_EACH(holder, &growth->all) {
         (*holder)->bytes_at_last_work = (*holder)->bytes;
+        if (is_working_tensor(*holder, symbols))
+            growth->longer_inputs = MAX(growth->longer_inputs, (*holder)->new_largest);
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blocks.h"
+#include "model/code/symbols.h"
 #include "staircase.h"
 
 enum { GROWTH_WINDOWS = 32 };
@@ -21,8 +22,8 @@ struct holder {
     uint64_t device;         /* a growth_index */
     enum account account;
     uint64_t first_step;
-    /* Only kept for an inventory: its largest block, and how often a larger one came while so much was alive. */
-    uint64_t largest, enlargements;
+    /* Its largest block, how often a larger one came, and how often that was while so much was still alive. */
+    uint64_t largest, new_largest, enlargements;
     uint64_t bytes, blocks, most_blocks, step_of_most_blocks;
     uint64_t bytes_at_last_step, bytes_at_last_work;
     bool changed;
@@ -38,6 +39,7 @@ struct growth {
     VECTOR(struct holder *) by_stack; /* stack 0 is unknown stacks, so sums are apart */
     VECTOR(struct holder *) sums, all, changed;
     uint64_t steps, steps_per_window;
+    uint64_t longer_inputs;              /* the most new_largest of a model's own working tensors */
     uint64_t step_times[GROWTH_WINDOWS]; /* when each window began */
     uint64_t last_step_time;
 };
@@ -55,7 +57,7 @@ void growth_change(struct growth *growth, struct holder *holder, int64_t bytes);
 void growth_note_free(struct growth *growth, const struct block *block);
 void growth_end_step(struct growth *growth, struct growth_moment moment);
 /* Notes what is held as the program makes its last allocation or launch, before it cleans up. */
-void growth_note_last_work(struct growth *growth);
+void growth_note_last_work(struct growth *growth, const struct symbols *symbols);
 
 /* Where the size cap dropped the blocks, the digest has samples of what stacks held. */
 struct growth_sample {

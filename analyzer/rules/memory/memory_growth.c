@@ -14,6 +14,8 @@ TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
 static const char *const causes[GROWING_KINDS] = {NULL, "pinned", "executables", "streams"};
+static const char *const harmless_causes[] = {
+    [GROWS_AS_ATTENTION_CACHE] = "attention-cache", [GROWS_WITH_INPUTS] = "longer-inputs"};
 
 static uint64_t capacity_for(const struct leak *leak)
 {
@@ -47,13 +49,14 @@ static void report_if_it_matters(const struct search *search, struct process *pr
         RELEASE(&leak.sites);
         return;
     }
+    bool leaks = leak.reason == GROWS_AS_LEAK;
     report(search, process,
-           (struct sighting){.key = place_key(leak.sites.items[0].place) +
-                                    (leak.is_attention_cache ? GROWING_KINDS : leak.kind),
+           (struct sighting){.key = place_key(leak.sites.items[0].place) + leak.kind +
+                                    (uint64_t)leak.reason * GROWING_KINDS,
                              .weight = {UINT64_MAX - saturated(1000 * steps_until_full(&leak))},
-                             .cause = leak.is_attention_cache ? "attention-cache" : causes[leak.kind],
+                             .cause = leaks ? causes[leak.kind] : harmless_causes[leak.reason],
                              .evidence = KEEP_COPY(leak)})
-        ->severity = leak.is_attention_cache        ? SEVERITY_NOTE
+        ->severity = !leaks                         ? SEVERITY_NOTE
                      : leak.kind == GROWING_STREAMS ? SEVERITY_WARNING
                                                     : SEVERITY_ERROR;
 }
@@ -63,7 +66,8 @@ static void find(const struct search *search, struct process *process)
     FOR_EACH_DEVICE(device, &process->ledger) {
         for (enum growing kind = 0; kind < GROWING_KINDS; kind++)
             report_if_it_matters(search, process, find_leak_of(process, device, kind));
-        report_if_it_matters(search, process, find_attention_cache(process, device));
+        for (enum growth_reason reason = GROWS_AS_LEAK + 1; reason < COUNT_OF(harmless_causes); reason++)
+            report_if_it_matters(search, process, find_growth(process, device, GROWING_BUFFERS, reason));
     }
 }
 
@@ -128,8 +132,11 @@ static void word(const struct finding *finding, struct wording *wording)
     if (has_cause(finding, "streams")) {
         wording->headline = "more and more streams are made and never destroyed, and each holds memory of the driver's";
         say(wording, "in", "%s: over %s", who(finding), COUNTED(finding, RUN_STEPS, "step"));
-    } else if (has_cause(finding, "attention-cache")) {
-        wording->headline = "what looks like an attention cache gets longer with each step, until the run ends";
+    } else if (has_cause(finding, "attention-cache") || has_cause(finding, "longer-inputs")) {
+        wording->headline =
+            has_cause(finding, "longer-inputs")
+                ? "a step's tensors get ever larger, along with the model's own, so its inputs seem to get longer"
+                : "what looks like an attention cache gets longer with each step, until the run ends";
         say(wording, "in", "%s: over %s; the device has room for about %s more", who(finding),
             COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, STEPS_UNTIL_FULL));
     } else {
