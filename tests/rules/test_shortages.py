@@ -93,6 +93,7 @@ CASES = {
     "decoding-outputs": case("decoding outputs", FAIL, GROWTH, None, ["@token", "outputs[*]"]),
     "sorted_by_length": case("sorted_by_length", names=["note[memory-growth]", "inputs seem to get longer", "@logits"]),
     "lengthened_in_forward": case("lengthened_in_forward", FAIL, GROWTH, None, ["@lengthened"]),
+    "sessions": case("sessions", FAIL, GROWTH, None, ["1.0 MiB a step", "50 steps"]),
     "memoized": case("memoized", FAIL, GROWTH, None, ["@memoized"]),
     "garbage": dies("garbage", "cycle", "@attempt"),
     "garbage-stream-ordered": dies("garbage", "cycle", "@attempt", env=ASYNC),

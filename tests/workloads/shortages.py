@@ -398,6 +398,19 @@ def lengthened_in_forward():
         time.sleep(0.002)
 
 
+def sessions():
+    """All that happens just once in a step is in a constructor."""
+
+    class Session:
+        def __init__(self):
+            self.state = block(1)
+
+    kept = []
+    for _ in range(50):
+        kept.append(Session())
+        (kept[-1].state * 2 + 1).sum()
+
+
 def memoized():
     """A cache by its name, but of more and more tensors."""
     project, cache = nn.Linear(512, 512).cuda(), {}

@@ -24,7 +24,7 @@ struct call_site {
     uint64_t intervals_visited, intervals_revisited, last_interval, visits_in_last_interval;
     uint64_t optimizer_runs, last_optimizer_run;
     uint64_t last_pass, last_step;
-    bool in_training, marks_passes;
+    bool in_training, builds_model, marks_passes;
     /* Lines that take turns are of one loop. Work is numbered through the process, from 1. */
     uint64_t first_work, last_work;
     uint32_t loop;

@@ -109,11 +109,11 @@ static void count_work(struct steps *steps, const struct frame *stack, enum acti
         return;
     /* Copying the whole would wait for the store into one field. */
     struct work work = {++steps->work.allocations, steps->work.frees, steps->work.kernels};
-    if (UNLIKELY(stack->builds_model))
-        return;
     struct call_site *site = site_for(steps, stack->id);
-    if (!site->allocations++)
+    if (!site->allocations++) {
         site->first_allocation = work;
+        site->builds_model = stack->builds_model;
+    }
     if (UNLIKELY(!stack->model_call) && stack->own_frame && !stack->optimizer_call && !stack->in_backward)
         site->bursts_outside_calls +=
             site->allocations == 1 || work.allocations != site->last_allocation.allocations + 1;
@@ -215,7 +215,9 @@ static uint32_t find_recurring_allocation(const struct steps *steps)
     }
     const struct call_site *best = NULL;
     size_t most = 0;
+    bool only_builds = true;
     FOR_EACH(candidate, &candidates) {
+        only_builds &= (*candidate)->builds_model;
         size_t alike = 0;
         FOR_EACH(other, &candidates) {
             alike += (*other)->allocations == (*candidate)->allocations;
@@ -226,7 +228,7 @@ static uint32_t find_recurring_allocation(const struct steps *steps)
         }
     }
     RELEASE(&candidates);
-    return best ? best - steps->sites.items : 0;
+    return only_builds ? 0 : best - steps->sites.items;
 }
 
 /* Most lines of a step run once in each, so the count that most entries belong to is the number of steps. Of the lines
