@@ -252,7 +252,7 @@ static void collect(string_list *lines, const struct job *job, const struct poli
         PUSH(lines, format("... and the like for %s more", counted(unsaid, "process")));
 }
 
-static const char *on_missing_graphs(const struct job *job, const struct policy *policy, const finding_list *findings)
+static const char *on_missing_graphs(const struct job *job, const struct policy *policy, const struct outcome *outcome)
 {
     uint64_t launches = 0, eager = 0;
     bool used_device = false;
@@ -264,11 +264,13 @@ static const char *on_missing_graphs(const struct job *job, const struct policy 
     const struct process *first = job->processes.items[0];
     if (!used_device && first->failed_call)
         return format("no work on a GPU was seen: %s failed with error %lu", first->failed_call, first->failed_result);
+    if (outcome->exceptions.count)
+        return NULL;
     if (!used_device)
         return "no work on a GPU was seen";
     if (launches || policy->allow_no_graphs)
         return NULL;
-    bool were_wanted = has_finding(findings, RULE_graph_skipped);
+    bool were_wanted = has_finding(&outcome->findings, RULE_graph_skipped);
     return format("no graph launch was seen; %s ran outside graphs%s", counted(eager, "kernel"),
                   were_wanted ? ", for the reason above" : ". If that is as meant, pass --allow-no-graphs");
 }
@@ -335,8 +337,8 @@ void list_reasons_and_notices(const struct job *job, const struct policy *policy
         collect(&outcome->why_inconclusive, job, policy, why_inconclusive[i]);
     if (any_unfinished && !any_failed && !policy->allow_unfinished && outcome->status != STATUS_FAIL)
         PUSH(&outcome->why_inconclusive, "to judge the job on what it has done, pass --allow-unfinished");
-    const char *no_graphs = on_missing_graphs(job, policy, &outcome->findings);
-    if (no_graphs && outcome->status != STATUS_FAIL && !outcome->exceptions.count)
+    const char *no_graphs = on_missing_graphs(job, policy, outcome);
+    if (no_graphs && outcome->status != STATUS_FAIL)
         PUSH(&outcome->why_inconclusive, no_graphs);
     string_list *lines = job->ranks_were_chosen ? &outcome->notices : &outcome->why_inconclusive;
     if (on_missing_ranks(job))

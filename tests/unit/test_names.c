@@ -9,7 +9,8 @@ static struct tensor_name in_list = {.path = &list, .container = "list"};
 /* The stack holds 100 bytes, and began to leak in step 10. */
 static bool is_named(uint64_t bytes, uint64_t blocks, uint64_t step)
 {
-    struct holding_path found = {&in_list, bytes, blocks, 100, step, REACHED_PROGRAM};
+    struct holding_path found = {
+        .name = &in_list, .blocks = blocks, .bytes_of_all_paths = bytes, .bytes_of_stack = 100, .step = step};
     struct finding *finding = new_finding(new_process());
     add_keeper(finding, finding->speaker,
                &(struct holder){.paths = &(struct holding_paths){.best = found, .latest = found}}, 10);
@@ -25,7 +26,8 @@ TEST(a_keeper_holds_much_of_a_leak_that_has_gone_on)
 
 static bool grows_from_10_to(uint64_t nodes)
 {
-    return growing_graph(&(struct names){.paths = &(struct path_history){.first_graph_size = 10, .graph_size = nodes}});
+    return growing_graph(&(struct names){.paths = &(struct path_history){.first_graph_size = 10, .graph_size = nodes}},
+                         20);
 }
 
 TEST(a_graph_that_holds_a_leak_grows)

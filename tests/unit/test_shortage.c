@@ -50,7 +50,9 @@ static bool is_needless(enum needless_kind kind, size_t count, const struct tens
 
 TEST(what_can_be_spared)
 {
-    struct tensor_name in_list = {.length = 8, .role = TENSOR_OTHER}, weight = {.length = 8, .role = TENSOR_PARAMETER};
+    struct path_history path = {.text = "kept[*]"};
+    struct tensor_name in_list = {&path, .length = 8, .role = TENSOR_OTHER},
+                       weight = {&path, .length = 8, .role = TENSOR_PARAMETER};
     EITHER_SIDE(PINNING_PERCENT, is_pinned(10), is_pinned(11));
     EITHER_SIDE(BATCHES_OF_A_PILE, is_needless(NEEDLESS_RESULT, 6, &in_list),
                 is_needless(NEEDLESS_RESULT, 5, &in_list));
