@@ -44,7 +44,7 @@ static bool last_step_shows(uint64_t finished_steps)
         for (uint64_t step = 0; step < finished_steps; step++)
             growth_end_step(&process->growth, (struct growth_moment){.step = step + 1});
         growth_note_allocation(&process->growth, &(struct block){.stack = 1, .size = side * MIB});
-        growth_note_last_work(&process->growth);
+        growth_note_last_work(&process->growth, &process->symbols);
         pair[side] = (struct profile){.process = process};
     }
     difference_list found = {0};

@@ -13,7 +13,7 @@ static void hold(struct process *process, uint32_t stack, uint64_t bytes)
 static void end_step(struct process *process)
 {
     growth_end_step(&process->growth, (struct growth_moment){.step = ++process->steps.step});
-    growth_note_last_work(&process->growth);
+    growth_note_last_work(&process->growth, &process->symbols);
 }
 
 /* Line 1 takes 100 bytes more in each step, and line 2 gives some up. */

@@ -99,7 +99,7 @@ static bool leaks_streams(uint64_t count)
                       growth_holder(&process->growth, (struct site){1, 0}, growth_index(GROWING_STREAMS, 0)), 1);
         growth_end_step(&process->growth, (struct growth_moment){.step = ++process->steps.step});
     }
-    growth_note_last_work(&process->growth);
+    growth_note_last_work(&process->growth, &process->symbols);
     return finding_by(&memory_growth_rule, process, NULL);
 }
 
