@@ -24,6 +24,12 @@ SKIPPED = {
     "test_exec_gives_each_program_its_own_trace": "needs an emulated program to start another",
     "test_short_lived_threads_leave_no_memory_behind": "qemu itself keeps memory for each thread",
     "test_a_limit_that_comes_later[limit_file_size_to_nothing-27]": "qemu makes /proc/self/maps by writing a file",
+    "test_what_only_claims_to_be_large_is_simply_read[the_largest_ids]": "qemu takes much of the address space allowed",
+    "test_only_the_last_of_torchruns_attempts_is_judged": "needs this machine's torchrun to start an aarch64 program",
+    "test_each_history_gets_its_true_verdict": "needs more addresses than the stand-in is given under qemu",
+    "test_two_splits_that_are_pending_keep_their_identities": "qemu has no process_vm_readv",
+    "test_the_job_sees_of_a_signal_what_it_saw_without_the_shim": "qemu spins on an ignored SIGBUS, also with no shim",
+    "test_faulthandler_tells_of_the_jobs_fault_and_not_of_the_traces": "needs this machine's Python on the device",
 }
 # These make millions of events, or start a thousand processes. One healthy run past the size cap stands for them.
 TAKE_MINUTES = (
