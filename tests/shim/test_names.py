@@ -70,7 +70,7 @@ def test_paths_are_as_a_person_would_write_them(interpreter, tmp_path):
         ("by_request[*]", "places", "dict", 40),
         ("staged", "wait_with_local", "", 0),
     } <= set(trace.fields("holder", "path", "owner", "container", "length"))
-    assert "11" not in {shape for _, shape in held(trace)}
+    assert not any(path.startswith("cleared") for path, _ in held(trace))
     assert b"AbC123" not in next(tmp_path.glob("*.gwt")).read_bytes()
 
 
