@@ -124,6 +124,12 @@ def test_the_job_does_not_outlive_graphwatch(tmp_path, sent):
         assert (b"error[unbounded-rerecord]" in rest) == (sent == signal.SIGTERM)
 
 
+def test_a_worker_that_ends_soon_after_the_command_is_waited_for(tmp_path):
+    script = f"(sleep 1; echo) | {JOB} pause=5 >told & until grep -qs paused told; do sleep 0.05; done"
+    result = run_check(tmp_path, "sh", "-c", script)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def go_on(job):
     job.stdin.write(b"\n")
     read_until(job.stdout.fileno(), b"\n")

@@ -4,8 +4,13 @@
 #include "summary/merge.h"
 #include "verdict.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { STRAGGLER_LOOKS = 200, STRAGGLER_PAUSE_US = 50000 };
 
 /* Containers that share a folder may well have the same process id. */
 static const char *name_run(void)
@@ -37,6 +42,26 @@ static bool is_part_of_job(const struct job *job)
     return part;
 }
 
+static bool is_being_written(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+    close(descriptor);
+    return is_locked;
+}
+
+/* Lightning's rank 0 starts the other ranks, and may exit a moment before them. */
+static void wait_for_stragglers(const string_list *traces)
+{
+    int looks = 0;
+    FOR_EACH(path, traces) {
+        while (is_being_written(*path) && looks++ < STRAGGLER_LOOKS)
+            usleep(STRAGGLER_PAUSE_US);
+    }
+}
+
 /* Whatever else the folder holds, this checks all that the command recorded, and only that. */
 static int check_run(const struct options *options, const char *pattern, const char *run)
 {
@@ -49,6 +74,7 @@ static int check_run(const struct options *options, const char *pattern, const c
                     printable(pattern, strlen(pattern))));
         return give_verdict(keep(sizeof(struct job)), &nothing, options);
     }
+    wait_for_stragglers(&traces);
     struct job *job = job_load(&traces, RUN_ALL_BUT_RESTARTED);
     RELEASE(&traces);
     job->ranks_were_chosen = is_part_of_job(job);
