@@ -51,23 +51,6 @@ static void pause_after(struct pace *pace, uint64_t microseconds)
     pace->not_before = recorder_now() + pace->factor * microseconds;
 }
 
-static uint64_t thread_microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
-}
-
-/* On a crowded machine, a walk that loses its processor must not earn a pause for that time too. */
-static struct walk_cost walk_for_its_own_cost(enum walk_reason reason, bool in_libraries)
-{
-    uint64_t before = thread_microseconds();
-    struct walk_cost cost = walk_and_write(reason, in_libraries);
-    uint64_t own = thread_microseconds() - before;
-    return own < cost.microseconds ? (struct walk_cost){own, cost.of_which_in_libraries * own / cost.microseconds}
-                                   : cost;
-}
-
 static void walk_if_due(void)
 {
     unsigned reasons = LOAD(due);
@@ -81,7 +64,7 @@ static void walk_if_due(void)
     recorder_leave();
     if (is_barred)
         return;
-    struct walk_cost cost = walk_for_its_own_cost(reason, in_libraries);
+    struct walk_cost cost = walk_and_write(reason, in_libraries);
     if (!recorder_enter())
         return;
     /* To see a buffer change under one replay, it takes walks after two launches in a row. */

@@ -2,6 +2,7 @@
 
 #include "python/python_locals.h"
 #include "trace/recorder.h"
+#include "walk_clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +22,14 @@ static bool is_late, is_in_program, has_graphs;
 
 static bool has_time(void)
 {
-    if (++references % REFERENCES_PER_LOOK_AT_CLOCK == 0 && recorder_now() > deadline)
+    if (++references % REFERENCES_PER_LOOK_AT_CLOCK == 0 && walk_clock_is_past(deadline))
         is_late = true;
     return !is_late && search.nodes.count < MOST_NODES && search.tensors.count < MOST_TENSORS;
 }
 
 static void allow(uint64_t microseconds)
 {
-    deadline = recorder_now() + microseconds;
+    deadline = walk_clock_now() + microseconds;
     is_late = false;
 }
 
@@ -345,7 +346,7 @@ static void expand_long_objects(size_t nodes_of_program)
             continue;
         node_at(index)->is_long = false;
         /* Half of the time is for what they lead to. */
-        uint64_t end = deadline, now = recorder_now();
+        uint64_t end = deadline, now = walk_clock_now();
         deadline = now + (end > now ? (end - now) / 2 : 0);
         follow_references((struct span){index, .first = FIRST_REFERENCES, .end = MOST_NODES / 2});
         deadline = end;
@@ -408,26 +409,29 @@ static void add_library_modules(void)
     allow(LIBRARY_MODULES_US);
     while (namespaces.count && has_time()) {
         add_globals(namespaces.items[--namespaces.count]);
-        uint64_t end = deadline, share = recorder_now() + LIBRARY_MODULES_US / 8;
+        uint64_t end = deadline, share = walk_clock_now() + LIBRARY_MODULES_US / 8;
         deadline = share < end ? share : end;
         if (!expand_new_nodes())
             search.reach = search.reach ? REACHED_PROGRAM : REACHED_PART;
-        is_late = recorder_now() > (deadline = end);
+        is_late = walk_clock_is_past(deadline = end);
     }
     search.reach = namespaces.count && search.reach ? REACHED_PROGRAM : search.reach;
     free(namespaces.items);
 }
 
-static void search_libraries(void)
+static void search_libraries(bool in_modules_too)
 {
-    uint64_t began = recorder_now();
+    uint64_t began = walk_clock_now();
     is_in_program = false;
     allow(LIBRARY_FRAMES_US);
     add_frames(true);
-    if (expand_new_nodes() && search.reach)
+    bool is_whole = expand_new_nodes();
+    if (!in_modules_too)
+        return;
+    if (is_whole && search.reach)
         search.reach = REACHED_LIBRARIES;
     add_library_modules();
-    search.microseconds_in_libraries = recorder_now() - began;
+    search.microseconds_in_libraries = walk_clock_now() - began;
 }
 
 /* These come last, so that they get only what nothing else holds. */
@@ -441,7 +445,7 @@ static void search_handled_exceptions(py_object *exception)
     expand_new_nodes();
 }
 
-struct search search_for_tensors(bool in_libraries_too, bool with_graphs, struct fatal_exception exception)
+struct search search_for_tensors(enum roots roots, bool with_graphs, struct fatal_exception exception)
 {
     has_graphs = with_graphs;
     search = (struct search){0};
@@ -460,8 +464,8 @@ struct search search_for_tensors(bool in_libraries_too, bool with_graphs, struct
     add_globals(main_module && is_module(main_module) ? py.PyModule_GetDict(main_module) : NULL);
     search.reach = expand_new_nodes() ? REACHED_PROGRAM : REACHED_PART;
     size_t nodes_of_program = search.nodes.count;
-    if (in_libraries_too)
-        search_libraries();
+    if (roots != ROOTS_OF_PROGRAM)
+        search_libraries(roots == ROOTS_OF_LIBRARIES);
     allow(LONG_OBJECTS_US);
     expand_long_objects(nodes_of_program);
     if (exception.value)

@@ -59,6 +59,9 @@ struct fatal_exception {
     py_object *value, *traceback;
 };
 
-struct search search_for_tensors(bool in_libraries_too, bool with_graphs, struct fatal_exception exception);
+/* Where a search starts. Each takes in those before it. */
+enum roots { ROOTS_OF_PROGRAM, ROOTS_OF_RUNNING_FUNCTIONS, ROOTS_OF_LIBRARIES };
+
+struct search search_for_tensors(enum roots roots, bool with_graphs, struct fatal_exception exception);
 bool search_add_leaf(struct search *done, struct node leaf, uint32_t *index);
 void search_release(struct search *done);

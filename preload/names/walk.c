@@ -6,6 +6,7 @@
 #include "trace/definitions.h"
 #include "trace/recorder.h"
 #include "trace/writer.h"
+#include "walk_clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,7 +26,7 @@ static struct fatal_exception last_exception(void)
 
 static bool is_past(size_t done, uint64_t deadline)
 {
-    return done % TENSORS_PER_LOOK_AT_CLOCK == TENSORS_PER_LOOK_AT_CLOCK - 1 && recorder_now() > deadline;
+    return done % TENSORS_PER_LOOK_AT_CLOCK == TENSORS_PER_LOOK_AT_CLOCK - 1 && walk_clock_is_past(deadline);
 }
 
 /* A tensor, by its path and then by its place among the search's. */
@@ -109,7 +110,11 @@ static void write_repeats(struct search *search, struct paths *paths, uint64_t d
 /* The collector is off, since it runs finalizers. */
 struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
 {
-    uint64_t began = recorder_now();
+    walk_clock_start();
+    /* What a recording was given is often no variable of the program's, but only an argument inside PyTorch. */
+    enum roots roots = in_libraries_too               ? ROOTS_OF_LIBRARIES
+                       : reason == WALK_FOR_RECORDING ? ROOTS_OF_RUNNING_FUNCTIONS
+                                                      : ROOTS_OF_PROGRAM;
     bool has_graphs = recorder_enter();
     if (has_graphs) {
         has_graphs = totals.recordings;
@@ -118,10 +123,10 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
     int was_collecting = py.PyGC_Disable();
     struct fatal_exception exception = reason == WALK_FOR_EXIT ? last_exception() : (struct fatal_exception){0};
     struct search search =
-        torch_objects_prepare() ? search_for_tensors(in_libraries_too, has_graphs, exception) : (struct search){0};
+        torch_objects_prepare() ? search_for_tensors(roots, has_graphs, exception) : (struct search){0};
     struct paths paths = {0};
     LIST_OF(sort_key) keys = {0};
-    for (size_t i = 0; i < search.tensors.count && !is_past(i, began + NAMING_ENDS_US); i++) {
+    for (size_t i = 0; i < search.tensors.count && !is_past(i, NAMING_ENDS_US); i++) {
         uint64_t path = path_of(&paths, &search, search.tensors.items[i].node);
         if (path)
             LIST_APPEND(&keys, path << 32 | i);
@@ -130,11 +135,11 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
         qsort(keys.items, keys.count, sizeof *keys.items, by_path);
     if (search.nodes.count && recorder_enter()) {
         EMIT(walk_begin, .reason = reason, .reach = keys.count < search.tensors.count ? REACHED_PART : search.reach);
-        write_tensors(&search, &paths, keys.items, keys.count, began + WRITING_ENDS_US);
+        write_tensors(&search, &paths, keys.items, keys.count, WRITING_ENDS_US);
         if (totals.launches)
-            write_repeats(&search, &paths, began + WRITING_ENDS_US);
+            write_repeats(&search, &paths, WRITING_ENDS_US);
         numbers_write_changes(&search, &paths);
-        EMIT(walk_end, .objects = search.nodes.count, .microseconds = recorder_now() - began);
+        EMIT(walk_end, .objects = search.nodes.count, .microseconds = walk_clock_now());
         recorder_leave();
     }
     compiler_write_news();
@@ -143,7 +148,7 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
     search_release(&search);
     if (was_collecting)
         py.PyGC_Enable();
-    return (struct walk_cost){recorder_now() - began, search.microseconds_in_libraries};
+    return (struct walk_cost){walk_clock_now(), search.microseconds_in_libraries};
 }
 
 /* Its own __str__ is the user's code, so the message is its first argument that is a string. */
