@@ -123,22 +123,35 @@ void python_visit_receivers(bool (*visit)(const char *object, void *state), void
 struct search {
     size_t rank;
     struct named_size found;
+    bool frame_has_such_name;
 };
 
 static void search_variable(const char *name, const uintptr_t *place, void *state)
 {
     struct search *search = state;
-    for (size_t rank = 0; rank <= search->rank; rank++) {
-        uint32_t size = is_named(name, size_names[rank]) ? size_in(object_in(*place)) : 0;
+    for (size_t rank = 0; rank < COUNT_OF(size_names); rank++) {
+        if (!is_named(name, size_names[rank]))
+            continue;
+        search->frame_has_such_name = true;
+        uint32_t size = rank <= search->rank ? size_in(object_in(*place)) : 0;
         if (size)
-            *search = (struct search){rank, {size_names[rank], size}};
+            *search = (struct search){rank, {size_names[rank], size}, true};
     }
 }
 
-/* Frames come from the innermost out, so of equal names the outermost wins: it is the loop over the sizes. */
+/* Frames come from the innermost out, so of equal names the outermost wins: it is the loop over the sizes.
+ * A server captures thousands of graphs under generated functions with as many variables, so those are read once. */
 static void search_frame(struct python_frame frame, void *state)
 {
-    python_visit_variables(frame, search_variable, state);
+    static uint64_t without_such_names[256];
+    struct search *search = state;
+    uint64_t code = python_code_identity(frame.code), *known = &without_such_names[code % COUNT_OF(without_such_names)];
+    if (__atomic_load_n(known, __ATOMIC_RELAXED) == code)
+        return;
+    search->frame_has_such_name = false;
+    python_visit_variables(frame, search_variable, search);
+    if (!search->frame_has_such_name)
+        __atomic_store_n(known, code, __ATOMIC_RELAXED);
 }
 
 struct named_size python_size_in_scope(void)

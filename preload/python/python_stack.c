@@ -195,6 +195,11 @@ const char *python_this_thread(void)
     return thread_state();
 }
 
+uint64_t python_code_identity(const char *code)
+{
+    return mix(mix(1, (uintptr_t)code), generation_of(python.layout, code));
+}
+
 static void visit_frame(const char *frame, int offset, python_frame_visitor *visit, void *state)
 {
     const struct layout *layout = python.layout;
@@ -260,6 +265,34 @@ static uint32_t intern_scope(const char *code, size_t name_length)
     return intern_characters(scope);
 }
 
+/* Its file is 0 if it is no frame of the program's. */
+static struct record_python_frame describe_frame(struct python_frame frame)
+{
+    uint32_t file = intern_characters(characters_of(python.layout, frame.file));
+    if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
+        return (struct record_python_frame){0};
+    int line = python.line_at(frame.code, frame.offset);
+    struct characters name = characters_of(python.layout, frame.function);
+    return (struct record_python_frame){.file = file,
+                                        .function = intern_characters(name),
+                                        .line = line > 0 ? line : 0,
+                                        .scope = intern_scope(frame.code, name.count)};
+}
+
+/* Most frames of a new stack are old ones, and Python finds a line by reading its function's table from the start. */
+static struct record_python_frame recall_frame(struct python_frame frame)
+{
+    static struct known_frame {
+        uint64_t place;
+        struct record_python_frame description;
+    } known[1024];
+    uint64_t place = mix(python_code_identity(frame.code), (uint32_t)frame.offset);
+    struct known_frame *entry = &known[place % COUNT_OF(known)];
+    if (entry->place != place)
+        *entry = (struct known_frame){place, describe_frame(frame)};
+    return entry->description;
+}
+
 /* Filled from its end, since frames come from the innermost out. All of these need the recorder's lock. */
 static struct definition stack[MAX_FRAMES];
 static struct map namespaces_seen;
@@ -268,16 +301,10 @@ static void add_frame(struct python_frame frame, void *count_pointer)
 {
     enum { MOST_NAMESPACES = 1 << 14 };
     size_t *count = count_pointer;
-    uint32_t file = intern_characters(characters_of(python.layout, frame.file));
-    if (!file || file == intern_string("__init__")) /* the trampoline of a constructor, from 3.13 on */
+    struct record_python_frame description = recall_frame(frame);
+    if (!description.file)
         return;
-    int line = python.line_at(frame.code, frame.offset);
-    struct characters name = characters_of(python.layout, frame.function);
-    stack[MAX_FRAMES - ++*count] = (struct definition){.tag = TAG_python_frame,
-                                                       .python_frame = {.file = file,
-                                                                        .function = intern_characters(name),
-                                                                        .line = line > 0 ? line : 0,
-                                                                        .scope = intern_scope(frame.code, name.count)}};
+    stack[MAX_FRAMES - ++*count] = (struct definition){.tag = TAG_python_frame, .python_frame = description};
     if (namespaces_seen.count < MOST_NAMESPACES)
         map_put(&namespaces_seen, (uintptr_t)frame.globals, true);
 }

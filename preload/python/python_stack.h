@@ -23,6 +23,9 @@ struct python_frame {
     int offset;
 };
 
+/* A hash that a later code object at the same address does not share. */
+uint64_t python_code_identity(const char *code);
+
 typedef void python_frame_visitor(struct python_frame frame, void *state);
 /* From the innermost out. */
 void python_visit_frames(const char *thread, python_frame_visitor *visit, void *state);
