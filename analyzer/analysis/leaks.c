@@ -157,12 +157,43 @@ static bool may_await_copies(const struct process *process, const struct holder 
     return true;
 }
 
-/* With only allocations to go by, the loop that makes a model's layers passes for the job's own. */
-static bool are_layers_of_one_model(const struct process *process, const struct holder *holder)
+static bool is_named_like(const struct holder *holder, const char *const *patterns)
 {
     const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
-    return process->steps.recurring_allocation && !steps_are_marked(&process->steps) && name &&
-           (name->role == TENSOR_PARAMETER || name->role == TENSOR_BUFFER);
+    for (; name && *patterns; patterns++)
+        if (!fnmatch(*patterns, name->path->text, FNM_CASEFOLD))
+            return true;
+    return false;
+}
+
+static bool looks_like_attention_cache(const struct process *process, const struct holder *holder)
+{
+    static const char *const patterns[] = {"*cache*",   "*past*",    "*kv*",       "[kv]",
+                                           "*[._][kv]", "[kv][[_]*", "*.[kv][[]*", NULL};
+    return is_named_like(holder, patterns) ||
+           frame_of(&process->symbols, holder->stack)->routines & routines_that(ROLE_MAKES_TOKENS);
+}
+
+/* No tensor came and went: each was allocated once, and freed only as the job ended. */
+static bool only_builds(const struct process *process)
+{
+    uint64_t blocks = 0;
+    FOR_EACH(holder, &process->growth.all) {
+        blocks += (*holder)->most_blocks;
+    }
+    return !process->launches && process->tensor_events <= 2 * blocks;
+}
+
+bool are_layers_of_one_model(const struct process *process, const struct holder *holder)
+{
+    static const char *const weights[] = {"*weight*", "*param*", "*layer*", "*expert*", "w[[]*", NULL};
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    if (!process->steps.recurring_allocation || steps_are_marked(&process->steps) || !name)
+        return false;
+    return name->role == TENSOR_PARAMETER || name->role == TENSOR_BUFFER ||
+           ((is_named_like(holder, weights) ||
+             (name->shape.dimensions > 2 && looks_like_attention_cache(process, holder))) &&
+            only_builds(process));
 }
 
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
@@ -175,17 +206,6 @@ static struct rise leaking_rise(const struct process *process, const struct hold
                    !are_layers_of_one_model(process, holder)
                ? rise
                : (struct rise){0};
-}
-
-static bool looks_like_attention_cache(const struct process *process, const struct holder *holder)
-{
-    static const char *const patterns[] = {"*cache*", "*past*", "*kv*", "[kv]", "*[._][kv]", "[kv][[_]*", "*.[kv][[]*"};
-    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
-    for (size_t i = 0; name && i < COUNT_OF(patterns); i++)
-        if (!fnmatch(patterns[i], name->path->text, FNM_CASEFOLD))
-            return true;
-    const struct frame *stack = frame_of(&process->symbols, holder->stack);
-    return stack->routines & routines_that(ROLE_MAKES_TOKENS);
 }
 
 enum growth_reason reason_for_larger_blocks(const struct process *process, const struct holder *holder)

@@ -32,6 +32,9 @@ struct leak find_growth(const struct process *process, const struct device *devi
                         enum growth_reason reason);
 /* For a stack whose blocks get larger, and no more in number. */
 enum growth_reason reason_for_larger_blocks(const struct process *process, const struct holder *holder);
+/* With only allocations to go by, the loop that makes a model's layers, or a cache for each, passes for the job's own.
+ */
+bool are_layers_of_one_model(const struct process *process, const struct holder *holder);
 bool holder_leaks(const struct process *process, const struct holder *holder);
 /* The rise of the device's floor after the first quarter of the run, whether or not it levels off; or the
  * rate of its leaks, if that is more. */

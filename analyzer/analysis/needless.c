@@ -1,5 +1,6 @@
 #include "needless.h"
 
+#include "model/job/source_text.h"
 #include "thresholds.h"
 
 /* What one stack holds. */
@@ -19,6 +20,7 @@ struct entry {
 /* What some blocks' names say of the others. */
 struct clues {
     const struct item *graph_of_exception, *old_parameter;
+    const struct item *previous_result, *graph_of_previous_result;
     const struct tensor_name *deepest_graph;
     bool collects_graphs, evaluates_with_graph;
 };
@@ -61,7 +63,8 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
     stack->is_concatenated = again && again->enlargements >= BATCHES_OF_A_PILE && stack->blocks < BATCHES_OF_A_PILE &&
                              !(holder && reason_for_larger_blocks(process, holder) != GROWS_AS_LEAK);
     stack->piles_up = stack->is_concatenated || (stack->passes.count >= BATCHES_OF_A_PILE &&
-                                                 (is_new || 2 * stack->in_collections >= stack->blocks));
+                                                 (is_new || 2 * stack->in_collections >= stack->blocks) &&
+                                                 !(holder && are_layers_of_one_model(process, holder)));
 }
 
 /* Not a running total of losses, which is a scalar, nor a list of results that each have a graph. */
@@ -134,6 +137,66 @@ static bool belongs_to_model(const struct item *item, const struct item *paramet
            have_same_variable(*name->module ? name->module : name->path->text, parameter->name->path->text);
 }
 
+/* The line of the variable's own function, if both its tensor and the failing request came from there. */
+static const struct frame *shared_statement(const struct item *item, const struct process *process)
+{
+    const struct symbols *symbols = &process->symbols;
+    const char *owner = item->name->path->owner, *function = strcmp(owner, "__main__") != 0 ? owner : "<module>";
+    uint32_t stack = item->stack, other = process->out_of_memory.request.stack;
+    while (stack != other) {
+        uint32_t *deeper = stack > other ? &stack : &other;
+        *deeper = frame_of(symbols, *deeper)->caller;
+    }
+    const struct frame *frame = frame_of(symbols, stack);
+    while (frame->defined && (frame->native || strcmp(frame->function, function) != 0))
+        frame = frame_of(symbols, frame->caller);
+    return frame->defined && frame->owner == OWNER_USER ? frame : NULL;
+}
+
+static bool is_result_of_failing_statement(const struct item *item, const struct process *process)
+{
+    const char *path = item->name->path->text;
+    return statement_overwrites(process, place_of_frame(process, shared_statement(item, process)->id),
+                                format("%.*s", (int)strcspn(path, ".["), path));
+}
+
+static bool is_in_variable_of(const struct item *item, const struct item *other)
+{
+    return other && is_plain_variable(item->name) && !strcmp(item->name->path->owner, other->name->path->owner) &&
+           have_same_variable(item->name->path->text, other->name->path->text);
+}
+
+/* The statement ran to its end before, with no result to hold. That proves little if it now asks for more, or if an
+ * optimizer has made its state since and this is not yet the request for the result itself. */
+static void find_previous_result(struct clues *clues, const struct inventory *inventory, const struct process *process)
+{
+    const struct block *request = &process->out_of_memory.request;
+    const struct holder *earlier = growth_find(&inventory->process->growth, request->stack, request->device);
+    const struct item *largest = NULL;
+    FOR_EACH(item, &inventory->tensors) {
+        if (item->device == request->device && !item->pool && item->name && item->name->role == TENSOR_OTHER &&
+            (!largest || item->size > largest->size) && shared_statement(item, process))
+            largest = item;
+    }
+    if (!largest || !earlier || earlier->largest < request->size ||
+        (process->steps.optimizer && largest->stack != request->stack) ||
+        !is_result_of_failing_statement(largest, process))
+        return;
+    clues->previous_result = largest;
+    FOR_EACH(item, &inventory->tensors) {
+        if (is_in_variable_of(item, largest) && item->name->graph_depth)
+            clues->graph_of_previous_result = newer_of(clues->graph_of_previous_result, item);
+    }
+}
+
+static bool is_saved_for_previous_result(const struct item *item, const struct clues *clues,
+                                         const struct process *process)
+{
+    const struct item *end = clues->graph_of_previous_result;
+    return end && !item->name && !has_size_of_workspace(item) && item->serial < end->serial &&
+           is_on_stack(&process->symbols, shared_statement(clues->previous_result, process)->id, item->stack);
+}
+
 static enum needless_kind kind_of(const struct entry *entry, const struct process *process, const struct clues *clues,
                                   uint64_t last_walk)
 {
@@ -155,8 +218,10 @@ static enum needless_kind kind_of(const struct entry *entry, const struct proces
         return NEEDLESS_OLD_MODEL;
     if (entry->stack->piles_up && (!item->name || is_plain_variable(item->name)))
         return NEEDLESS_RESULT;
-    return clues->evaluates_with_graph && !item->name && is_in_failing_evaluation(item, process)
-               ? NEEDLESS_GRAPH_OF_EVALUATION
+    if (clues->evaluates_with_graph && !item->name && is_in_failing_evaluation(item, process))
+        return NEEDLESS_GRAPH_OF_EVALUATION;
+    return is_in_variable_of(item, clues->previous_result) || is_saved_for_previous_result(item, clues, process)
+               ? NEEDLESS_PREVIOUS_RESULT
                : NEEDLESS_KINDS;
 }
 
@@ -202,6 +267,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
     }
     for (struct stack_total *stack = stacks; stack; stack = stack->hh.next)
         judge(stack, inventory, process);
+    find_previous_result(&clues, inventory, process);
     struct needless needless = {0};
     uint64_t most[NEEDLESS_KINDS] = {0};
     for (enum needless_kind kind = 0; kind < NEEDLESS_KINDS; kind++)
@@ -220,7 +286,8 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
     needless.parts[NEEDLESS_CHAIN].graph = clues.deepest_graph;
     needless.parts[NEEDLESS_TRACEBACK].graph = clues.graph_of_exception ? clues.graph_of_exception->name : NULL;
     needless.parts[NEEDLESS_OLD_MODEL].example = clues.old_parameter;
-    needless.parts[NEEDLESS_OLD_MODEL].is_named = true;
+    needless.parts[NEEDLESS_PREVIOUS_RESULT].example = clues.previous_result;
+    needless.parts[NEEDLESS_OLD_MODEL].is_named = needless.parts[NEEDLESS_PREVIOUS_RESULT].is_named = true;
     for (struct stack_total *stack = stacks; stack; stack = stack->hh.next) {
         RELEASE(&stack->passes);
         RELEASE(&stack->streams);

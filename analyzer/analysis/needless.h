@@ -14,6 +14,7 @@ enum needless_kind {
     NEEDLESS_OLD_MODEL, /* from the last time that the failing line built one */
     NEEDLESS_RESULT,    /* from batch to batch, within a step */
     NEEDLESS_GRAPH_OF_EVALUATION,
+    NEEDLESS_PREVIOUS_RESULT, /* of the failing statement, in the variable that it assigns to */
     NEEDLESS_KINDS
 };
 

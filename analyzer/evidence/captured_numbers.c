@@ -1,6 +1,6 @@
 #include "captured_numbers.h"
 
-#include "source_text.h"
+#include "model/job/source_text.h"
 
 enum { MOST_GROUPS = 64, MOST_LINES = 2048 };
 
@@ -12,13 +12,6 @@ struct captured_line {
     bool was_read;
     UT_hash_handle hh;
 };
-
-static bool is_on_stack(const struct symbols *symbols, uint32_t id, uint32_t stack)
-{
-    while (stack > id)
-        stack = frame_of(symbols, stack)->caller;
-    return stack == id;
-}
 
 static struct captured_line *list_lines(const struct process *process, const struct recording *recording)
 {

@@ -16,6 +16,7 @@ JSON_FIGURE(ALIVE, "executables_alive", COUNT);
 TEXT_FIGURE(SINCE_FIRST, "since_first_recording", MICROSECONDS);
 TEXT_FIGURE(ONLY_A_VALUE, "only_a_value_changes", FLAG);
 TEXT_FIGURE(UNREADABLE, "contents_unreadable", FLAG);
+TEXT_FIGURE(KINDS, "kinds_of_graph", COUNT);
 SUBJECT(RECORDED, "recorded", "recorded");
 SUBJECT(EXAMPLE, "example", ""); /* its name says what differs */
 TENSOR_SUBJECT(VARYING, "varying");
@@ -132,6 +133,23 @@ static bool are_mostly(const recording_list *recordings, enum relation relation)
     return 2 * count > recordings->count;
 }
 
+/* Graphs with other kernels or sizes, among the later half of one place's repeats. */
+static uint64_t count_kinds(const recording_list *repeats)
+{
+    number_list kinds = {0};
+    for (size_t i = repeats->count / 2; i < repeats->count; i++) {
+        const struct recording *recording = repeats->items[i];
+        if (recording->body && recording->group == LAST(repeats)->group)
+            PUSH(&kinds, mix(mix(mix(recording->body->outline, recording->body->launch_shapes),
+                                 recording->allocated.small_bytes),
+                             recording->allocated.large_bytes));
+    }
+    make_set(&kinds);
+    uint64_t count = kinds.count;
+    RELEASE(&kinds);
+    return count;
+}
+
 static void add_cause(struct finding *finding, const struct loop *loop)
 {
     recording_list telling = telling_recordings(finding->speaker, loop);
@@ -148,7 +166,8 @@ static void add_cause(struct finding *finding, const struct loop *loop)
                         : loop->by_cudagraph_trees ? ADVICE_pad_inputs
                                                    : ADVICE_pad_and_keep_graphs);
     } else if (loop->cause == CAUSE_IDENTICAL) {
-        advise(finding, ADVICE_capture_once);
+        SET_FIGURE(finding, KINDS, count_kinds(&telling));
+        advise(finding, FIGURE(finding, KINDS) > 1 ? ADVICE_keep_every_graph : ADVICE_capture_once);
     } else if (loop->cause == CAUSE_STRUCTURE) {
         add_example(finding, &telling);
         advise(finding, ADVICE_capture_fixed_part);
@@ -210,7 +229,10 @@ static const char *describe_cause(const struct finding *finding)
                    ? "a number that is passed by value keeps changing"
                    : "their shapes keep changing, and each new shape needs a recording of its own";
     if (has_cause(finding, cause_name(CAUSE_IDENTICAL)))
-        return "nothing differs: same kernels, same shapes, same inputs";
+        return FIGURE(finding, KINDS) > 1
+                   ? format("%s different graphs take turns, and each is recorded again just as it was before",
+                            SPELLED(finding, KINDS))
+                   : "nothing differs: same kernels, same shapes, same inputs";
     if (has_cause(finding, cause_name(CAUSE_STRUCTURE)))
         return "the work itself keeps changing: the recordings hold different kernels";
     return FIGURE(finding, UNREADABLE)

@@ -7,6 +7,8 @@ TENSOR_SUBJECT(GRAPH_KEEPER, "graph-keeper");
 SUBJECT(GARBAGE, "was-garbage", "");
 SUBJECT(NO_KEEPER, "no-keeper", "");
 TEXT_FIGURE(REACH, "reach", COUNT);
+TEXT_FIGURE(VIEW_BYTES, "view_bytes", BYTES);
+TEXT_FIGURE(BLOCK_BYTES, "block_bytes", BYTES);
 
 struct subject *add_tensor(struct finding *finding, struct subject_type type, const struct tensor_name *name)
 {
@@ -81,6 +83,17 @@ void add_deepest_graph(struct finding *finding, const struct process *process, u
     add_graph_keeper(finding, deepest);
 }
 
+/* The allocator rounds a request up to 512 bytes, or to less than twice its size. */
+static void add_keeping_tensor(struct finding *finding, const struct holding_path *path)
+{
+    struct subject *keeper = add_tensor(finding, KEEPER, path->name);
+    uint64_t bytes = tensor_bytes(path->name);
+    if (!bytes || path->largest_block / 2 < MAX(bytes, 512))
+        return;
+    SET_FIGURE(keeper, VIEW_BYTES, bytes);
+    SET_FIGURE(keeper, BLOCK_BYTES, path->largest_block);
+}
+
 void add_keeper(struct finding *finding, const struct process *process, const struct holder *holder, uint64_t since)
 {
     const struct holding_paths *paths = holder->paths;
@@ -89,7 +102,7 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     const struct path_history *graph = growing_graph(&process->names, paths->latest.step - since);
     if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
         paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
-        add_tensor(finding, KEEPER, paths->best.name);
+        add_keeping_tensor(finding, &paths->best);
     } else if (process->garbage.left_over.stack == holder->stack &&
                2 * process->garbage.left_over.bytes > holder->bytes_at_last_work &&
                paths->latest.reach != REACHED_PART) {
@@ -107,6 +120,9 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
     const struct subject *keeper;
     if ((keeper = subject_after(finding, leaking, KEEPER))) {
         say(wording, "", "held by %s", cite_tensor(keeper));
+        if (HAS_FIGURE(keeper, VIEW_BYTES))
+            say(wording, "", "that is a view of %s, which keeps all %s of its tensor; a .clone() of it would not",
+                SPELLED(keeper, VIEW_BYTES), SPELLED(keeper, BLOCK_BYTES));
     } else if ((keeper = subject_after(finding, leaking, GRAPH_KEEPER))) {
         say(wording, "",
             "held by an autograd graph, it seems: no variable leads to them, and the graph behind this one has grown");

@@ -29,6 +29,7 @@ static const char *name_of(enum spare spare)
                                         "of an old model",
                                         "of results",
                                         "that an evaluation saved for autograd",
+                                        "of the previous result",
                                         "of other processes",
                                         "of executables",
                                         "of NCCL's"};
@@ -141,7 +142,9 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
                 part->is_concatenated
                     ? format("%s, made anew and larger for each batch, at", as_bytes(part->bytes))
                     : format("%s in %s, %s from", as_bytes(part->bytes), counted(part->blocks, "block"),
-                             kind == NEEDLESS_OLD_MODEL ? "with parameters" : "most of it"),
+                             kind == NEEDLESS_OLD_MODEL         ? "with parameters"
+                             : kind == NEEDLESS_PREVIOUS_RESULT ? "with the result"
+                                                                : "most of it"),
                 &example);
     if (kind == NEEDLESS_RESULT && !part->is_named)
         add_deepest_graph(finding, process, part->batches);
@@ -161,6 +164,10 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
         blame(finding, "grad-in-evaluation", ADVICE_evaluate_without_graph);
     else if (kind == NEEDLESS_OLD_MODEL)
         blame(finding, "old-model", ADVICE_drop_old_model);
+    else if (kind == NEEDLESS_PREVIOUS_RESULT)
+        blame(finding, "previous-result",
+              example.name->graph_depth && !process->steps.optimizer ? ADVICE_drop_result_with_graph
+                                                                     : ADVICE_drop_previous_result);
     else
         blame(finding, "leak", is_kept_by_graph(finding) ? ADVICE_detach_before_keeping : ADVICE_results_to_host);
 }
@@ -248,6 +255,8 @@ static const char *describe_cause(const struct finding *finding)
         {"chain", "each call feeds the next, and the activations of all are kept for one backward pass"},
         {"traceback", "an exception that was caught still holds the variables of the functions that it left"},
         {"old-model", "this line builds a model while the one that it built before is still on the device"},
+        {"previous-result",
+         "the variable that this statement assigns to holds its last result until the new one is whole"},
         {"grad-in-evaluation", "an evaluation runs with autograd on, which keeps its activations for a backward pass"},
         {"workspaces",
          "each stream has a workspace of cuBLAS's, it seems: they have its size, and no variable holds them"},

@@ -103,6 +103,7 @@ static void on_launch(struct loader *loader, const struct record_launch *record)
     process->launches++;
     process->last_launch_time = loader->time;
     process->history.gpu.last_launched = recording;
+    loader->last_launch = (__typeof__(loader->last_launch)){recording, loader->thread, process->tensor_events};
     if (!recording)
         return;
     struct device *device = ledger_device(&process->ledger, recording->device);

@@ -81,6 +81,7 @@ static void on_held(struct loader *loader, uint64_t address)
     if (!names->current || !block)
         return;
     note_in_path(names, block);
+    rebound_note_tensor(&loader->process->rebound_inputs, names->current, block);
     if (block->holder)
         note_in_holder(names->current, block);
     if (is_more_telling(names->current, block->name))
@@ -141,6 +142,17 @@ static void name_moved_inputs(struct loader *loader)
     }
 }
 
+/* Such a walk is asked for by a launch, and the main thread answers as that call returns. */
+static const struct recording *launch_before_walk(const struct loader *loader)
+{
+    const struct process *process = loader->process;
+    bool follows_launch = process->names.reason == WALK_FOR_REPLAYS || process->names.reason == WALK_FOR_STAGING;
+    return follows_launch && loader->last_launch.thread == loader->thread &&
+                   loader->last_launch.tensor_events == process->tensor_events
+               ? loader->last_launch.recording
+               : NULL;
+}
+
 static void on_walk_end(struct loader *loader, const struct record_walk_end *record)
 {
     struct process *process = loader->process;
@@ -166,6 +178,9 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
     }
     name_moved_inputs(loader);
     hazards_end_walk(&process->host_hazards);
+    rebound_end_walk(&process->rebound_inputs, &loader->blocks,
+                     (struct walk_facts){names->walks, process->ledger.now.position, names->reach != REACHED_PART,
+                                         launch_before_walk(loader)});
 }
 
 bool load_names_record(struct loader *loader, const struct record *record)

@@ -48,6 +48,10 @@ struct loader {
     struct stream_order order, order_in_captures;
     struct replay_log replays;
     struct pool_outputs pool_outputs;
+    struct {
+        const struct recording *recording; /* NULL if it is unknown */
+        uint64_t thread, tensor_events;
+    } last_launch;
     uint64_t nodes_used;
     uint64_t ended_badly_on;  /* the thread whose cuStreamEndCapture has just failed */
     const number_list *focus; /* see process_in_focus; or NULL */

@@ -262,7 +262,8 @@ static __attribute__((noinline)) bool write_launch_at_once(struct queued_event *
 HOT CALLEES_INLINED void on_graph_launch(cu_handle executable, cu_handle stream)
 {
     uint32_t stack = stack_in_brief(), recording;
-    bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && !gpu_time_follows_launch();
+    bool can_wait = handle_cache_get(&launched_recordings, executable, &recording) && !gpu_time_follows_launch() &&
+                    !names_await_launch();
     struct queued_event spare, *event = can_wait ? recorder_begin_event(&spare) : &spare;
     event->tag = TAG_launch;
     event->device = 0;

@@ -32,11 +32,11 @@ struct pace {
     uint64_t not_before, factor;
 };
 
-static bool is_on HOT_DATA;
+static bool is_on HOT_DATA, awaits_launch HOT_DATA;
 static pid_t owner;
 /* Under the recorder's lock */
 static struct pace paces[WALK_REASONS], library_pace;
-static uint64_t next_work, last_walk, asked_at;
+static uint64_t next_work, next_replays = FIRST_REPLAYS, last_walk, asked_at;
 static unsigned wanted;
 /* Without it */
 static const char *thread_of_collectives;
@@ -240,9 +240,14 @@ void names_want(enum walk_reason reason)
     ask_for_what_is_wanted(now);
 }
 
+static bool have_replays_doubled(uint64_t now)
+{
+    return totals.launches >= next_replays && now >= paces[WALK_FOR_REPLAYS].not_before;
+}
+
 void names_note_work(unsigned beside_the_totals)
 {
-    static uint64_t other_work, next_replays = FIRST_REPLAYS;
+    static uint64_t other_work;
     if (!LOAD(is_on))
         return;
     uint64_t work = recorder_work_clock() + (other_work += beside_the_totals), now = recorder_quick_now();
@@ -250,10 +255,8 @@ void names_note_work(unsigned beside_the_totals)
         next_work = work + work / WORK_SHARE + 1;
         wanted |= 1u << WALK_FOR_WORK;
     }
-    if (totals.launches >= next_replays) {
-        next_replays = 2 * totals.launches;
-        wanted |= 1u << WALK_FOR_REPLAYS;
-    }
+    if (have_replays_doubled(now) != awaits_launch)
+        STORE(awaits_launch, !awaits_launch);
     if (wanted || due)
         ask_for_what_is_wanted(now);
 }
@@ -262,10 +265,20 @@ bool names_note_launch(bool copies_from_pinned)
 {
     if (!LOAD(is_on))
         return false;
-    if (copies_from_pinned && recorder_quick_now() >= paces[WALK_FOR_STAGING].not_before)
+    uint64_t now = recorder_quick_now();
+    if (copies_from_pinned && now >= paces[WALK_FOR_STAGING].not_before)
         wanted |= 1u << WALK_FOR_STAGING;
+    if (have_replays_doubled(now)) {
+        next_replays = 2 * totals.launches;
+        wanted |= 1u << WALK_FOR_REPLAYS;
+    }
     names_note_work(0);
     return copies_from_pinned || totals.launches < PROMPT_REPLAYS;
+}
+
+bool names_await_launch(void)
+{
+    return LOAD(awaits_launch);
 }
 
 void names_note_collective(void)

@@ -14,6 +14,8 @@ void names_note_work(unsigned beside_the_totals);
 /* Returns whether it must hear of the executable's next launch at once too. */
 bool names_note_launch(bool copies_from_pinned);
 void names_note_collective(void);
+/* Without the lock: whether it must hear of the next launch at once, to see what the names lead to as a graph runs. */
+bool names_await_launch(void);
 /* Without the lock, now and then: it starts the thread if that is needed. */
 void names_help_if_blocked(void);
 /* Likewise at each heartbeat. */

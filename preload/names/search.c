@@ -383,11 +383,17 @@ static void add_frame(struct python_frame frame, void *unused)
         map_put(&search.node_of_object, key_of_root(frame.frame), true);
 }
 
+/* Its arguments are an exception on its way out, whose tensors have better names in the functions that it left. */
+static bool ends_with_block(struct python_frame frame)
+{
+    return !strcmp(py_text(frame.function) ?: "", "__exit__");
+}
+
 /* The main thread is listed last, and each thread's outermost frame. */
 static void add_frames(bool of_libraries)
 {
     for (size_t i = frames.count; i-- && has_time();) {
-        if (is_library_file(frames.items[i].file) != of_libraries)
+        if (is_library_file(frames.items[i].file) != of_libraries || ends_with_block(frames.items[i]))
             continue;
         if (!of_libraries)
             add_globals(frames.items[i].globals);

@@ -87,6 +87,8 @@ CASES = {
     "shapes-fixed": Case("shapes.py --fixed", steps=600),
     "recapture": loop("recapture.py", "identical", names=["@capture", "capture once"], steps=100, hint=HINTS[0]),
     "recapture-fixed": Case("recapture.py --fixed", steps=100),
+    "graph-cache": loop("graph_cache.py", "identical", names=["@capture", "6 different graphs", "room for that many"]),
+    "graph-cache-fixed": Case("graph_cache.py --fixed"),
     "serving": Case("serving.py"),
     "whole-step": Case("whole_step.py", steps=50),
     "job-died": Case("whole_step.py --die", INCONCLUSIVE, names=["exited with status 1"], job_status=1),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from cases import FAIL, INCONCLUSIVE, PASS, Case, names_of, verify
-from harness import graphwatch, python, record
+from harness import WORKLOADS, graphwatch, python, record
 
 pytestmark = pytest.mark.standin
 
@@ -14,10 +14,12 @@ ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 LARGE_WORKSPACES = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 PAIR = {"ranks": 2}
+NEEDLESS_TENSORS = (WORKLOADS / "needless_tensors.py").read_text()
 
 
 def case(run, *expected, env=None, **more):
-    return Case(f"shortages.py {run}", *expected, env=SMALL_CARD | (env or {}), options=["--allow-no-graphs"], **more)
+    program = "needless_tensors.py" if f"def {run.split()[0]}(" in NEEDLESS_TENSORS else "shortages.py"
+    return Case(f"{program} {run}", *expected, env=SMALL_CARD | (env or {}), options=["--allow-no-graphs"], **more)
 
 
 def dies(run, cause, *names, **more):
@@ -87,6 +89,19 @@ CASES = {
     **cured("reloaded", "delete"),
     "evaluated_with_autograd": dies("evaluated_with_autograd", "grad-in-evaluation", "@unguarded", "model.eval()"),
     **cured("evaluated_with_autograd", "no-grad"),
+    "previous_output": dies("previous_output", "previous-result", "@scored", "held by logits", "request succeeds"),
+    **cured("previous_output", "delete"),
+    "previous_output_with_graph": dies(
+        "previous_output_with_graph", "previous-result", "output['scores']", "no_grad", "back 82"
+    ),
+    **cured("previous_output_with_graph", "delete", "no-grad"),
+    "feeds_itself": dies("feeds_itself", "demand"),
+    "cache_for_each_layer": dies("cache_for_each_layer", "demand", "@keys", "caches[*]"),
+    "weights_in_a_dict": dies("weights_in_a_dict", "demand", "weights[*]"),
+    "cache_for_each_request": dies("cache_for_each_request", "leak", "caches[*]"),
+    "corners": case("corners", FAIL, GROWTH, None, ["[*] (16 uint8", "a view of 16 B, which keeps all 8.0 MiB"]),
+    **cured("corners", "host"),
+    "inside_with_block": dies("inside_with_block", "demand", "held by hidden (1048576000 uint8, in encode)"),
     "one_long_batch": dies("one_long_batch", "demand", "never asked for over", "unusually large"),
     "decoding": case("decoding", names=["note[memory-growth]", "attention cache", "@cache"]),
     "decoding-full": dies("decoding full", "demand", "attention cache", "cache[*]"),

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "evidence/source_text.h"
+#include "model/job/source_text.h"
 
 TEST(a_line_reads_an_expression_only_whole)
 {
@@ -12,4 +12,14 @@ TEST(a_line_reads_an_expression_only_whole)
                             "scale = f(x)",    "y = x  # scale", "y = x['scale']", "y = x[:scale]",   "y = x * scales"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         assert_false(line_reads(others[i], "scale", false));
+}
+
+TEST(a_statement_overwrites_a_variable_only_if_it_does_not_read_it)
+{
+    assert_true(text_overwrites("out = model(batch)", "out"));
+    assert_true(text_overwrites("loss, out=model(batch.out, 'out', outer)", "out"));
+    const char *others[] = {"out = layer(out)", "out = out.relu()", "out += f(x)",  "out == f(x)", "out[0] = f(x)",
+                            "self.out = f(x)",  "f(out=x)",         "outer = f(x)", "y = f(out)",  ""};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_false(text_overwrites(others[i], "out"));
 }

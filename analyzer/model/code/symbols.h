@@ -101,6 +101,13 @@ static inline const struct frame *frame_of(const struct symbols *symbols, uint32
     return id < symbols->frames.count ? &symbols->frames.items[id] : &unknown_frame;
 }
 
+static inline bool is_on_stack(const struct symbols *symbols, uint32_t id, uint32_t stack)
+{
+    while (stack > id)
+        stack = frame_of(symbols, stack)->caller;
+    return stack == id;
+}
+
 static inline struct request request_for(const struct symbols *symbols, uint32_t stack, uint64_t size, uint64_t device)
 {
     return (struct request){frame_of(symbols, stack), MIN(size, INT64_MAX), stack <= symbols->id_limit ? stack : 0,

@@ -155,6 +155,11 @@ const struct recording *addresses_writer_of(const struct block *tensor)
     return busiest;
 }
 
+const struct recording *addresses_user_of(const struct block *tensor)
+{
+    return tensor->captured_addresses ? tensor->captured_addresses->recording : NULL;
+}
+
 static void take_name(struct captured_address *held, const struct block *block)
 {
     if (held->history.name)

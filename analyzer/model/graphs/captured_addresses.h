@@ -63,6 +63,8 @@ void addresses_enable(struct recording *recording, uint32_t node, bool is_enable
 
 /* A live executable that is known to write the block, or NULL. */
 const struct recording *addresses_writer_of(const struct block *tensor);
+/* The first of the live executables that hold it at all, or NULL. */
+const struct recording *addresses_user_of(const struct block *tensor);
 
 void addresses_note_free(struct block *tensor, struct site site);
 void addresses_note_unmap(struct segment *segment, struct site site);

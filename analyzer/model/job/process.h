@@ -5,6 +5,7 @@
 #include "model/graphs/history.h"
 #include "model/graphs/host_hazards.h"
 #include "model/graphs/pool_conflicts.h"
+#include "model/graphs/rebound_inputs.h"
 #include "model/memory/churn.h"
 #include "model/memory/garbage.h"
 #include "model/memory/growth.h"
@@ -108,6 +109,7 @@ struct process {
     struct pool_conflicts pool_conflicts;
     VECTOR(const struct pool_block *) initializations; /* outputs that each replay fills anew, and then uses */
     struct host_hazards host_hazards;
+    struct rebound_inputs rebound_inputs;
     struct failures failures;
     struct steady_state steady;
     struct kernel_counts kernels;

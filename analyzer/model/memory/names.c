@@ -40,37 +40,51 @@ static const char *spell_shape(const struct shape *smallest, const struct shape 
     return text;
 }
 
+struct element_type {
+    const char *name;
+    uint64_t bytes;
+};
+
 /* By c10::ScalarType's numbers. */
-static const char *tensor_type_name(uint64_t type)
+static struct element_type element_type_of(const struct tensor_name *name)
 {
-    static const char *const names[] = {"uint8",
-                                        "int8",
-                                        "int16",
-                                        "int32",
-                                        "int64",
-                                        "float16",
-                                        "float32",
-                                        "float64",
-                                        "complex32",
-                                        "complex64",
-                                        "complex128",
-                                        "bool",
-                                        "qint8",
-                                        "quint8",
-                                        "qint32",
-                                        "bfloat16",
-                                        [23] = "float8_e5m2",
-                                        "float8_e4m3fn",
-                                        "float8_e5m2fnuz",
-                                        "float8_e4m3fnuz",
-                                        "uint16",
-                                        "uint32",
-                                        "uint64"};
-    return type < COUNT_OF(names) && names[type] ? names[type] : "";
+    static const struct element_type types[] = {{"uint8", 1},
+                                                {"int8", 1},
+                                                {"int16", 2},
+                                                {"int32", 4},
+                                                {"int64", 8},
+                                                {"float16", 2},
+                                                {"float32", 4},
+                                                {"float64", 8},
+                                                {"complex32", 4},
+                                                {"complex64", 8},
+                                                {"complex128", 16},
+                                                {"bool", 1},
+                                                {"qint8", 1},
+                                                {"quint8", 1},
+                                                {"qint32", 4},
+                                                {"bfloat16", 2},
+                                                [23] = {"float8_e5m2", 1},
+                                                {"float8_e4m3fn", 1},
+                                                {"float8_e5m2fnuz", 1},
+                                                {"float8_e4m3fnuz", 1},
+                                                {"uint16", 2},
+                                                {"uint32", 4},
+                                                {"uint64", 8}};
+    return name->type < COUNT_OF(types) ? types[name->type] : (struct element_type){0};
+}
+
+uint64_t tensor_bytes(const struct tensor_name *name)
+{
+    uint64_t bytes = name->shape.is_known ? element_type_of(name).bytes : 0;
+    for (size_t i = 0; i < name->shape.dimensions; i++)
+        if (__builtin_mul_overflow(bytes, name->shape.sizes[i], &bytes))
+            return 0;
+    return bytes;
 }
 
 const char *describe_tensor(const struct tensor_name *name, const struct shape *smallest, const struct shape *largest)
 {
-    const char *type = tensor_type_name(name->type);
+    const char *type = element_type_of(name).name ?: "";
     return smallest->is_known ? format("%s%s%s", spell_shape(smallest, largest), *type ? " " : "", type) : "";
 }

@@ -71,5 +71,7 @@ static inline bool is_held_by_exception(const struct tensor_name *name)
 
 struct shape parse_shape(struct text text);
 void names_note_input(struct path_history *path, const struct tensor_name *name);
+/* Of its elements, which for a view is less than its block has; 0 if that is unknown. */
+uint64_t tensor_bytes(const struct tensor_name *name);
 /* "3 x 100-511 x 96 float32" */
 const char *describe_tensor(const struct tensor_name *name, const struct shape *smallest, const struct shape *largest);

@@ -1,7 +1,7 @@
 #include "findings/rule.h"
 
 #include "evidence/name_evidence.h"
-#include "evidence/source_text.h"
+#include "model/job/source_text.h"
 
 JSON_FIGURE(RECORDING, "recording", COUNT);
 JSON_FIGURE(BYTES, "bytes", BYTES);

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { LONGEST_FUNCTION = 200, LINES_FROM_GUARD = 3 };
+enum { LONGEST_FUNCTION = 200, LINES_FROM_GUARD = 3, LONGEST_STATEMENT = 24 };
 
 const char *line_as_run(const struct process *process, struct place place)
 {
@@ -70,6 +70,31 @@ bool is_shadowed(const struct process *process, struct place place, const char *
             has_name_before(line, starts_with(line, "for ") ? strstr(line, " in ") : strstr(line, " = "), name);
     }
     return true;
+}
+
+bool text_overwrites(const char *statement, const char *variable)
+{
+    const char *sign = statement;
+    while (is_in_name(*sign) || *sign == ',' || *sign == ' ')
+        sign++;
+    return is_assignment(sign) && has_name_before(statement, sign, variable) &&
+           !has_name_before(sign, strchr(sign, '\0'), variable);
+}
+
+bool statement_overwrites(const struct process *process, struct place place, const char *variable)
+{
+    const char *statement = "";
+    for (int lines = 0, brackets = 0; lines < LONGEST_STATEMENT; lines++, place.line++) {
+        const char *line = line_as_run(process, place);
+        if (!line || ends_with(line, "...") || ends_with(line, "\\")) /* the rest of it is unknown */
+            return false;
+        for (const char *at = line; *at && *at != '#'; at++)
+            brackets += !!strchr("([{", *at) - !!strchr(")]}", *at);
+        statement = format("%s%.*s ", statement, (int)strcspn(line, "#"), line);
+        if (brackets <= 0)
+            return !brackets && text_overwrites(statement, variable);
+    }
+    return false;
 }
 
 bool is_made_on_first_use(const struct process *process, struct place place, const char *path)
