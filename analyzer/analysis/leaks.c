@@ -130,11 +130,19 @@ static int by_speed(const void *a, const void *b)
     return ORDER(((const struct leak_site *)b)->bytes_per_step, ((const struct leak_site *)a)->bytes_per_step);
 }
 
+static const struct line_caches *caches_of_line(const struct process *process, uint32_t stack, uint64_t device)
+{
+    return TABLE_FIND(process->stream_caches.lines, mix(frame_of(&process->symbols, stack)->own_path, device));
+}
+
 /* A library takes a workspace for each stream that it meets, and PyTorch has only so many streams. */
 static bool grows_with_streams(const struct process *process, const struct holder *holder)
 {
-    const struct line_caches *line = TABLE_FIND(
-        process->stream_caches.lines, mix(frame_of(&process->symbols, holder->stack)->own_path, holder->device));
+    const struct line_caches *line = caches_of_line(process, holder->stack, holder->device),
+                             *starter =
+                                 holder->context ? caches_of_line(process, holder->context, holder->device) : NULL;
+    /* The workspace of autograd's thread fits into the segment that was made for the forward pass's. */
+    line = starter && (!line || starter->most_streams > line->most_streams) ? starter : line;
     uint64_t rises = 0;
     FOR_EACH(flight, &holder->stairs.flights) {
         rises += flight->rises;

@@ -31,7 +31,9 @@ struct group without_paid_recordings(const struct process *process, const struct
         /* One that stays in use beside later ones is part of a cache, which is judged by how it fills. */
         bool stays_in_use = is_alive_at_end(process, recording) && next_round < group->recordings.count &&
                             recording->last_launched.passes > group->recordings.items[next_round]->made.passes + 1;
-        bool has_paid = recording->launches >= REPLAYS_THAT_PAY && !stays_in_use;
+        /* A new model needs new graphs, whether or not the last one is kept or awaits the collector. */
+        uint64_t enough = recording->has_own_model ? REPLAYS_OF_A_TRIAL : REPLAYS_THAT_PAY;
+        bool has_paid = recording->launches >= enough && !stays_in_use;
         bool is_last = entry == &LAST(&group->recordings);
         if (!has_paid && !was_made_on_purpose(process, recording, is_last || is_new_work(entry[1])))
             PUSH(&rest.recordings, *entry);

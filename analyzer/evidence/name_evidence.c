@@ -73,14 +73,32 @@ void add_graph_keeper(struct finding *finding, const struct tensor_name *end)
     add_tensor(finding, GRAPH_KEEPER, end);
 }
 
-/* A pile within one step may have been seen by one walk only. A running sum gains a node with each batch. */
-void add_deepest_graph(struct finding *finding, const struct process *process, uint64_t batches)
+/* A running sum gains a node with each batch. */
+static const struct tensor_name *deepest_graph(const struct process *process, uint64_t batches)
 {
     const struct tensor_name *deepest = NULL;
     for (const struct path_history *path = process->names.paths; path; path = path->hh.next)
         if (path->latest && path->latest->graph_depth >= (deepest ? deepest->graph_depth + 1 : batches))
             deepest = path->latest;
-    add_graph_keeper(finding, deepest);
+    return deepest;
+}
+
+/* A pile within one step may have been seen by one walk only. */
+void add_deepest_graph(struct finding *finding, const struct process *process, uint64_t batches)
+{
+    add_graph_keeper(finding, deepest_graph(process, batches));
+}
+
+/* A job that dies within moments has had no earlier walk to compare its graphs with. */
+static const struct tensor_name *graph_behind(const struct process *process, const struct holder *holder,
+                                              uint64_t steps)
+{
+    const struct frame *stack = frame_of(&process->symbols, holder->stack);
+    const struct path_history *growing = growing_graph(&process->names, steps);
+    const struct tensor_name *deepest = stack->model_call ? deepest_graph(process, steps) : NULL;
+    if (stack->in_backward)
+        return NULL;
+    return growing ? growing->latest : deepest && deepest->path->first_graph_step == deepest->step ? deepest : NULL;
 }
 
 /* The allocator rounds a request up to 512 bytes, or to less than twice its size. */
@@ -99,7 +117,7 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     const struct holding_paths *paths = holder->paths;
     if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
         return;
-    const struct path_history *graph = growing_graph(&process->names, paths->latest.step - since);
+    const struct tensor_name *graph = graph_behind(process, holder, paths->latest.step - since);
     if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
         paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
         add_keeping_tensor(finding, &paths->best);
@@ -107,8 +125,8 @@ void add_keeper(struct finding *finding, const struct process *process, const st
                2 * process->garbage.left_over.bytes > holder->bytes_at_last_work &&
                paths->latest.reach != REACHED_PART) {
         add_subject(finding, GARBAGE, "");
-    } else if (graph && !frame_of(&process->symbols, holder->stack)->in_backward) {
-        add_graph_keeper(finding, graph->latest);
+    } else if (graph) {
+        add_graph_keeper(finding, graph);
     } else {
         struct subject *nobody = add_subject(finding, NO_KEEPER, "");
         SET_FIGURE(nobody, REACH, paths->latest.reach);

@@ -90,7 +90,7 @@ static void on_instantiate(struct loader *loader, const struct record_instantiat
         load_note_stray_work(loader, capture->key, NULL, capture->stack);
     recording->capture = record->capture;
     compare_with_earlier(recording, &loader->blocks);
-    history_note_inputs(recording);
+    history_note_inputs(&loader->process->history, recording, loader->symbols);
     loader->recorded_in_step = true;
 }
 

@@ -38,6 +38,7 @@ static void note_in_path(struct names *names, const struct block *block)
     }
     path->tensors++;
     path->graph_size += name->graph_depth;
+    path->first_graph_step = path->first_graph_size ? path->first_graph_step : name->step;
     path->latest = name;
     path->latest_serial = block->serial;
     path->latest_stack = block->stack;

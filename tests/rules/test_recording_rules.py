@@ -89,6 +89,8 @@ CASES = {
     "recapture-fixed": Case("recapture.py --fixed", steps=100),
     "graph-cache": loop("graph_cache.py", "identical", names=["@capture", "6 different graphs", "room for that many"]),
     "graph-cache-fixed": Case("graph_cache.py --fixed"),
+    "folds": Case("folds.py", env={"SIM_MEMORY_MIB": "2048"}),
+    "folds-kept": Case("folds.py --kept"),
     "serving": Case("serving.py"),
     "whole-step": Case("whole_step.py", steps=50),
     "job-died": Case("whole_step.py --die", INCONCLUSIVE, names=["exited with status 1"], job_status=1),

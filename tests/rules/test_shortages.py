@@ -92,7 +92,7 @@ CASES = {
     "previous_output": dies("previous_output", "previous-result", "@scored", "held by logits", "request succeeds"),
     **cured("previous_output", "delete"),
     "previous_output_with_graph": dies(
-        "previous_output_with_graph", "previous-result", "output['scores']", "no_grad", "back 82"
+        "previous_output_with_graph", "previous-result", "output['scores']", "no_grad", "back 823 MiB"
     ),
     **cured("previous_output_with_graph", "delete", "no-grad"),
     "feeds_itself": dies("feeds_itself", "demand"),
@@ -102,6 +102,8 @@ CASES = {
     "corners": case("corners", FAIL, GROWTH, None, ["[*] (16 uint8", "a view of 16 B, which keeps all 8.0 MiB"]),
     **cured("corners", "host"),
     "inside_with_block": dies("inside_with_block", "demand", "held by hidden (1048576000 uint8, in encode)"),
+    "summed_before_backward": dies("summed_before_backward", "leak", "total (scalar", "backward() on each loss"),
+    **cured("summed_before_backward", "each"),
     "one_long_batch": dies("one_long_batch", "demand", "never asked for over", "unusually large"),
     "decoding": case("decoding", names=["note[memory-growth]", "attention cache", "@cache"]),
     "decoding-full": dies("decoding full", "demand", "attention cache", "cache[*]"),

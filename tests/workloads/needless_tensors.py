@@ -298,6 +298,16 @@ def inside_with_block():
         encode()
 
 
+def summed_before_backward():
+    model, total = mlp(), 0
+    for _ in range(64):
+        loss = model(torch.ones(4096, 1024, device="cuda")).mean()
+        if CURE:
+            loss.backward()
+        else:
+            total = total + loss
+
+
 def cache_for_each_layer():
     caches = []
     for _ in range(32):

@@ -70,17 +70,23 @@ void history_add(struct history *history, struct recording *recording, const str
     PUSH(&history->recordings, recording);
 }
 
-void history_note_inputs(struct recording *recording)
+void history_note_inputs(const struct history *history, struct recording *recording, const struct symbols *symbols)
 {
     const struct group *group = recording->group;
     uint64_t newest_before =
         group->recordings.count > 1 ? group->recordings.items[group->recordings.count - 2]->newest_block : 0;
-    uint64_t known = 0, new = 0;
+    uint64_t known = 0, new = 0, of_new_model = 0;
     FOR_EACH(input, &recording->inputs) {
         known += input->block_serial != 0;
         new += input->block_serial > newest_before;
+        of_new_model += input->block_serial > newest_before && frame_of(symbols, input->stack)->builds_model;
     }
     recording->has_own_inputs = 2 * new > known;
+    /* A backward pass may hold no weight that can be read, and is captured straight after its forward pass. */
+    size_t count = history->recordings.count;
+    const struct recording *before = count > 1 ? history->recordings.items[count - 2] : NULL;
+    recording->has_own_model =
+        recording->has_own_inputs && (of_new_model || (before && before->has_own_model && !before->launches));
 }
 
 void history_note_launch(struct recording *recording, const struct frame *stack, const struct steps *steps)

@@ -20,5 +20,5 @@ struct captured_size *history_size(struct history *history, const char *name, ui
 /* Gives the recording its group, and its place on the clocks. */
 void history_add(struct history *history, struct recording *recording, const struct symbols *symbols,
                  const struct steps *steps);
-void history_note_inputs(struct recording *recording);
+void history_note_inputs(const struct history *history, struct recording *recording, const struct symbols *symbols);
 void history_note_launch(struct recording *recording, const struct frame *stack, const struct steps *steps);

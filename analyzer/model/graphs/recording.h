@@ -53,6 +53,7 @@ struct recording {
     uint64_t id, capture;
     const struct phase *phase; /* NULL if unknown */
     bool has_own_inputs;       /* most were allocated after its group last recorded, as in a new trial */
+    bool has_own_model;        /* and some of those as a model was built */
     struct group *group;
     const struct body *body; /* NULL if unknown */
     uint32_t stack;

@@ -33,6 +33,7 @@ struct path_history {
     /* The nodes of the autograd graphs that it holds, at least: in the first walk that showed any, and in the latest.
      */
     uint64_t first_graph_size, graph_size;
+    uint64_t first_graph_step;
     /* Of the one tensor that it led to after recordings, where that was no graph's own. */
     const struct tensor_name *input;
     struct shape smallest, largest;
