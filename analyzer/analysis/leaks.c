@@ -204,6 +204,18 @@ bool are_layers_of_one_model(const struct process *process, const struct holder 
             only_builds(process));
 }
 
+/* As layers are unfrozen, each parameter gets a gradient and its optimizer's state, but only one of each. Parameters
+ * that pile up show as such. */
+static bool comes_once_for_each_parameter(const struct holder *holder)
+{
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    const char *item = name ? strstr(name->path->text, "[*]") : NULL;
+    if (!name || name->role == TENSOR_GRADIENT)
+        return name && !item;
+    return name->role == TENSOR_OPTIMIZER_STATE && item && !strstr(item + 1, "[*]") &&
+           strstr(name->path->text, ".state[*]");
+}
+
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
 {
     if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
@@ -211,7 +223,7 @@ static struct rise leaking_rise(const struct process *process, const struct hold
     struct rise rise = unending_rise(process, holder);
     return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) &&
                    !grows_with_streams(process, holder) && !may_await_copies(process, holder) &&
-                   !are_layers_of_one_model(process, holder)
+                   !are_layers_of_one_model(process, holder) && !comes_once_for_each_parameter(holder)
                ? rise
                : (struct rise){0};
 }
@@ -220,7 +232,7 @@ enum growth_reason reason_for_larger_blocks(const struct process *process, const
 {
     if (!process->steps.optimizer && looks_like_attention_cache(process, holder))
         return GROWS_AS_ATTENTION_CACHE;
-    return holder->new_largest >= TURNS_OF_A_LOOP && 2 * process->growth.longer_inputs >= holder->new_largest
+    return 2 * holder->new_largest >= TURNS_OF_A_LOOP && 2 * process->growth.longer_inputs >= holder->new_largest
                ? GROWS_WITH_INPUTS
                : GROWS_AS_LEAK;
 }

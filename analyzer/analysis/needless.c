@@ -30,10 +30,9 @@ static bool is_plain_variable(const struct tensor_name *name)
     return name && name->role >= TENSOR_OF_MODULE;
 }
 
-/* cuBLAS's on Hopper and later, and on earlier cards. PyTorch takes one for each thread and stream, and keeps it. */
 static bool has_size_of_workspace(const struct item *item)
 {
-    return !item->name && (item->size == 32 * MIB || item->size == 8320 * KIB);
+    return !item->name && is_size_of_workspace(item->size);
 }
 
 static void count(struct stack_total *stack, const struct item *item)

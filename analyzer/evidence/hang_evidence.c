@@ -1,6 +1,7 @@
 #include "hang_evidence.h"
 
 #include "analysis/exit_order.h"
+#include "analysis/leaks.h"
 #include "analysis/out_of_step.h"
 
 enum { MOST_ABSENT = 2 };
@@ -20,7 +21,9 @@ SUBJECT(BLOCKED_SINCE, "blocked-since", "blocked");
 SUBJECT(WHEREABOUTS, "whereabouts", "cause");
 TEXT_FIGURE(IDLE, "idle", MICROSECONDS);
 JSON_FIGURE(STEP_OF_PARTING, "parted_in_step", COUNT);
-SUBJECT(EXTRA_CALL, "extra-call", "cause"); /* its kind is the rank that did not make it */
+SUBJECT(EXTRA_CALL, "extra-call", "cause");      /* its kind is the rank that did not make it */
+SUBJECT(CAUGHT_SHORTAGE, "caught-shortage", ""); /* its name is the rank */
+TEXT_FIGURE(STEP, "step", COUNT);
 
 static const char *name_member(const struct member *member)
 {
@@ -60,12 +63,34 @@ void add_call(struct finding *finding, struct subject_type type, const struct ch
     SET_FIGURE(subject, IS_CAPTURED, call->captured);
 }
 
+/* 0 unless the program caught an out-of-memory error, and went on. */
+static uint64_t step_of_caught_shortage(const struct member *member)
+{
+    const struct out_of_memory *failure = &member->process->out_of_memory;
+    return failure->position && failure->reached_program && !ran_out_of_memory(member->process) ? failure->request.step
+                                                                                                : 0;
+}
+
+/* Ranks that all ran out in one step skipped alike. */
+static void add_caught_shortage(struct finding *finding, const struct member *first, const struct member *second)
+{
+    const struct member *later = step_of_caught_shortage(first) > step_of_caught_shortage(second) ? first : second;
+    if (step_of_caught_shortage(first) == step_of_caught_shortage(second))
+        return;
+    struct subject *shortage = add_subject(finding, CAUGHT_SHORTAGE, name_member(later));
+    SET_FIGURE(shortage, STEP, step_of_caught_shortage(later));
+}
+
 void add_parting(struct finding *finding, const struct channel *channel, const struct member *first,
                  const struct member *second, uint64_t index)
 {
     if (channel->kind != LANE_COLLECTIVES)
         return;
     struct parting parting = find_parting(first, second, index);
+    add_caught_shortage(finding, first, second);
+    /* That the very call which is in trouble was not made says nothing against an earlier cause. */
+    if (has_subject(finding, CAUGHT_SHORTAGE) && parting.maker && parting.index + 1 >= index)
+        return;
     uint64_t step = parting.maker ? parting.step : parting.step_of_trouble;
     if (step)
         SET_FIGURE(finding, STEP_OF_PARTING, step);
@@ -188,6 +213,11 @@ void say_parting(struct wording *wording, const struct finding *finding)
     } else if (*when) {
         say(wording, "step", "the ranks part%s", when);
     }
+    const struct subject *shortage = subject_of(finding, CAUGHT_SHORTAGE);
+    if (has_subject(finding, CAUGHT_SHORTAGE))
+        say(wording, "lead",
+            "%s caught an out-of-memory error in step %s, and may have skipped that step's collectives", shortage->name,
+            SPELLED(shortage, STEP));
 }
 
 void say_waiters(struct wording *wording, const struct finding *finding)

@@ -49,7 +49,8 @@ void load_habit_record(struct loader *loader, const struct record *record)
     const struct symbols *symbols = loader->symbols;
     switch (record->tag) {
     case TAG_host_wait:
-        note(loader, HABIT_WAIT, record->host_wait.stack, 1);
+        if (!(frame_of(symbols, record->host_wait.stack)->routines & routines_that(ROLE_TIMES_FIRST_STEPS)))
+            note(loader, HABIT_WAIT, record->host_wait.stack, 1);
         return steps_note_wait(&loader->process->steps, frame_of(symbols, record->host_wait.stack));
     case TAG_idle_sample:
         note(loader, HABIT_IDLE, record->idle_sample.stack, 1);

@@ -65,7 +65,8 @@ static py_object *on_log_record(py_object *self, py_object *record)
     (void)self;
     int kept_error = errno;
     const char *message = recorder_is_on() ? py_text(attribute_of(record, "msg")) : NULL;
-    if (message && !strncmp(message, "skipping cudagraph", strlen("skipping cudagraph")))
+    if (message && (!strncmp(message, "skipping cudagraph", strlen("skipping cudagraph")) ||
+                    strstr(message, "for each distinct input size")))
         write_skip(message, stack_in_brief());
     errno = kept_error;
     py.Py_IncRef(record);

@@ -56,6 +56,8 @@ HANGS = {
     "keeps_graph_and_aborts": Fault(OUTLIVES, None, ["ranks 0-1", "ncclCommAbort", "@close", "@captured"], 2),
     "keeps_executable_and_polls": Fault(OUTLIVES, None, ["ranks 0-1", "ncclCommFinalize", "@close", "@captured"], 2),
     "distributed.py uneven": Fault(STALL, "left", ["rank 1 never got to", "@backward"], 2, 1),
+    "distributed.py lone_evaluation": Fault(MISMATCH, "kind", ["@evaluated", "call model.module"], 2),
+    "distributed.py caught_shortage": Fault(MISMATCH, "size", ["rank 1 caught an out-of-memory error in step 11"], 2),
     "distributed.py kept_graph": Fault(OUTLIVES, None, ["ranks 0-1", "@captured", "@destroy", "del graph"], 2),
 }
 # The stand-in's ranks meet in the order of their hosts' calls, so only a real device deadlocks in the first. Real NCCL

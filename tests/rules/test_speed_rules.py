@@ -23,6 +23,7 @@ def healthy(*runs):
 
 WARNINGS = {
     **warned("running_mean", INCONCLUSIVE, "graph-skipped", "mutated-input", "@in-place", "@follow", "reason above"),
+    **warned("step_as_int", INCONCLUSIVE, "graph-skipped", "new-sizes", "@counted", "as a tensor"),
     **warned("host_positions", INCONCLUSIVE, "graph-skipped", "cpu-tensor", "@positions"),
     **warned("named_stage", PASS, "recompile", "limit", "@staged", "stage == ***", "recompile_limit", options=EAGER),
     **warned("growing_context", PASS, "recompile", "ongoing", "size mismatch", "5 times", options=EAGER),

@@ -1,6 +1,6 @@
 """usage: distributed.py LAYOUT [fixed]
 
-Ways to spread a model over ranks, and two ways to hang."""
+Ways to spread a model over ranks, and ways to hang."""
 
 import os
 import sys
@@ -68,6 +68,28 @@ def pipeline():
 
 def uneven():
     train(nn.parallel.DistributedDataParallel(layers()), STEPS - (rank == 1 and not fixed))
+
+
+def lone_evaluation():
+    model = nn.parallel.DistributedDataParallel(nn.Sequential(layers(), nn.BatchNorm1d(WIDTH).cuda()))
+    train(model, 15)
+    if rank == 0:
+        with torch.no_grad():
+            (model.module if fixed else model)(torch.ones(8, WIDTH, device="cuda"))  # @evaluated
+    dist.barrier()
+
+
+def caught_shortage():
+    model = nn.parallel.DistributedDataParallel(layers())
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for step in range(STEPS):
+        try:
+            batch = torch.ones(1 << 32 if step == 11 and (rank == 1 or fixed) else 8, WIDTH, device="cuda")
+            model(batch).sum().backward()
+        except torch.OutOfMemoryError:
+            continue
+        optimizer.step()
+    dist.barrier()
 
 
 def kept_graph():

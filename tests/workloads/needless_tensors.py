@@ -308,6 +308,36 @@ def summed_before_backward():
             total = total + loss
 
 
+def progressive_resizing():
+    model = mlp(256, 2)
+    optimizer = torch.optim.SGD(model.parameters())
+    for size in range(1, 9):
+        for _ in range(20):
+            output = model(torch.ones(1500 * size, 256, device="cuda"))
+            output.mean().backward()
+            optimizer.step()
+
+
+def unfreezing():
+    model = mlp(depth=12).requires_grad_(False)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for layer in reversed(model):
+        layer.requires_grad_(True)
+        for _ in range(15):
+            model(torch.ones(64, 1024, device="cuda")).mean().backward()
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=False)
+
+
+def optimizer_for_each_epoch():
+    model, optimizers = mlp(), []
+    for _ in range(12):
+        optimizers.append(torch.optim.AdamW(model.parameters()))
+        for _ in range(15):
+            model(torch.ones(64, 1024, device="cuda")).mean().backward()
+            optimizers[-1].step()
+
+
 def cache_for_each_layer():
     caches = []
     for _ in range(32):

@@ -82,6 +82,12 @@ def host_positions():
         step(ones(8, 64))  # @positions
 
 
+def step_as_int():
+    step, number = graphed(lambda x, number: (x * (1 - number / 200)).sin() @ x.T), ones(1)
+    for count in range(150):
+        step(ones(8, 64), number.fill_(count) if CURE else count)  # @counted
+
+
 def skipped_once():
     """A region that is skipped costs nothing if it hardly runs."""
     total, step = ones(64), graphed(lambda x: x.sin() @ x.T)

@@ -54,6 +54,7 @@ enum routine_role {
     ROLE_MAKES_STATE, /* on its first use */
     ROLE_CLEARS_CASTS,
     ROLE_TIMES_FIRST_STEPS,
+    ROLE_BROADCASTS_BUFFERS,
     ROLE_WORKS, /* a part of a loop that the user wrote */
     /* In the rest, the library decides what happens, and the user's line that called it says nothing. */
     ROLE_RUNS_LOOP,

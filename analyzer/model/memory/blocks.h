@@ -11,6 +11,12 @@
  */
 enum { LARGEST_SMALL_BLOCK = 1 << 20, SMALLEST_TORCH_SEGMENT = 2 << 20, SHARED_SEGMENT_SIZE = 20 << 20 };
 
+/* cuBLAS's on Hopper and later, and on earlier cards. PyTorch takes one for each thread and stream, and keeps it. */
+static inline bool is_size_of_workspace(uint64_t size)
+{
+    return size == 32 << 20 || size == 8320 << 10;
+}
+
 struct block {
     uint64_t key; /* its address */
     uint64_t size;

@@ -43,16 +43,25 @@ static void add(struct growth *growth, struct holder *holder, uint64_t bytes)
         list_as_changed(growth, holder);
 }
 
+static void note_large_block(struct holder *holder, uint64_t size)
+{
+    if (size > holder->largest) {
+        holder->enlargements += holder->largest && holder->bytes >= holder->largest;
+        holder->largest = size;
+    }
+    if (!is_size_of_workspace(size)) {
+        holder->new_largest++;
+        holder->largest_but_workspaces = size;
+    }
+}
+
 struct holder *growth_note_allocation(struct growth *growth, const struct block *block)
 {
     struct holder *holder = holder_of(growth, block->stack, block->device);
     holder->context = block->context;
     holder->range = block->range;
-    if (UNLIKELY(block->size > holder->largest)) {
-        holder->new_largest++;
-        holder->enlargements += holder->largest && holder->bytes >= holder->largest;
-        holder->largest = block->size;
-    }
+    if (UNLIKELY(block->size > holder->largest_but_workspaces))
+        note_large_block(holder, block->size);
     if (UNLIKELY(++holder->blocks > holder->most_blocks)) {
         holder->most_blocks = holder->blocks;
         holder->step_of_most_blocks = growth->steps;

@@ -24,6 +24,7 @@ struct holder {
     uint64_t first_step;
     /* Its largest block, how often a larger one came, and how often that was while so much was still alive. */
     uint64_t largest, new_largest, enlargements;
+    uint64_t largest_but_workspaces; /* which come from the stack of the first product, and would hide its growth */
     uint64_t bytes, blocks, most_blocks, step_of_most_blocks;
     uint64_t bytes_at_last_step, bytes_at_last_work;
     bool changed;

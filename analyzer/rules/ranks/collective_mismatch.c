@@ -67,6 +67,12 @@ static bool have_same_place(const struct side *a, const struct side *b)
                       place_of_site(b->members.items[0]->process, b->call.site));
 }
 
+static bool broadcasts_buffers(const struct side *side)
+{
+    return frame_of(&side->members.items[0]->process->symbols, side->call.site.stack)->routines &
+           routines_that(ROLE_BROADCASTS_BUFFERS);
+}
+
 static void report_sides(const struct search *search, const struct channel *channel, const side_list *sides,
                          uint64_t other_places)
 {
@@ -96,6 +102,8 @@ static void report_sides(const struct search *search, const struct channel *chan
     advise(finding, channel->sender              ? ADVICE_same_count_and_type
                     : have_same_place(most, odd) ? ADVICE_same_arguments
                                                  : ADVICE_same_branches);
+    if (broadcasts_buffers(most) != broadcasts_buffers(odd))
+        advise(finding, ADVICE_call_inner_module);
 }
 
 static bool report_difference(const struct search *search, const struct channel *channel, uint64_t other_places)

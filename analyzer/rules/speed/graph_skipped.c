@@ -7,6 +7,7 @@ SUBJECT(REASON, "reason", "cause"); /* its name is PyTorch's text */
 SUBJECT(CALL, "compiled-call", "eager");
 
 #define PENDING_BACKWARD "pending, uninvoked backwards"
+#define MANY_SIZES "for each distinct input size"
 
 struct skipped {
     const char *reason; /* "" if PyTorch gave none that was seen */
@@ -71,8 +72,8 @@ static void find(const struct search *search, struct process *process)
 {
     struct skipped warming = {.reason = "", .place = {"", 0, ""}};
     FOR_EACH(skip, &process->step_log.skips) {
-        if (strstr(skip->reason, PENDING_BACKWARD)) {
-            warming.reason = skip->reason;
+        if (strstr(skip->reason, PENDING_BACKWARD) || strstr(skip->reason, MANY_SIZES)) {
+            warming.reason = strstr(warming.reason, PENDING_BACKWARD) ? warming.reason : skip->reason;
             continue;
         }
         struct place line = place_of_frame(process, frame_of(&process->symbols, skip->site.stack)->own_frame);
@@ -88,7 +89,7 @@ static void find(const struct search *search, struct process *process)
         return;
     warming.percent = has_stopped_recording(process) ? percent_run_eagerly(process, NULL, &warming.call) : 0;
     warming.call = outside_compiled_code(process, warming.call);
-    report_skip(search, process, warming, "pending-backward");
+    report_skip(search, process, warming, strstr(warming.reason, MANY_SIZES) ? "new-sizes" : "pending-backward");
 }
 
 static void explain(const struct search *search, struct finding *finding)
@@ -103,6 +104,7 @@ static void explain(const struct search *search, struct finding *finding)
     advise(finding, has_cause(finding, "mutated-input")      ? ADVICE_mark_static
                     : has_cause(finding, "cpu-tensor")       ? ADVICE_all_on_device
                     : has_cause(finding, "pending-backward") ? ADVICE_end_the_step
+                    : has_cause(finding, "new-sizes")        ? ADVICE_repeat_sizes
                                                              : ADVICE_log_graph_breaks);
 }
 
@@ -114,6 +116,9 @@ static void word(const struct finding *finding, struct wording *wording)
     say_site(wording, subject_of(finding, CALL));
     say(wording, "why", "PyTorch says: %.*s",
         (int)((strstr(reason->name, ". ") ?: strchr(reason->name, '\0')) - reason->name), reason->name);
+    if (has_cause(finding, "new-sizes"))
+        say(wording, "",
+            "a size or an int argument is new in every call, and the first call with each is only a warm-up");
     if (*reason->place.file)
         say_site(wording, reason);
 }
