@@ -208,12 +208,8 @@ bool are_layers_of_one_model(const struct process *process, const struct holder 
  * that pile up show as such. */
 static bool comes_once_for_each_parameter(const struct holder *holder)
 {
-    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
-    const char *item = name ? strstr(name->path->text, "[*]") : NULL;
-    if (!name || name->role == TENSOR_GRADIENT)
-        return name && !item;
-    return name->role == TENSOR_OPTIMIZER_STATE && item && !strstr(item + 1, "[*]") &&
-           strstr(name->path->text, ".state[*]");
+    return holder->paths && holder->paths->best.bytes_for_parameters > holder->paths->best.bytes_of_stack / 2 &&
+           holder->paths->best.bytes_of_stack >= holder->bytes_at_last_work / 4;
 }
 
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)

@@ -66,6 +66,15 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
                                                  !(holder && are_layers_of_one_model(process, holder)));
 }
 
+/* Its items may lie on the host. */
+static bool collects_graphs(const struct names *names)
+{
+    for (const struct path_history *path = names->paths; path; path = path->hh.next)
+        if (is_plain_variable(path->latest) && path->latest->graph_depth && path->latest->length >= BATCHES_OF_A_PILE)
+            return true;
+    return false;
+}
+
 /* Not a running total of losses, which is a scalar, nor a list of results that each have a graph. */
 static bool has_chain(const struct clues *clues, const struct process *process)
 {
@@ -101,7 +110,6 @@ static void note_clues(struct clues *clues, const struct item *item, const struc
         clues->graph_of_exception = newer_of(clues->graph_of_exception, item);
     if (is_plain_variable(name) && name->graph_depth) {
         clues->evaluates_with_graph |= is_in_failing_evaluation(item, process);
-        clues->collects_graphs |= name->length >= BATCHES_OF_A_PILE;
         if (!clues->deepest_graph || name->graph_depth > clues->deepest_graph->graph_depth)
             clues->deepest_graph = name;
     }
@@ -252,7 +260,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
     const struct block *request = &process->out_of_memory.request;
     const item_list *lists[] = {&inventory->tensors, &inventory->buffers};
     struct stack_total *stacks = NULL;
-    struct clues clues = {0};
+    struct clues clues = {.collects_graphs = collects_graphs(&process->names)};
     VECTOR(struct entry) entries = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH(item, lists[i]) {

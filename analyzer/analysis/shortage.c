@@ -28,7 +28,7 @@ static double limit_in(const char *message, double *rounding)
 
 static void find_missing(struct shortage *shortage, const struct usage *usage)
 {
-    uint64_t needed = segment_size_for(shortage->failure);
+    uint64_t needed = shortage->needed = segment_size_for(shortage->failure);
     shortage->missing = shortage->least_missing = MAX(needed - MIN(needed, shortage->left), SMALLEST_TORCH_SEGMENT);
     if (shortage->failure->was_refused_by_driver)
         return;

@@ -25,6 +25,7 @@ struct shortage {
     struct needless needless;
     struct sharing sharing;
     uint64_t capacity, left;
+    uint64_t needed; /* of the driver, which for a small request is a whole segment */
     /* What had to be given back. Under a limit of PyTorch's, which is known roughly or not at all, it lies between the
      * two. */
     uint64_t missing, least_missing;

@@ -55,16 +55,25 @@ static bool keeps(const struct holding_path *path, uint64_t held_before)
     return path->name && (100 * path->bytes_of_all_paths >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
 }
 
-/* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. Where one walk
- * alone has seen it, a collection with a graph for most steps will do. */
+/* Where one step's walks alone have seen it, a collection with a graph for most steps will do. The first walk may have
+ * come late, so a sum or a collection need only have kept pace with the steps. */
+static bool graph_has_grown(const struct path_history *path, uint64_t steps)
+{
+    if (!path->first_graph_size || path->first_graph_step >= path->latest->step)
+        return path->graph_size && 2 * path->tensors > steps;
+    bool gathers = path->tensors > 1 || !path->latest->shape.dimensions;
+    return path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size ||
+           (gathers &&
+            path->graph_size >= path->first_graph_size + (path->latest->step - path->first_graph_step + 1) / 2);
+}
+
+/* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
 static const struct path_history *growing_graph(const struct names *names, uint64_t steps)
 {
     const struct path_history *largest = NULL;
-    for (const struct path_history *path = names->paths; path; path = path->hh.next) {
-        bool grows = path->first_graph_size ? path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size
-                                            : path->graph_size && 2 * path->tensors > steps;
-        largest = grows && (!largest || path->graph_size > largest->graph_size) ? path : largest;
-    }
+    for (const struct path_history *path = names->paths; path; path = path->hh.next)
+        if (graph_has_grown(path, steps) && (!largest || path->graph_size > largest->graph_size))
+            largest = path;
     return largest;
 }
 
@@ -89,7 +98,7 @@ void add_deepest_graph(struct finding *finding, const struct process *process, u
     add_graph_keeper(finding, deepest_graph(process, batches));
 }
 
-/* A job that dies within moments has had no earlier walk to compare its graphs with. */
+/* A job that dies within moments has had no earlier walk to compare its graphs with. A scalar is then a sum. */
 static const struct tensor_name *graph_behind(const struct process *process, const struct holder *holder,
                                               uint64_t steps)
 {
@@ -98,7 +107,9 @@ static const struct tensor_name *graph_behind(const struct process *process, con
     const struct tensor_name *deepest = stack->model_call ? deepest_graph(process, steps) : NULL;
     if (stack->in_backward)
         return NULL;
-    return growing ? growing->latest : deepest && deepest->path->first_graph_step == deepest->step ? deepest : NULL;
+    return growing                                                                                     ? growing->latest
+           : deepest && !deepest->shape.dimensions && deepest->path->first_graph_step == deepest->step ? deepest
+                                                                                                       : NULL;
 }
 
 /* The allocator rounds a request up to 512 bytes, or to less than twice its size. */

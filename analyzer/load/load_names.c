@@ -24,6 +24,7 @@ static void on_holder(struct loader *loader, const struct record_holder *record)
     names->current = KEEP_COPY(name);
 }
 
+/* `block` is NULL for a tensor on the host. */
 static void note_in_path(struct names *names, const struct block *block)
 {
     const struct tensor_name *name = names->current;
@@ -32,7 +33,7 @@ static void note_in_path(struct names *names, const struct block *block)
         path->first_graph_size = path->first_graph_size ?: path->graph_size;
         path->tensors = path->graph_size = 0;
         path->order = ++names->order;
-        if (names->reason == WALK_FOR_RECORDING && !block->of_graph && name->shape.is_known &&
+        if (names->reason == WALK_FOR_RECORDING && block && !block->of_graph && name->shape.is_known &&
             name->role == TENSOR_OTHER && name->length <= 1)
             names_note_input(path, name);
     }
@@ -40,14 +41,24 @@ static void note_in_path(struct names *names, const struct block *block)
     path->graph_size += name->graph_depth;
     path->first_graph_step = path->first_graph_size ? path->first_graph_step : name->step;
     path->latest = name;
-    path->latest_serial = block->serial;
-    path->latest_stack = block->stack;
-    path->latest_context = block->context;
+    path->latest_serial = block ? block->serial : 0;
+    path->latest_stack = block ? block->stack : 0;
+    path->latest_context = block ? block->context : 0;
 }
 
 static struct holding_paths *paths_of(struct holder *holder)
 {
     return holder->paths = holder->paths ?: keep(sizeof *holder->paths);
+}
+
+/* Not of one of many models or optimizers, nor from a history that an optimizer keeps. */
+static bool is_for_parameter(const struct tensor_name *name)
+{
+    if (name->role != TENSOR_GRADIENT && name->role != TENSOR_OPTIMIZER_STATE)
+        return false;
+    const char *path = name->path->text, *index = strchr(path, '['), *state = strstr(path, ".state[*]");
+    return name->role == TENSOR_GRADIENT ? !index
+                                         : state && index > state && !strstr(state + strlen(".state[*]"), "[*]");
 }
 
 /* A walk gives all of one path's tensors in a row. Views of one block count once, and the largest
@@ -62,6 +73,7 @@ static void note_in_holder(const struct tensor_name *name, const struct block *b
         return;
     if (!block->name || block->name->walk != name->walk)
         paths->named_in_walk += block->size;
+    paths->for_parameters_in_walk += is_for_parameter(name) ? block->size : 0;
     run->name = block->size >= run->largest_block ? name : run->name;
     run->largest_block = MAX(run->largest_block, block->size);
     run->bytes += block->size;
@@ -79,9 +91,10 @@ static void on_held(struct loader *loader, uint64_t address)
 {
     struct names *names = &loader->process->names;
     struct block *block = (struct block *)blocks_starting_at(&loader->blocks, address);
+    if (names->current && (block || names->current->graph_depth))
+        note_in_path(names, block);
     if (!names->current || !block)
         return;
-    note_in_path(names, block);
     rebound_note_tensor(&loader->process->rebound_inputs, names->current, block);
     if (block->holder)
         note_in_holder(names->current, block);
@@ -167,6 +180,7 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
         struct holding_paths *paths = paths_of(*entry);
         struct holding_path found = paths->best_of_walk;
         found.bytes_of_all_paths = paths->named_in_walk;
+        found.bytes_for_parameters = paths->for_parameters_in_walk;
         found.bytes_of_stack = (*entry)->bytes;
         found.step = process->steps.step;
         found.reach = MIN(names->reach, REACHED_LIBRARIES);
@@ -175,7 +189,7 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
                             ? found
                             : paths->latest;
         paths->best_of_walk = (struct holding_path){0};
-        paths->named_in_walk = 0;
+        paths->named_in_walk = paths->for_parameters_in_walk = 0;
     }
     name_moved_inputs(loader);
     hazards_end_walk(&process->host_hazards);

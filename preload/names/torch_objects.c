@@ -168,17 +168,21 @@ static void read_host_facts(struct tensor_facts *facts, const uintptr_t *words, 
     facts->host.may_be_shared = !counts || !((const uint8_t *)&storage[FLAGS])[RESIZABLE_IN_FLAGS];
 }
 
-static struct tensor_facts facts_in(const uintptr_t *words, bool (*read)(void *, uintptr_t, size_t))
+/* A copy on the host that was not detached keeps a whole graph's tensors on the device. */
+static struct tensor_facts facts_in(const uintptr_t *words, uint64_t graph_depth,
+                                    bool (*read)(void *, uintptr_t, size_t))
 {
     struct tensor_facts facts = {0};
     uintptr_t storage[STORAGE_WORDS];
     if (!read(storage, words[STORAGE], sizeof storage))
         return facts;
     if ((int8_t)storage[DEVICE] != TORCH_DEVICE_CUDA) {
-        if (!staging_lies_within(storage[DATA], storage[DATA] ? storage[BYTES] : 0))
+        if (staging_lies_within(storage[DATA], storage[DATA] ? storage[BYTES] : 0))
+            read_host_facts(&facts, words, storage);
+        else if (!graph_depth)
             return facts;
-        read_host_facts(&facts, words, storage);
     }
+    facts.graph_depth = storage[DATA] ? graph_depth : 0;
     facts.address = storage[DATA];
     facts.offset = words[torch.back_pointer + OFFSET];
     read_shape(&facts, words + torch.back_pointer);
@@ -196,10 +200,8 @@ struct tensor_facts facts_of_tensor(py_object *tensor)
 {
     if (!layout_is_known(tensor))
         return (struct tensor_facts){0};
-    struct tensor_facts facts = facts_in((const uintptr_t *)*handle_in(tensor), read_plainly);
-    if (facts.address && torch.node_of)
-        facts.graph_depth = depth_of(torch.node_of(handle_in(tensor)));
-    return facts;
+    uint64_t graph_depth = torch.node_of ? depth_of(torch.node_of(handle_in(tensor))) : 0;
+    return facts_in((const uintptr_t *)*handle_in(tensor), graph_depth, read_plainly);
 }
 
 /* A backward pass in another thread replaces gradients without the GIL. */
@@ -215,5 +217,5 @@ struct tensor_facts facts_of_gradient(py_object *tensor, py_object **object)
         __atomic_load_n(handle, __ATOMIC_RELAXED) != impl)
         return (struct tensor_facts){0};
     *object = object_of(words, torch.back_pointer);
-    return words[STORAGE] ? facts_in(words, read_safely) : (struct tensor_facts){0};
+    return words[STORAGE] ? facts_in(words, 0, read_safely) : (struct tensor_facts){0};
 }

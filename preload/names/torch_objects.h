@@ -9,10 +9,10 @@ enum object_kind { OBJECT_PLAIN, OBJECT_TENSOR, OBJECT_PARAMETER, OBJECT_MODULE,
 enum { MOST_DIMENSIONS = 8 };
 
 struct tensor_facts {
-    uint64_t address; /* of its storage; 0 unless that is on a GPU, or graphs copy from it */
+    uint64_t address; /* of its storage; 0 unless that is on a GPU, graphs copy from it, or it has a grad_fn */
     uint64_t offset;  /* in that, in elements */
     struct {
-        uint64_t bytes; /* 0 on a GPU */
+        uint64_t bytes; /* 0 unless graphs copy from it */
         uint32_t version;
         bool may_be_shared;
     } host;

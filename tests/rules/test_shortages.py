@@ -107,6 +107,9 @@ CASES = {
     "progressive_resizing": case("progressive_resizing"),
     "unfreezing": case("unfreezing"),
     "optimizer_for_each_epoch": case("optimizer_for_each_epoch", FAIL, GROWTH, None, ["optimizers["]),
+    "features_on_host": dies("features_on_host", "leak", "autograd graph", "features[*] (1024 float32", "detach()"),
+    **cured("features_on_host", "detach"),
+    "kept_gradients": case("kept_gradients", FAIL, GROWTH, None, ["4.0 MiB a step"]),
     "one_long_batch": dies("one_long_batch", "demand", "never asked for over", "unusually large"),
     "decoding": case("decoding", names=["note[memory-growth]", "attention cache", "@cache"]),
     "decoding-full": dies("decoding full", "demand", "attention cache", "cache[*]"),
@@ -143,6 +146,12 @@ CASES = {
 @pytest.mark.parametrize("name", names_of(CASES))
 def test_case(name, tmp_path):
     verify(CASES[name], tmp_path)
+
+
+@pytest.mark.slow
+def test_a_request_that_needs_a_whole_segment_is_not_put_down_to_a_limit(tmp_path):
+    job = record(tmp_path, python("shortages.py", "last_mebibytes"), SMALL_CARD, 1)
+    assert "2.0 MiB asked" in job.check().text and "a limit applied" not in job.check().text
 
 
 @pytest.mark.slow

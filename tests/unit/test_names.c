@@ -24,15 +24,25 @@ TEST(a_keeper_holds_much_of_a_leak_that_has_gone_on)
     EITHER_SIDE(STEPS_TO_SEE_KEEPER, is_named(100, 1, 16), is_named(100, 1, 15));
 }
 
-static bool grows_from_10_to(uint64_t nodes)
+static bool grows_from_10_to(uint64_t nodes, uint32_t dimensions, uint64_t first_step)
 {
-    return growing_graph(&(struct names){.paths = &(struct path_history){.first_graph_size = 10, .graph_size = nodes}},
-                         20);
+    struct tensor_name latest = {.step = 20, .shape.dimensions = dimensions};
+    struct path_history path = {
+        .latest = &latest, .tensors = 1, .first_graph_size = 10, .graph_size = nodes, .first_graph_step = first_step};
+    return growing_graph(&(struct names){.paths = &path}, 20);
 }
 
 TEST(a_graph_that_holds_a_leak_grows)
 {
-    EITHER_SIDE(GRAPH_GROWTH_FACTOR, grows_from_10_to(30), grows_from_10_to(29));
+    EITHER_SIDE(GRAPH_GROWTH_FACTOR, grows_from_10_to(30, 2, 1), grows_from_10_to(29, 2, 1));
+}
+
+TEST(a_sum_that_is_first_seen_late_need_only_keep_pace_with_the_steps)
+{
+    assert_true(grows_from_10_to(14, 0, 16));
+    assert_false(grows_from_10_to(14, 2, 16));
+    assert_false(grows_from_10_to(14, 0, 1));
+    assert_false(grows_from_10_to(10, 0, 19));
 }
 
 static const char *described(const char *shape)

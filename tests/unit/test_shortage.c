@@ -50,7 +50,7 @@ static bool is_needless(enum needless_kind kind, size_t count, const struct tens
 
 TEST(what_can_be_spared)
 {
-    struct path_history path = {.text = "kept[*]"};
+    struct path_history path = {.text = "kept[*]", .owner = "__main__"};
     struct tensor_name in_list = {&path, .length = 8, .role = TENSOR_OTHER},
                        weight = {&path, .length = 8, .role = TENSOR_PARAMETER};
     EITHER_SIDE(PINNING_PERCENT, is_pinned(10), is_pinned(11));

@@ -338,6 +338,22 @@ def optimizer_for_each_epoch():
             optimizers[-1].step()
 
 
+def features_on_host():
+    model, features = mlp(depth=12), []
+    for _ in range(100):
+        hidden = model(torch.ones(1000, 1024, device="cuda"))
+        features.append(hidden[0].detach().cpu() if CURE else hidden[0].cpu())
+    return features
+
+
+def kept_gradients():
+    model, history = mlp(), []
+    for _ in range(60):
+        model(torch.ones(64, 1024, device="cuda")).mean().backward()
+        history.append(model[0].weight.grad)
+        model.zero_grad()
+
+
 def cache_for_each_layer():
     caches = []
     for _ in range(32):

@@ -223,6 +223,11 @@ def unknown_limit():
         sys.exit(1)
 
 
+def last_mebibytes():
+    nearly_all = block(torch.cuda.mem_get_info()[0] // MIB - 12)
+    return nearly_all, block(2)
+
+
 def too_much():
     list(train(mlp(4096, 8), 3))
 

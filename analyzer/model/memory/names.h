@@ -46,12 +46,13 @@ struct holding_path {
     const struct tensor_name *name; /* NULL if nobody did */
     uint64_t bytes, blocks, largest_block;
     uint64_t bytes_of_all_paths, bytes_of_stack, step;
+    uint64_t bytes_for_parameters; /* their gradients, and their entries in an optimizer's state */
     enum reach reach;
 };
 
 struct holding_paths {
     struct holding_path being_read, best_of_walk, best, latest;
-    uint64_t named_in_walk;
+    uint64_t named_in_walk, for_parameters_in_walk;
 };
 
 struct names {

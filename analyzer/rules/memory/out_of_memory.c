@@ -93,7 +93,7 @@ static void explain_fatal(const struct job *job, struct finding *finding)
     const struct inventory *inventory = shortage.inventory;
     SET_FIGURE(finding, IN_USE, inventory->usage[request->device].in_use);
     SET_FIGURE(finding, CAPACITY, shortage.capacity);
-    if (request->size && has_room(shortage.left, request->size))
+    if (request->size && has_room(shortage.left, shortage.needed))
         SET_FIGURE(finding, LEFT_UNUSED, shortage.left);
     const struct holder *line = growth_find(&inventory->process->growth, request->stack, request->device);
     if (line && line->largest && line->first_step < request->step && request->size / 2 >= line->largest)
