@@ -49,11 +49,20 @@ static bool is_module(py_object *object)
     return py_type(object) == py.PyModule_Type;
 }
 
+/* Such as buffer.copy_ or rows.append. A plain function of C's has its module there. */
+static bool is_bound_method(py_object *function)
+{
+    py_object *self = AT(py_object *, function, PY_METHOD_SELF);
+    return self && py_is(self, IS_COLLECTED) && !py_is(self, IS_TYPE) && !is_module(self);
+}
+
 /* Python stops tracking a container that can hold no tensor. Most functions and classes hold none either. */
 static bool may_lead_to_tensors(py_object *object)
 {
-    if (!object || !py_is(object, IS_COLLECTED) || py_type(object) == py.PyCFunction_Type)
+    if (!object || !py_is(object, IS_COLLECTED))
         return false;
+    if (py_type(object) == py.PyCFunction_Type)
+        return is_in_program && is_bound_method(object);
     if (py_type(object) == py.PyFunction_Type)
         return is_in_program && (py.PyFunction_GetClosure(object) || py.PyFunction_GetDefaults(object));
     if (py_is(object, IS_TYPE))

@@ -63,7 +63,7 @@ extern struct python_api {
 bool python_api_prepare(void);
 
 /* These lie alike in every version that the shim knows. */
-enum { PY_TYPE = 8, PY_LENGTH = 16, PY_CELL_CONTENTS = 16, PY_FLOAT_VALUE = 16 };
+enum { PY_TYPE = 8, PY_LENGTH = 16, PY_CELL_CONTENTS = 16, PY_FLOAT_VALUE = 16, PY_METHOD_SELF = 24 };
 enum { TYPE_NAME = 24, TYPE_FLAGS = 168, TYPE_TRAVERSE = 184, TYPE_MEMBERS = 240, TYPE_BASE = 256, TYPE_DICT = 264 };
 enum type_flag {
     IS_HEAP_TYPE = 1 << 9,

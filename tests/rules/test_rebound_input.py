@@ -10,6 +10,7 @@ HEALTHY = [
     "assigned_weights cured",
     "adapters cured",
     "example_under_two_names",
+    "filled_by_its_method",
     "graphed_callable",
     "benchmarks",
     "averaged_for_evaluation",

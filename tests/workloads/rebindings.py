@@ -91,6 +91,17 @@ def example_under_two_names():
     return output
 
 
+def filled_by_its_method():
+    model, tokens = mlp(), batch()
+    graph, output = capture(lambda: model(tokens))
+    fill = tokens.copy_
+    for _ in range(STEPS):
+        tokens = batch()
+        fill(tokens)
+        graph.replay()
+    return output
+
+
 def graphed_callable():
     tokens = batch()
     model = torch.cuda.make_graphed_callables(mlp(), (tokens,))
