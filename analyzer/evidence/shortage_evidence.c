@@ -166,8 +166,8 @@ static void blame_tensors(struct finding *finding, const struct shortage *shorta
         blame(finding, "old-model", ADVICE_drop_old_model);
     else if (kind == NEEDLESS_PREVIOUS_RESULT)
         blame(finding, "previous-result",
-              example.name->graph_depth && !process->steps.optimizer ? ADVICE_drop_result_with_graph
-                                                                     : ADVICE_drop_previous_result);
+              example.name && example.name->graph_depth && !process->steps.optimizer ? ADVICE_drop_result_with_graph
+                                                                                     : ADVICE_drop_previous_result);
     else
         blame(finding, "leak", is_kept_by_graph(finding) ? ADVICE_detach_before_keeping : ADVICE_results_to_host);
 }
