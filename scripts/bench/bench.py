@@ -20,6 +20,7 @@ BUILD = (ROOT / (sys.argv[1] if len(sys.argv) > 1 else "build")).resolve()
 ANALYZER = BUILD / "graphwatch"
 SHIM = BUILD / "libgraphwatch.so"
 PARTS = ["calls", "start", "shapes", "names", "check", "ranks", "cap"]
+ON_GPU = os.environ.get("GRAPHWATCH_TEST_GPU") == "1"
 PYTHON_FRAMES = 40
 TARGET_BYTES_PER_EVENT = 8
 
@@ -65,7 +66,7 @@ def facts(output: str) -> dict[str, int]:
 
 def environment(traces: Path | None) -> dict[str, str]:
     shim = {"LD_PRELOAD": str(SHIM), "GRAPHWATCH_OUTPUT": str(traces)} if traces else {}
-    return os.environ | {"LD_LIBRARY_PATH": str(ROOT / "build" / "device")} | shim
+    return os.environ | ({} if ON_GPU else {"LD_LIBRARY_PATH": str(ROOT / "build" / "device")}) | shim
 
 
 def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
@@ -74,7 +75,8 @@ def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
 
 
 def shape_command(*arguments: str) -> list[str]:
-    return [f"{ROOT}/scripts/simulate", "python", f"{ROOT}/tests/workloads/job_shapes.py", *arguments]
+    python = [sys.executable] if ON_GPU else [f"{ROOT}/scripts/simulate", "python"]
+    return [*python, f"{ROOT}/tests/workloads/job_shapes.py", *arguments]
 
 
 def records(trace: Path, *parsed: str) -> Iterator[tuple[str, Any]]:

@@ -15,12 +15,13 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from bench import ANALYZER, ROOT, TARGET_BYTES_PER_EVENT, Estimate, environment, facts, shape_command, verdict
+from bench import ANALYZER, ON_GPU, ROOT, TARGET_BYTES_PER_EVENT, Estimate, environment, facts, shape_command, verdict
 
 SETS = int(os.environ.get("BENCH_SETS", 8))
 ROUNDS, TURN_NANOSECONDS = 100, 10_000_000
 START_UP_SETS, START_UP_PERCENT, START_UP_CAPTURES = 3, 5, 5000
 CORE = {max(os.sched_getaffinity(0))}
+SETS_AT_ONCE = max(1, len(os.sched_getaffinity(0)) // 4)  # they start together, and then play one after the other
 LOCAL_ONLY = {
     "HF_HUB_OFFLINE": "1",
     "VLLM_NO_USAGE_STATS": "1",
@@ -52,7 +53,7 @@ START_UP = Shape("start_up", START_UP_PERCENT, VLLM, "serving")
 
 def variables_of(shape: Shape, traces: Path | None, seed: int) -> dict[str, str]:
     variables = environment(traces) | LOCAL_ONLY | shape.variables | {"PYTHONHASHSEED": str(seed), "SIM_DEVICES": "1"}
-    if shape.packages:
+    if shape.packages and not ON_GPU:
         components = Path(
             subprocess.check_output([ROOT / "scripts/setup-components", shape.packages], text=True).strip()
         )
@@ -89,11 +90,6 @@ class Player:
         print(steps, file=self.orders)
         return self.answer()
 
-    def end(self) -> None:
-        self.orders.close()
-        self.answers.close()
-        self.process.wait()
-
 
 def process_in(traces: Path) -> dict[str, int]:
     result = subprocess.run([ANALYZER, "check", "--json", traces], capture_output=True, text=True)
@@ -101,18 +97,27 @@ def process_in(traces: Path) -> dict[str, int]:
     return dict(process) | {"bytes": sum(trace.stat().st_size for trace in traces.iterdir())}
 
 
-def play_set(shape: Shape, folder: Path, seed: int) -> dict[str, float]:
-    """Each arm's percentage over the bare process, the bare step's time, and the trace's size."""
-    shuffler = random.Random(seed)
-    arms = ["bare", "control", "shim", *["peer"] * shape.has_peer]
-    players = {arm: Player(shape, arm, folder, seed) for arm in shuffler.sample(arms, len(arms))}
-    for player in players.values():
+def start_sets(shape: Shape, folders: dict[int, Path]) -> dict[int, dict[str, Player]]:
+    """Returns when every player has warmed up and is idle."""
+    arms, sets = ["bare", "control", "shim", *["peer"] * shape.has_peer], {}
+    for seed, folder in folders.items():
+        folder.mkdir()
+        sets[seed] = {arm: Player(shape, arm, folder, seed) for arm in random.Random(seed).sample(arms, len(arms))}
+    for player in (player for players in sets.values() for player in players.values()):
         player.answer()
         pin(player.process.pid)
+    return sets
+
+
+def play_set(shape: Shape, players: dict[str, Player], folder: Path, seed: int) -> dict[str, float]:
+    """Each arm's percentage over the bare process, the bare step's time, and the trace's size."""
+    shuffler, arms = random.Random(seed), list(players)
     steps = max(1, round(5 * TURN_NANOSECONDS / min([player.turn(5) for player in players.values()])))
     rounds = [{arm: players[arm].turn(steps) for arm in shuffler.sample(arms, len(arms))} for _ in range(ROUNDS)]
     for player in players.values():
-        player.end()
+        player.orders.close()
+    for player in players.values():
+        player.process.wait()
     process = process_in(folder / "traces")
     work = process["eager_kernels"] + process["launches"] + process["collectives"]
     if min(work, process["events"]) < ROUNDS * steps:
@@ -134,9 +139,11 @@ def mean_of(samples: list[float]) -> Estimate:
 
 def measure(name: str, shape: Shape) -> None:
     sets = []
-    for seed in range(SETS):
-        with tempfile.TemporaryDirectory() as folder:
-            sets.append(play_set(shape, Path(folder), seed))
+    for first in range(0, SETS, SETS_AT_ONCE):
+        with tempfile.TemporaryDirectory() as root:
+            folders = {seed: Path(root, str(seed)) for seed in range(SETS)[first : first + SETS_AT_ONCE]}
+            started = start_sets(shape, folders)
+            sets += [play_set(shape, started[seed], folder, seed) for seed, folder in folders.items()]
     of = {key: mean_of([one[key] for one in sets]) for key in sets[0]}
     shim, control, peer = (f"{of[arm]:.1f}" if arm in of else "-" for arm in ("shim", "control", "peer"))
     print(

@@ -77,8 +77,10 @@ def piecewise(steps):
 
 
 def collectives(steps):
-    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=2)
-    shard, whole = torch.ones(1024, device="cuda"), torch.ones(2048, device="cuda")
+    """The stand-in lets a rank play without its peer. Real NCCL does not, and makes a lone rank's calls copies."""
+    ranks = 1 if os.environ.get("GRAPHWATCH_TEST_GPU") else 2
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=ranks)
+    shard, whole = torch.ones(1024, device="cuda"), torch.ones(1024 * ranks, device="cuda")
     for _ in steps:
         for _ in range(16):
             dist.all_gather_into_tensor(whole, shard)
