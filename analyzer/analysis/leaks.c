@@ -206,10 +206,22 @@ bool are_layers_of_one_model(const struct process *process, const struct holder 
 
 /* As layers are unfrozen, each parameter gets a gradient and its optimizer's state, but only one of each. Parameters
  * that pile up show as such. */
-static bool comes_once_for_each_parameter(const struct holder *holder)
+static bool comes_once_for_each_parameter(const struct process *process, const struct holder *holder)
 {
+    (void)process;
     return holder->paths && holder->paths->best.bytes_for_parameters > holder->paths->best.bytes_of_stack / 2 &&
            holder->paths->best.bytes_of_stack >= holder->bytes_at_last_work / 4;
+}
+
+/* Growth that something other than the length of the run puts an end to. */
+static bool is_bounded(const struct process *process, const struct holder *holder)
+{
+    static bool (*const bounds[])(const struct process *, const struct holder *) = {
+        grows_with_streams, may_await_copies, are_layers_of_one_model, comes_once_for_each_parameter};
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        if (bounds[i](process, holder))
+            return true;
+    return false;
 }
 
 static struct rise leaking_rise(const struct process *process, const struct holder *holder)
@@ -217,11 +229,8 @@ static struct rise leaking_rise(const struct process *process, const struct hold
     if (process->growth.steps < STEPS_TO_JUDGE_GROWTH - 1 || !holder->sum)
         return (struct rise){0};
     struct rise rise = unending_rise(process, holder);
-    return rise.bytes_per_step && device_grows_with(process, holder->sum, rise) &&
-                   !grows_with_streams(process, holder) && !may_await_copies(process, holder) &&
-                   !are_layers_of_one_model(process, holder) && !comes_once_for_each_parameter(holder)
-               ? rise
-               : (struct rise){0};
+    bool leaks = rise.bytes_per_step && device_grows_with(process, holder->sum, rise) && !is_bounded(process, holder);
+    return leaks ? rise : (struct rise){0};
 }
 
 enum growth_reason reason_for_larger_blocks(const struct process *process, const struct holder *holder)

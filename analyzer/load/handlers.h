@@ -42,6 +42,9 @@ void load_tensor_free(struct loader *loader, uint32_t site, uint64_t address);
 void load_restate_tensor(struct loader *loader, const struct request *site, uint64_t address);
 void load_sweep_tensors(struct loader *loader);
 
+/* Takes the record if it is about an allocation that failed. */
+bool load_shortage_record(struct loader *loader, const struct record *record);
+
 /* Takes the record if it is about memory in any other way. */
 bool load_memory_record(struct loader *loader, const struct record *record);
 /* Charges an executable's memory, or with a sign of -1 gives it back. */

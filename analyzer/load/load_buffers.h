@@ -35,6 +35,15 @@ static inline void describe_block(struct loader *loader, struct block *block, co
     block->name = NULL;
 }
 
+static inline struct block new_block(struct loader *loader, uint64_t address, uint64_t size, uint64_t device,
+                                     uint32_t stack)
+{
+    struct block block = {.key = address};
+    struct request request = request_for(loader->symbols, stack, size, device);
+    describe_block(loader, &block, &request);
+    return block;
+}
+
 static inline void note_collected(struct loader *loader, const struct block *block)
 {
     garbage_note_free(&loader->process->garbage, block);

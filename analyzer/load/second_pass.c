@@ -39,8 +39,9 @@ static void load_other_record(struct loader *loader, const struct record *record
     struct process *process = loader->process;
     follow_ranges(loader, record);
     load_habit_record(loader, record);
-    if (load_memory_record(loader, record) || load_gpu_record(loader, record) || load_failure_record(loader, record) ||
-        load_names_record(loader, record) || load_resource_record(loader, record) || load_order_record(loader, record))
+    if (load_memory_record(loader, record) || load_shortage_record(loader, record) || load_gpu_record(loader, record) ||
+        load_failure_record(loader, record) || load_names_record(loader, record) ||
+        load_resource_record(loader, record) || load_order_record(loader, record))
         return;
     switch ((int)record->tag) {
     case TAG_eager_kernels:
