@@ -1,7 +1,7 @@
 #include "compiler.h"
 
 #include "base/redact.h"
-#include "python/python_api.h"
+#include "python/python_attributes.h"
 #include "stack/stacks.h"
 #include "trace/definitions.h"
 #include "trace/recorder.h"
@@ -21,7 +21,7 @@ static py_object *item_in(py_object *dict, const char *key)
 
 static py_object *attribute_of(py_object *object, const char *name)
 {
-    return object && py_is(object, IS_HEAP_TYPE) ? item_in(py_attributes(object), name) : NULL;
+    return object && py_is(object, IS_HEAP_TYPE) ? py_attribute(object, name) : NULL;
 }
 
 static uint64_t number_of(py_object *object, const char *name)

@@ -1,6 +1,7 @@
 #include "paths.h"
 
 #include "base/redact.h"
+#include "python/python_attributes.h"
 #include "trace/definitions.h"
 
 #include <stdio.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 
 /* A dict or a tuple with more items than this is a collection, and not a record. So is a dict of ids. */
-enum { LARGEST_RECORD = 16, DEEPEST = 64, DICT_OFFSET = 288, HAS_MANAGED_DICT = 1 << 4 };
+enum { LARGEST_RECORD = 16, DEEPEST = 64 };
 
 /* PyMemberDef */
 struct member {
@@ -30,37 +31,26 @@ static const char *slot_holding(py_object *object, py_object *value)
     return NULL;
 }
 
-static bool has_attributes(py_object *object)
-{
-    return py_is(object, HAS_MANAGED_DICT) || AT(ssize_t, py_type(object), DICT_OFFSET);
-}
-
 /* "" for the object's own __dict__, and NULL if it is no attribute. */
 static const char *attribute_holding(py_object *object, py_object *value)
 {
-    py_object *attributes = has_attributes(object) ? py_attributes(object) : NULL, *key, *found;
-    if (attributes == value)
+    struct py_attributes attributes = py_attributes_of(object);
+    py_object *key, *found;
+    if (attributes.dict == value)
         return "";
-    for (ssize_t at = 0; attributes && py.PyDict_Next(attributes, &at, &key, &found);)
+    for (ssize_t at = 0; py_next_attribute(&attributes, &at, &key, &found);)
         if (found == value)
             return py_text(key);
     return NULL;
 }
 
-/* Objects of one class that hold as many references hold them under the same names, so only the first is asked for its
- * __dict__. */
-static const char *name_of_inner(struct paths *paths, const struct node *holder, const struct node *node)
+static const char *name_of_inner(const struct node *holder, const struct node *node)
 {
     if (node->object == py_type(holder->object))
         return "__class__";
     if (py_type(holder->object) == py.PyFunction_Type)
         return "__defaults__";
-    uint64_t key = mix(mix(mix((uintptr_t)py_type(holder->object), holder->references), node->index),
-                       (uintptr_t)py_type(node->object));
-    const char *name = slot_holding(holder->object, node->object) ?: (const char *)map_get(&paths->inner_labels, key);
-    if (!name && (name = attribute_holding(holder->object, node->object)))
-        map_put(&paths->inner_labels, key, (uintptr_t)name);
-    return name;
+    return slot_holding(holder->object, node->object) ?: attribute_holding(holder->object, node->object);
 }
 
 /* What a wrapper adds to a name is no part of it. */
@@ -123,7 +113,7 @@ static void label(struct paths *paths, struct path *path, const struct search *s
     else if (node->edge != EDGE_INNER || (is_collection(holder->object) && node->object != py_type(holder->object)))
         label_item(path, holder);
     else
-        label_attribute(path, name_of_inner(paths, holder, node));
+        label_attribute(path, name_of_inner(holder, node));
 }
 
 /* An optimizer keeps each parameter's state under that parameter. */
@@ -219,5 +209,4 @@ void paths_release(struct paths *paths)
 {
     free(paths->all.items);
     map_clear(&paths->by_hash);
-    map_clear(&paths->inner_labels);
 }

@@ -17,7 +17,7 @@ struct path {
 
 struct paths {
     LIST_OF(struct path) all;
-    struct map by_hash, inner_labels;
+    struct map by_hash;
 };
 
 /* 0 if there is no memory for it. */

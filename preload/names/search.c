@@ -1,5 +1,6 @@
 #include "search.h"
 
+#include "python/python_attributes.h"
 #include "python/python_locals.h"
 #include "trace/recorder.h"
 #include "walk_clock.h"
@@ -209,7 +210,7 @@ static bool has_better_name(py_object *wrapped, uint32_t wrapper)
     return known && (is_named_model(node_at(known)) || !is_named_model(node_at(wrapper)));
 }
 
-static void follow_members(struct span *span, py_object *attributes)
+static void follow_members(struct span *span, struct py_attributes attributes)
 {
     static const struct {
         const char *name;
@@ -217,7 +218,7 @@ static void follow_members(struct span *span, py_object *attributes)
     } tables[] = {{"_parameters", TENSOR_PARAMETER}, {"_buffers", TENSOR_BUFFER}, {"_modules", TENSOR_OTHER}};
     py_object *key, *value;
     span->end = UINT32_MAX;
-    for (ssize_t at = 0; py.PyDict_Next(attributes, &at, &key, &value);) {
+    for (ssize_t at = 0; py_next_attribute(&attributes, &at, &key, &value);) {
         if (!is_of_interest(value) || (py_is(value, IS_DICT) && !py.PyDict_Size(value)))
             continue;
         size_t table = py_is(value, IS_DICT) ? 0 : COUNT_OF(tables);
@@ -318,8 +319,8 @@ static void follow_references(struct span span)
         follow_function(&span, object);
     } else if (py_type(object) == py.PyTraceBack_Type) {
         python_visit_traceback(object, follow_frame_if_left, &span);
-    } else if (kind == OBJECT_MODULE && (attributes = py_attributes(object))) {
-        follow_members(&span, attributes);
+    } else if (kind == OBJECT_MODULE) {
+        follow_members(&span, py_attributes_of(object));
     } else {
         py_visit_references(object, follow_inner, &span);
     }

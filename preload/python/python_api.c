@@ -47,15 +47,6 @@ py_object *py_module_of_type(py_object *type)
     return attributes ? py.PyDict_GetItemString(attributes, "__module__") : NULL;
 }
 
-py_object *py_attributes(py_object *object)
-{
-    py_object *attributes = py.PyObject_GenericGetDict(object, NULL);
-    if (!attributes)
-        py.PyErr_Clear();
-    py.Py_DecRef(attributes); /* the object keeps it */
-    return attributes;
-}
-
 void py_visit_references(py_object *object, int (*visit)(py_object *, void *), void *state)
 {
     typedef int traverse(py_object *, int (*)(py_object *, void *), void *);

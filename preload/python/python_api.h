@@ -109,7 +109,5 @@ const char *py_text(py_object *object);
 py_object *py_global(const char *module, const char *name);
 /* The name of the module that defined a class, or NULL. */
 py_object *py_module_of_type(py_object *type);
-/* The object's own __dict__, or NULL. From 3.11 on, an object that was never asked for it gets one. */
-py_object *py_attributes(py_object *object);
 /* As the collector would, until `visit` gives other than 0. */
 void py_visit_references(py_object *object, int (*visit)(py_object *, void *), void *state);

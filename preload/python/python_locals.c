@@ -5,7 +5,6 @@
 #include "python_stack.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 
 /* The likeliest come first: vLLM's, SGLang's, and what people write by hand. */
@@ -29,13 +28,12 @@ static const void *int_type, *cell_type;
 
 void python_locals_prepare(void)
 {
-    int minor_version = 0;
-    if (!python_stack_supported() || layout || sscanf(python_version(), "3.%d", &minor_version) != 1)
+    if (!python_stack_supported() || layout)
         return;
     int_type = find_in(RTLD_DEFAULT, "PyLong_Type");
     cell_type = find_in(RTLD_DEFAULT, "PyCell_Type");
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        layout = layouts[i].minor == minor_version ? &layouts[i] : layout;
+        layout = layouts[i].minor == python_minor_version() ? &layouts[i] : layout;
 }
 
 /* From 3.14 on, a frame's references carry tags, and some are no objects. */

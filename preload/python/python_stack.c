@@ -38,6 +38,7 @@ static const struct layout {
 static struct {
     const struct layout *layout;
     char version[32];
+    int minor;
     void *code_type;
     int (*is_initialized)(void);
     const char *(*thread_state)(void);
@@ -66,9 +67,9 @@ void python_stack_prepare(void)
     const char *(*get_version)(void) = (const char *(*)(void))find_in(RTLD_DEFAULT, "Py_GetVersion");
     if (!get_version || __atomic_exchange_n(&claimed, true, __ATOMIC_RELAXED))
         return;
-    int major = 0, minor = 0;
+    int major = 0;
     sscanf(get_version(), "%31s", python.version);
-    sscanf(python.version, "%d.%d", &major, &minor);
+    sscanf(python.version, "%d.%d", &major, &python.minor);
     python.code_type = find_in(RTLD_DEFAULT, "PyCode_Type");
     python.is_initialized = (int (*)(void))find_in(RTLD_DEFAULT, "Py_IsInitialized");
     python.thread_state = (const char *(*)(void))find_in(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
@@ -77,13 +78,18 @@ void python_stack_prepare(void)
         !has_usual_object_header(python.code_type))
         return;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (major == 3 && minor >= layouts[i].minor && minor <= layouts[i].last_minor)
+        if (major == 3 && python.minor >= layouts[i].minor && python.minor <= layouts[i].last_minor)
             adopt(&layouts[i]);
 }
 
 const char *python_version(void)
 {
     return *python.version ? python.version : NULL;
+}
+
+int python_minor_version(void)
+{
+    return python.minor;
 }
 
 bool python_stack_supported(void)

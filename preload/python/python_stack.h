@@ -10,6 +10,8 @@ void python_stack_prepare(void);
 /* NULL if the process has no Python. */
 const char *python_version(void);
 bool python_stack_supported(void);
+/* Only if it is supported. */
+int python_minor_version(void);
 /* An address inside the interpreter's code. */
 const void *python_interpreter_address(void);
 

@@ -80,6 +80,11 @@ def test_no_code_of_the_program_runs_and_nothing_is_kept_alive(interpreter, tmp_
     assert all(path.startswith("chain...") and len(path) < 200 for path, shape in held(trace) if shape == "6")
 
 
+def test_an_object_is_read_without_being_given_a_dict(interpreter, tmp_path):
+    expected = {("entry.logits", "1"), ("sparse.logits", "2"), ("asked.logits", "3"), ("sparse.extra", "4")}
+    assert_found(tmp_path, interpreter, "plain_objects", expected)
+
+
 def test_threads_may_change_containers_meanwhile(interpreter, tmp_path):
     assert_found(tmp_path, interpreter, "churning", {("shared.anchor", "2")}, walks=10)
 

@@ -84,6 +84,21 @@ def places():
     be_walked()
 
 
+def plain_objects():
+    """Asking for an object's __dict__ would make one, and the interpreter would reach its attributes more slowly."""
+
+    def layout(*objects):
+        return [list(map(type, gc.get_referents(one))) for one in objects]
+
+    entry, sparse, asked = Entry(1, Tensor(1)), Entry(2, Tensor(2)), Entry(3, Tensor(3))
+    sparse.extra = Tensor(4)
+    del sparse.step
+    vars(asked)
+    before = layout(entry, sparse, asked)
+    be_walked()
+    assert layout(entry, sparse, asked) == before
+
+
 ran = []
 
 
