@@ -8,6 +8,7 @@ import gc
 import os
 import resource
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -146,6 +147,9 @@ parser.add_argument("--steps", type=int, default=0)
 parser.add_argument("--turns", help="the pipes that bring each turn's number of steps, and take its time")
 parser.add_argument("--peer", action="store_true")
 args = parser.parse_args()
+# NVIDIA's driver starts threads, and the stand-in does not. Until a process has had a second one, libc takes its locks
+# without atomic operations, and the shim's own thread would be charged with the difference.
+threading.Thread().start()
 globals()[args.shape](take_turns() if args.turns else run_freely())
 if args.turns or args.shape == "collectives":  # its peer does not exist, and tearing down is not what is timed
     sys.stdout.flush()
