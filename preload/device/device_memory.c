@@ -82,6 +82,8 @@ static __attribute__((noinline)) bool try_sample(unsigned device, bool insist)
         return true;
     bool sound = insist || LOAD(calls_begun) == begun;
     if (sound) {
+        if (figures.pool_reserved < state->last.pool_reserved)
+            pools_forget_pages();
         state->last = figures;
         STORE(state->pool_reserved, figures.pool_reserved);
         emit_device_memory(&figures);
@@ -175,6 +177,7 @@ void after_pool_destroy(cu_handle pool, int device, int result)
 void on_pool_trim(cu_handle pool)
 {
     int device = pool_device(pool);
+    pools_forget_pages();
     if (device >= 0)
         device_memory_after_change(MEMORY_STREAM_ORDERED, device);
 }

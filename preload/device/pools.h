@@ -11,3 +11,11 @@ int pool_forget(cu_handle pool);
 int pool_device(cu_handle pool);
 /* What the driver has reserved for the device's pools. */
 uint64_t pools_reserved(unsigned device);
+
+/* Pages that a pool hands out again are on the same device, and have not made it grow, so the driver need not be
+ * asked. They are known by this key until a pool is seen to shrink. */
+uint64_t pool_pages_of(cu_address address, size_t size, cu_handle pool, cu_handle stream);
+/* -1 if they are not known. */
+int pool_device_of_pages(uint64_t pages);
+void pool_note_pages(uint64_t pages, unsigned device);
+void pools_forget_pages(void);

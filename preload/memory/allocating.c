@@ -107,6 +107,20 @@ static unsigned device_of_captured_allocation(cu_handle stream)
     return device_charged_for(&node.pool);
 }
 
+/* With PyTorch's cudaMallocAsync back end, nearly every tensor comes this way. */
+static bool record_if_in_known_pages(struct record_allocate *record, uint64_t pages)
+{
+    int device = pool_device_of_pages(pages);
+    if (device < 0)
+        return false;
+    record->device = (unsigned)device;
+    record->stack = stack_of_pooled_allocation();
+    record->by_nccl = inside_nccl();
+    memory_add(*record, NULL);
+    device_memory_sample_if_due();
+    return true;
+}
+
 void on_allocate_in_stream(int result, const cu_address *address, size_t size, cu_handle pool, cu_handle stream)
 {
     if (!is_worth_recording(result) || (!result && !*address))
@@ -121,12 +135,17 @@ void on_allocate_in_stream(int result, const cu_address *address, size_t size, c
     } else if (record.kind == MEMORY_GRAPH) {
         record.device = device_of_captured_allocation(stream);
     } else {
+        uint64_t pages = pool_pages_of(record.address, size, pool, stream);
+        if (record_if_in_known_pages(&record, pages))
+            return;
         struct pointer_facts facts = facts_of(record.address);
         record.device = facts.device;
-        if (facts.memory_type == CU_HOST_MEMORY)
+        if (facts.memory_type == CU_HOST_MEMORY) {
             record.kind = MEMORY_PINNED_HOST;
-        else
+        } else {
             pool_note_use(pool ?: facts.pool, facts.device);
+            pool_note_pages(pages, record.device);
+        }
     }
     record_outcome(result, record, NULL);
 }

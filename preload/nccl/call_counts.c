@@ -3,8 +3,6 @@
 #include "base/containers.h"
 #include "trace/writer.h"
 
-#include <string.h>
-
 static LIST_OF(struct record_live_calls) counts;
 static struct map count_numbers; /* from a hash of the other fields to its index, plus one */
 
@@ -14,12 +12,9 @@ static uint64_t key_of(const struct record_live_calls *calls)
 }
 
 /* NCCL drops a collective of nothing. */
-void nccl_count_call(const char *call, const struct record_collective *collective)
+void nccl_count_call(unsigned direction, const struct record_collective *collective)
 {
-    struct record_live_calls calls = {.communicator = collective->communicator};
-    calls.direction = !strcmp(call, "ncclSend")   ? DIRECTION_SEND
-                      : !strcmp(call, "ncclRecv") ? DIRECTION_RECEIVE
-                                                  : DIRECTION_ALL;
+    struct record_live_calls calls = {.communicator = collective->communicator, .direction = direction};
     calls.peer = calls.direction == DIRECTION_ALL ? 0 : collective->peer;
     if (collective->capture || (!collective->count && calls.direction == DIRECTION_ALL))
         return;

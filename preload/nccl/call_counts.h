@@ -4,6 +4,6 @@
 #include "lookup/cuda_abi.h"
 #include "trace_format.h"
 
-void nccl_count_call(const char *call, const struct record_collective *collective);
+void nccl_count_call(unsigned direction, const struct record_collective *collective);
 void nccl_forget_counts(cu_handle communicator);
 void nccl_restate(void);

@@ -6,6 +6,13 @@
 
 #include <stdbool.h>
 
-void on_collective(const char *call, cu_handle communicator, cu_handle stream, struct record_collective collective);
+/* One for each wrapper. Its first call fills in what follows from the name. */
+struct collective_call {
+    const char *name;
+    uint32_t name_id, direction;
+};
+
+void on_collective(struct collective_call *call, cu_handle communicator, cu_handle stream,
+                   struct record_collective *collective);
 void on_register(cu_handle communicator, const void *buffer, size_t bytes, bool is_window);
 void on_deregister(cu_handle communicator, bool is_window);

@@ -10,6 +10,8 @@ enum { MAX_VARINT = 10, MAX_RECORD_PREFIX = 1 + MAX_VARINT, THREAD_RECORD_SIZE =
 static struct stream *out = &trace.main;
 static uint64_t now;
 static uint32_t current_thread, tickets_in_hand;
+/* A bit for each of the first frames that this epoch has. They stay in the processor's cache, as definitions do not. */
+static uint64_t frames_written[256];
 
 void encoder_stamp(uint64_t microseconds, uint32_t thread)
 {
@@ -44,6 +46,7 @@ void encoder_next_epoch(bool closes_head)
     if (closes_head)
         next_chunk(&trace.digest, epoch, CHUNK_OF_DIGEST);
     trace.head_is_closed = trace.digest.slot;
+    memset(frames_written, 0, sizeof frames_written);
     next_chunk(&trace.main, epoch, CHUNK_OPENS_EPOCH);
 }
 
@@ -184,6 +187,16 @@ void define_stack(uint32_t id)
     }
 }
 
+static inline void define_usual_stack(uint64_t id)
+{
+    uint64_t *word = id / 64 < COUNT_OF(frames_written) && !is_in_digest() ? &frames_written[id / 64] : NULL;
+    if (word && *word >> id % 64 & 1)
+        return;
+    define_stack(id);
+    if (word)
+        *word |= UINT64_C(1) << id % 64;
+}
+
 _Static_assert(offsetof(struct record_python_frame, caller) == offsetof(struct record_native_frame, caller),
                "define_stack reads the caller of either kind of frame");
 
@@ -193,7 +206,7 @@ _Static_assert(offsetof(struct record_python_frame, caller) == offsetof(struct r
 #define PREPARE_HANDLE(value) MAX_VARINT
 #define PREPARE_TEXT(value) (MAX_VARINT + (value).length)
 #define PREPARE_STRING(value) (define_string(value), MAX_VARINT)
-#define PREPARE_STACK(value) (define_stack(value), MAX_VARINT)
+#define PREPARE_STACK(value) (define_usual_stack(value), MAX_VARINT)
 #define PREPARE_SITE(value) (define_site(value), MAX_VARINT)
 #define FIELD(kind, name) bytes += PREPARE_##kind(record->name);
 #define RECORD(tag, name, class, fields) \

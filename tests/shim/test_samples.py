@@ -39,6 +39,12 @@ def test_pools_are_followed_as_they_grow_die_and_are_trimmed(scenario):
     assert told["log_size"] == 0
 
 
+def test_a_pool_that_grows_again_into_the_same_pages_is_followed(scenario):
+    told, trace = scenario("set_up", "two_pools", "two_pools")
+    reserved = [size for size, _ in groupby(trace.fields("device_memory", "pool_reserved"))]
+    assert reserved == [0, *2 * [told["standard"], told["standard"] + told["own"], told["standard"], 0]]
+
+
 def test_instantiation_is_followed_by_a_sample_and_costs_host_memory(scenario):
     _, trace = scenario("set_up", "executable")
     order = [record["record"] for record in trace.of("instantiate", "executable_destroy", "device_memory")]
