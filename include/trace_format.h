@@ -31,6 +31,8 @@ enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT };
 #define TRACE_UNFOLLOWED_PREFIX "unfollowed."
 /* In a holder's path. A variable of one of the functions that the exception left comes next. */
 #define TRACE_PATH_TRACEBACK ".<traceback>"
+/* Likewise, for the results that a cache of functools keeps. */
+#define TRACE_PATH_CACHE ".<cache>"
 #define TRACE_FULL_PREFIX "full."
 
 /* The file is a row of slots of TRACE_CHUNK_SIZE bytes, each holding one chunk. The first slot opens with this. */

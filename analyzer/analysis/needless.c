@@ -5,9 +5,10 @@
 
 /* What one stack holds. */
 struct stack_total {
-    uint64_t key, blocks, bytes_by_kind[NEEDLESS_KINDS];
+    uint64_t key, blocks, bytes, bytes_by_kind[NEEDLESS_KINDS];
     number_list passes, streams;
     uint64_t named, in_collections;
+    bool has_leapt; /* in the step that failed, to far more than its leak explains */
     bool leaks, piles_up, is_concatenated;
     UT_hash_handle hh;
 };
@@ -38,6 +39,7 @@ static bool has_size_of_workspace(const struct item *item)
 static void count(struct stack_total *stack, const struct item *item)
 {
     stack->blocks++;
+    stack->bytes += item->size;
     stack->named += item->name != NULL;
     stack->in_collections += is_plain_variable(item->name) && item->name->length > 1;
     PUSH(&stack->passes, item->pass);
@@ -59,6 +61,7 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
         stack->streams.count = 0;
     bool is_new = request->step > 1 && again && again->first_step + 1 >= request->step;
     stack->leaks = holder && holder_leaks(process, holder);
+    stack->has_leapt = again && stack->bytes / 4 > again->bytes_at_last_step;
     stack->is_concatenated = again && again->enlargements >= BATCHES_OF_A_PILE && stack->blocks < BATCHES_OF_A_PILE &&
                              !(holder && reason_for_larger_blocks(process, holder) != GROWS_AS_LEAK);
     stack->piles_up = stack->is_concatenated || (stack->passes.count >= BATCHES_OF_A_PILE &&
@@ -216,7 +219,7 @@ static enum needless_kind kind_of(const struct entry *entry, const struct proces
         return NEEDLESS_CHECKPOINT;
     if (has_size_of_workspace(item) && entry->stack->streams.count >= STREAMS_WITH_WORKSPACES)
         return NEEDLESS_WORKSPACE;
-    if (entry->stack->leaks)
+    if (entry->stack->leaks && !(entry->stack->has_leapt && item->step == process->out_of_memory.request.step))
         return has_chain(clues, process) && 2 * entry->stack->named < entry->stack->blocks ? NEEDLESS_CHAIN
                                                                                            : NEEDLESS_LEAK;
     if (is_held_by_exception(item->name) || is_saved_by_graph(item, clues->graph_of_exception, &process->symbols))

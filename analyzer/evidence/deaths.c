@@ -99,7 +99,10 @@ const char *describe_deaths(const struct job *job, const finding_list *findings)
     if (first && job->processes.count > 1)
         text = format("%s %s: it %s%s%s", process_name(first), followers.count ? "died first" : "alone died",
                       describe_ending(first),
-                      first->nccl.last_work.what ? format(", after %s", describe_last_work(first)) : "",
+                      first->nccl.last_work.what
+                          ? format(", after %s%s", starts_with(first->nccl.last_work.what, "nccl") ? "" : "it ",
+                                   describe_last_work(first))
+                          : "",
                       followers.count ? format("; %s followed", name_processes(&followers)) : "");
     else if (followers.count > 1)
         text = format("nothing shows that one of %s died before the others", name_processes(&followers));

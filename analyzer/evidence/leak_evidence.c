@@ -30,11 +30,13 @@ static enum advice_id advice_on(const struct finding *finding, const struct leak
         return leak->kind == GROWING_STREAMS ? ADVICE_destroy_streams : ADVICE_fixed_set_of_graphs;
     if (holder->account == ACCOUNT_NCCL)
         return advice_on_communicators(leak->process);
-    return is_kept_by_cycle(finding)       ? ADVICE_break_cycle
-           : is_kept_by_exception(finding) ? ADVICE_keep_message_only
-           : is_kept_by_graph(finding)     ? ADVICE_detach_before_keeping
-           : holds_tensors(leak, holder)   ? ADVICE_copy_tensors_to_host
-                                           : ADVICE_free_buffers;
+    return is_kept_by_cycle(finding)         ? ADVICE_break_cycle
+           : is_kept_by_exception(finding)   ? ADVICE_keep_message_only
+           : is_kept_by_cache(finding)       ? ADVICE_bound_cache
+           : is_kept_by_graph(finding)       ? ADVICE_detach_before_keeping
+           : may_be_kept_by_handles(finding) ? ADVICE_drop_handles
+           : holds_tensors(leak, holder)     ? ADVICE_copy_tensors_to_host
+                                             : ADVICE_free_buffers;
 }
 
 void add_leak_sites(struct finding *finding, const struct leak *leak)

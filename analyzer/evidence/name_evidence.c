@@ -7,6 +7,7 @@ TENSOR_SUBJECT(GRAPH_KEEPER, "graph-keeper");
 SUBJECT(GARBAGE, "was-garbage", "");
 SUBJECT(NO_KEEPER, "no-keeper", "");
 TEXT_FIGURE(REACH, "reach", COUNT);
+TEXT_FIGURE(IN_COLLECTIVES, "in_collectives", FLAG);
 TEXT_FIGURE(VIEW_BYTES, "view_bytes", BYTES);
 TEXT_FIGURE(BLOCK_BYTES, "block_bytes", BYTES);
 
@@ -53,6 +54,14 @@ static bool keeps(const struct holding_path *path, uint64_t held_before)
 {
     uint64_t leaked = path->bytes_of_stack - MIN(path->bytes_of_stack, held_before);
     return path->name && (100 * path->bytes_of_all_paths >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
+}
+
+/* Early in a leak, the variables of the loop hold most of what there is. */
+static bool is_outgrown(const struct holding_paths *paths, uint64_t held_before)
+{
+    const struct holding_path *latest = &paths->latest;
+    return latest->reach != REACHED_PART && latest->reach >= paths->best.reach &&
+           latest->bytes_of_stack > 2 * paths->best.bytes_of_stack && !keeps(latest, held_before);
 }
 
 /* Where one step's walks alone have seen it, a collection with a graph for most steps will do. The first walk may have
@@ -129,7 +138,8 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     if (!paths || paths->latest.step < since + STEPS_TO_SEE_KEEPER)
         return;
     const struct tensor_name *graph = graph_behind(process, holder, paths->latest.step - since);
-    if (keeps(&paths->best, staircase_floor(&holder->stairs, MAX(since, 1))) &&
+    uint64_t held_before = staircase_floor(&holder->stairs, MAX(since, 1));
+    if (keeps(&paths->best, held_before) && !is_outgrown(paths, held_before) &&
         paths->best.step >= since + STEPS_TO_SEE_KEEPER) {
         add_keeping_tensor(finding, &paths->best);
     } else if (process->garbage.left_over.stack == holder->stack &&
@@ -141,6 +151,7 @@ void add_keeper(struct finding *finding, const struct process *process, const st
     } else {
         struct subject *nobody = add_subject(finding, NO_KEEPER, "");
         SET_FIGURE(nobody, REACH, paths->latest.reach);
+        SET_FIGURE(nobody, IN_COLLECTIVES, 2 * holder->uses_in_collectives > holder->most_blocks);
     }
 }
 
@@ -163,6 +174,8 @@ void say_keeper(struct wording *wording, const struct finding *finding, const st
             FIGURE(keeper, REACH) == REACHED_PART      ? ", but there were too many to search them all"
             : FIGURE(keeper, REACH) == REACHED_PROGRAM ? ", in the program; its libraries were not searched in full"
                                                        : ", in the program or in the libraries that used the GPU");
+        if (FIGURE(keeper, IN_COLLECTIVES))
+            say(wording, "", "they were buffers of collectives, and the handle of such a call keeps its buffer");
     }
 }
 
@@ -174,6 +187,16 @@ bool is_kept_by_graph(const struct finding *finding)
 bool is_kept_by_exception(const struct finding *finding)
 {
     return has_subject(finding, KEEPER) && strstr(subject_of(finding, KEEPER)->name, TRACE_PATH_TRACEBACK);
+}
+
+bool is_kept_by_cache(const struct finding *finding)
+{
+    return has_subject(finding, KEEPER) && strstr(subject_of(finding, KEEPER)->name, TRACE_PATH_CACHE);
+}
+
+bool may_be_kept_by_handles(const struct finding *finding)
+{
+    return has_subject(finding, NO_KEEPER) && FIGURE(subject_of(finding, NO_KEEPER), IN_COLLECTIVES);
 }
 
 bool is_kept_by_cycle(const struct finding *finding)

@@ -240,6 +240,9 @@ static const char *describe_demand(const struct finding *finding)
 {
     if (!HAS_FIGURE(finding, MISSING)) /* from the summary of an earlier release */
         return "no leak and no fragmentation: the job needs more than there is";
+    if (FIGURE(finding, ALL_SPARE) >= FIGURE(finding, MISSING))
+        return format("the job needs more than there is: the device is full, and only %s could be spared",
+                      SPELLED(finding, ALL_SPARE));
     return format("the job needs more than there is: %s is missing, and %s could be spared",
                   FIGURE(finding, IS_AT_MOST) ? format("up to %s", SPELLED(finding, MISSING))
                                               : SPELLED(finding, MISSING),

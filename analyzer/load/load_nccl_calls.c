@@ -171,6 +171,9 @@ static void on_collective(struct loader *loader, const struct record_collective 
     struct nccl_thread *thread = this_thread(loader);
     if (record->capture)
         return capture_call(loader, record, planned);
+    const struct block *buffer = blocks_tensor_at(&loader->blocks, record->target ?: record->source);
+    if (buffer && buffer->holder)
+        buffer->holder->uses_in_collectives++;
     lane->recorded++;
     note_pause(loader);
     loader->nccl->latest_thread = loader->thread;

@@ -86,6 +86,12 @@ static bool is_collection(py_object *object)
     return false;
 }
 
+static bool is_cache_of_function(py_object *holder, py_object *inner)
+{
+    return !strcmp(AT(char *, py_type(holder), TYPE_NAME), "functools._lru_cache_wrapper") && py_is(inner, IS_DICT) &&
+           py_attributes_of(holder).dict != inner;
+}
+
 static void label(struct paths *paths, struct path *path, const struct search *search, const struct node *node)
 {
     const struct node *holder = &search->nodes.items[node->parent];
@@ -98,6 +104,8 @@ static void label(struct paths *paths, struct path *path, const struct search *s
         strcpy(path->label, "<handled exception>");
     else if (node->edge == EDGE_INNER && py_type(node->object) == py.PyTraceBack_Type)
         strcpy(path->label, TRACE_PATH_TRACEBACK);
+    else if (node->edge == EDGE_INNER && is_cache_of_function(holder->object, node->object))
+        strcpy(path->label, TRACE_PATH_CACHE);
     else if (node->edge == EDGE_ATTRIBUTE || node->edge == EDGE_MEMBER || (node->edge == EDGE_KEY && is_of_attributes))
         label_attribute(path, key);
     else if (node->edge == EDGE_CLOSURE)

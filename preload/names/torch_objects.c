@@ -87,13 +87,15 @@ static bool is_machinery(py_object *type)
                                            "torch.utils._config_module",
                                            "sympy",
                                            "triton",
-                                           "logging",
                                            "typing",
                                            "argparse",
                                            "importlib",
                                            "_frozen_importlib",
                                            "enum"};
     const char *module = py_text(py_module_of_type(type));
+    /* A logger's handlers may keep what was logged, but its manager leads to every other logger. */
+    if (module && !strcmp(module, "logging") && !strcmp(AT(char *, type, TYPE_NAME), "Manager"))
+        return true;
     for (size_t i = 0; module && i < COUNT_OF(packages); i++)
         if (!strncmp(module, packages[i], strlen(packages[i])) && strchr(".", module[strlen(packages[i])]))
             return true;

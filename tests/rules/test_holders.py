@@ -25,6 +25,12 @@ CASES = {
     "subclass": leak("subclass", "held by guarded[*] (512 x 512 float32"),
     "graph": leak("running_sum", "held by an autograd graph", "total (scalar float32"),
     "graph-fixed": Case("holders.py running_sum --fixed", options=EAGER),
+    "cache": leak("cached", "held by mask.<cache>[*] (512 x 512 float32, a dict of", "maxsize"),
+    "cache-fixed": Case("holders.py cached --fixed", options=EAGER),
+    "log": leak("logged", "held by log.handlers[*].buffer[*].args[0] (512 x 512 float32"),
+    "iterator": leak("cycled", "no Python object was found to hold them"),
+    "handles": leak("handles", "buffers of collectives", "async_op=True", ranks=1),
+    "handles-fixed": Case("holders.py handles --fixed", options=EAGER, ranks=1),
     "native": leak("native", "no Python object was found to hold them"),
     "full": Case("holders.py until_full", FAIL, "out-of-memory", "leak", ["embeddings[*]"], job_status=1),
     "stale": Case(

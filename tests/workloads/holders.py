@@ -1,7 +1,10 @@
 """Programs whose findings should name a tensor, or what holds it. The first argument names one."""
 
 import collections
+import functools
+import itertools
 import json
+import logging.handlers
 import sys
 import threading
 import time
@@ -144,6 +147,39 @@ def replaced_buffer():
             new = torch.ones(512, device="cuda")
             model.scale = model.scale.copy_(new) if FIXED else new
         graph.replay()
+
+
+def cached():
+    @functools.cache
+    def mask(lengths):
+        return torch.ones(512, 512, device="cuda")
+
+    for output in training():
+        mask(len(output) if FIXED else torch.tensor(len(output)))
+
+
+def logged():
+    log = logging.getLogger("training")
+    log.addHandler(logging.handlers.BufferingHandler(10_000))
+    for output in training():
+        log.warning("%s", kept(output))
+
+
+def cycled():
+    """The iterator keeps every batch, and no variable leads to it."""
+    batches = (torch.empty(512, 512, device="cuda") for _ in itertools.count())
+    for _, batch in zip(training(), itertools.cycle(batches), strict=False):
+        batch.add_(1)
+
+
+def handles():
+    torch.distributed.init_process_group("nccl")
+    pending = []
+    for output in training():
+        pending.append(torch.distributed.all_reduce(output.detach(), async_op=True))
+        if FIXED:
+            pending.pop().wait()
+    torch.distributed.destroy_process_group()
 
 
 def healthy():

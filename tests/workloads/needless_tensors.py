@@ -147,6 +147,15 @@ def one_long_batch():
         model(torch.ones(300_000 if step == 20 else 64, 1024, device="cuda")).sum().backward()
 
 
+def one_long_sequence():
+    """The call that fails has just got a block as large. The inputs before it grow slowly."""
+    layer = nn.TransformerEncoderLayer(64, 4, 64, batch_first=True).cuda()
+    for step in range(30):
+        tokens = torch.ones(1, 8000 if step == 20 else 200 + step, 64, device="cuda")
+        with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+            layer(tokens).sum().backward()
+
+
 def decoding():
     """The cache of one sequence. With `full` it is too long, and with `outputs` there is a leak beside it."""
     project, cache, outputs = nn.Linear(512, 512).cuda(), [None] * 4, []

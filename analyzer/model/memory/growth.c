@@ -43,10 +43,13 @@ static void add(struct growth *growth, struct holder *holder, uint64_t bytes)
         list_as_changed(growth, holder);
 }
 
-static void note_large_block(struct holder *holder, uint64_t size)
+static void note_large_block(struct holder *holder, uint64_t size, uint64_t step)
 {
     if (size > holder->largest) {
         holder->enlargements += holder->largest && holder->bytes >= holder->largest;
+        if (step != holder->step_of_largest)
+            holder->largest_before_that_step = holder->largest;
+        holder->step_of_largest = step;
         holder->largest = size;
     }
     if (!is_size_of_workspace(size)) {
@@ -61,7 +64,7 @@ struct holder *growth_note_allocation(struct growth *growth, const struct block 
     holder->context = block->context;
     holder->range = block->range;
     if (UNLIKELY(block->size > holder->largest_but_workspaces))
-        note_large_block(holder, block->size);
+        note_large_block(holder, block->size, block->step);
     if (UNLIKELY(++holder->blocks > holder->most_blocks)) {
         holder->most_blocks = holder->blocks;
         holder->step_of_most_blocks = growth->steps;

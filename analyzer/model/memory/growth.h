@@ -24,8 +24,10 @@ struct holder {
     uint64_t first_step;
     /* Its largest block, how often a larger one came, and how often that was while so much was still alive. */
     uint64_t largest, new_largest, enlargements;
+    uint64_t step_of_largest, largest_before_that_step;
     uint64_t largest_but_workspaces; /* which come from the stack of the first product, and would hide its growth */
     uint64_t bytes, blocks, most_blocks, step_of_most_blocks;
+    uint64_t uses_in_collectives;
     uint64_t bytes_at_last_step, bytes_at_last_work;
     bool changed;
     struct holder *sum, *on_other_device;

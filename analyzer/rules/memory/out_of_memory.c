@@ -78,12 +78,25 @@ static void add_roles(struct finding *finding, const struct shortage *shortage, 
     if (shortage->verdict == SHORT_BY_DEMAND && shortage->needless.records_graph &&
         2 * roles.by_role[USED_FOR_ACTIVATIONS] > roles.bytes)
         advise(finding, ADVICE_fewer_activations);
+    uint64_t for_training = roles.by_role[USED_FOR_GRADIENTS] + roles.by_role[USED_FOR_OPTIMIZER_STATE];
+    if (shortage->verdict == SHORT_BY_DEMAND && 4 * for_training > roles.bytes &&
+        2 * (for_training + roles.by_role[USED_FOR_PARAMETERS]) > roles.bytes)
+        advise(finding, ADVICE_less_training_state);
     RELEASE(&roles.modules);
 }
 
 static bool has_room(uint64_t left, uint64_t requested)
 {
     return left > ROOM_PER_REQUEST * requested;
+}
+
+/* Of the request's line, which may have got as large a block just before it failed. */
+static uint64_t largest_in_earlier_steps(const struct process *process, const struct block *request)
+{
+    const struct holder *line = growth_find(&process->growth, request->stack, request->device);
+    if (!line || line->first_step >= request->step)
+        return 0;
+    return line->step_of_largest == request->step ? line->largest_before_that_step : line->largest;
 }
 
 static void explain_fatal(const struct job *job, struct finding *finding)
@@ -95,9 +108,11 @@ static void explain_fatal(const struct job *job, struct finding *finding)
     SET_FIGURE(finding, CAPACITY, shortage.capacity);
     if (request->size && has_room(shortage.left, shortage.needed))
         SET_FIGURE(finding, LEFT_UNUSED, shortage.left);
-    const struct holder *line = growth_find(&inventory->process->growth, request->stack, request->device);
-    if (line && line->largest && line->first_step < request->step && request->size / 2 >= line->largest)
-        SET_FIGURE(finding, EARLIER_LARGEST, line->largest);
+    uint64_t earlier = largest_in_earlier_steps(inventory->process, request);
+    if (earlier && request->size / 2 >= earlier)
+        SET_FIGURE(finding, EARLIER_LARGEST, earlier);
+    if (earlier && request->size / 2 >= earlier && shortage.verdict == SHORT_BY_DEMAND)
+        advise(finding, ADVICE_limit_inputs);
     add_parts(finding, &inventory->process->ledger, &inventory->usage[request->device]);
     add_roles(finding, &shortage, request->device);
     if (!add_shortage(finding, &shortage))
