@@ -84,3 +84,15 @@ TEST(a_loop_that_replaces_its_graph_is_no_start_up)
 {
     assert_int_equal(steps_after_trying(20, 1, 20), 70);
 }
+
+TEST(a_thread_stays_in_its_call_while_many_others_come_and_go)
+{
+    struct steps *steps = keep(sizeof *steps);
+    struct frame in_call = {.defined = true, .id = 2, .model_call = 1, .calls = 1};
+    for (uint64_t other = 2; other < 5 * MAX_THREADS_FOLLOWED; other++) {
+        steps_switch_thread(steps, 1);
+        steps_learn(steps, &in_call, ACTIVITY_ALLOCATE, 512);
+        steps_switch_thread(steps, other);
+    }
+    assert_int_equal(steps->sites.items[1].visits, 1);
+}

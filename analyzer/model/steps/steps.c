@@ -29,6 +29,18 @@ uint64_t last_pass_of_call(const struct steps *steps, uint32_t call)
     return call != UNKNOWN_CALL && call < steps->sites.count ? steps->sites.items[call].last_pass : steps->pass;
 }
 
+/* Threads come and go, and one that is forgotten inside a call would seem to enter it again. The first to come, such as
+ * the main thread, are the likeliest to stay. */
+static void make_room_for_thread(struct steps *steps)
+{
+    size_t kept = 0;
+    FOR_EACH(position, &steps->threads) {
+        if (position->call != UINT32_MAX || position->step_line)
+            steps->threads.items[kept++] = *position;
+    }
+    steps->threads.count = kept < MAX_THREADS_FOLLOWED ? kept : MAX_THREADS_FOLLOWED / 2;
+}
+
 NOT_INLINED void steps_switch_thread(struct steps *steps, uint64_t thread)
 {
     steps->settled_calls = 0;
@@ -36,7 +48,7 @@ NOT_INLINED void steps_switch_thread(struct steps *steps, uint64_t thread)
         if (steps->threads.items[steps->thread].thread == thread)
             return;
     if (steps->threads.count == MAX_THREADS_FOLLOWED)
-        steps->threads.count = 0;
+        make_room_for_thread(steps);
     steps->thread = steps->threads.count;
     PUSH(&steps->threads, (struct thread_position){.thread = thread, .call = UINT32_MAX});
 }
