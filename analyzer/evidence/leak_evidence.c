@@ -33,6 +33,7 @@ static enum advice_id advice_on(const struct finding *finding, const struct leak
     return is_kept_by_cycle(finding)         ? ADVICE_break_cycle
            : is_kept_by_exception(finding)   ? ADVICE_keep_message_only
            : is_kept_by_cache(finding)       ? ADVICE_bound_cache
+           : is_kept_by_queue(finding)       ? ADVICE_bound_queue
            : is_kept_by_graph(finding)       ? ADVICE_detach_before_keeping
            : may_be_kept_by_handles(finding) ? ADVICE_drop_handles
            : holds_tensors(leak, holder)     ? ADVICE_copy_tensors_to_host

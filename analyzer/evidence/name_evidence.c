@@ -194,6 +194,14 @@ bool is_kept_by_cache(const struct finding *finding)
     return has_subject(finding, KEEPER) && strstr(subject_of(finding, KEEPER)->name, TRACE_PATH_CACHE);
 }
 
+/* The names that queue.Queue and asyncio.Queue give their deques. */
+bool is_kept_by_queue(const struct finding *finding)
+{
+    const struct subject *keeper = subject_of(finding, KEEPER);
+    return has_subject(finding, KEEPER) && !strcmp(keeper->ranks, "deque") &&
+           (strstr(keeper->name, ".queue[*]") || strstr(keeper->name, "._queue[*]"));
+}
+
 bool may_be_kept_by_handles(const struct finding *finding)
 {
     return has_subject(finding, NO_KEEPER) && FIGURE(subject_of(finding, NO_KEEPER), IN_COLLECTIVES);

@@ -29,6 +29,8 @@ CASES = {
     "cache-fixed": Case("holders.py cached --fixed", options=EAGER),
     "log": leak("logged", "held by log.handlers[*].buffer[*].args[0] (512 x 512 float32"),
     "iterator": leak("cycled", "no Python object was found to hold them"),
+    "queue": leak("prefetched", "held by batches.queue[*]", "filled faster"),
+    "queue-fixed": Case("holders.py prefetched --fixed", options=EAGER),
     "handles": leak("handles", "buffers of collectives", "async_op=True", ranks=1),
     "handles-fixed": Case("holders.py handles --fixed", options=EAGER, ranks=1),
     "native": leak("native", "no Python object was found to hold them"),

@@ -95,7 +95,7 @@ CASES = {
     **broken("own_generator", "generator", "@drawn", "register_generator_state"),
     **broken("saved_state", "random-state", "@saved", "graphsafe_get_state"),
     **broken("seeded", "random-state", "@seeded"),
-    **broken("scaler_step", "synchronize", "@unscaled"),
+    **broken("scaler_step", "synchronize", "@unscaled", "fused=True"),
 }
 
 

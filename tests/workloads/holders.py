@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import logging.handlers
+import queue
 import sys
 import threading
 import time
@@ -170,6 +171,15 @@ def cycled():
     batches = (torch.empty(512, 512, device="cuda") for _ in itertools.count())
     for _, batch in zip(training(), itertools.cycle(batches), strict=False):
         batch.add_(1)
+
+
+def prefetched():
+    """Two batches come for each that is taken."""
+    batches = queue.Queue(8 if FIXED else 0)
+    for _ in training():
+        for _ in range(2):
+            batches.full() or batches.put(torch.empty(512, 512, device="cuda"))
+        batches.get()
 
 
 def handles():

@@ -128,7 +128,9 @@ static struct diagnosis diagnose(const struct finding *finding)
                                   ADVICE_thread_local_mode};
     if (strstr(call, "Synchronize") || strstr(call, "Query"))
         return (struct diagnosis){"synchronize", "the host waited for the device during a capture",
-                                  ADVICE_wait_outside_capture};
+                                  subject_of(finding, FAILED_CALL)->route.routines & routines_that(ROLE_READS_OVERFLOW)
+                                      ? ADVICE_fuse_or_step_outside
+                                      : ADVICE_wait_outside_capture};
     return (struct diagnosis){"unsafe-call", "a call that is not allowed during a capture broke it",
                               ADVICE_call_before_capture};
 }
