@@ -128,14 +128,6 @@ def step_times() -> None:
     print_step_time("graphed step", job.capture().replay)
 
 
-def profiled_step_times() -> None:
-    eager, graphed = Job(), Job()
-    graph = graphed.capture()
-    with cupti():
-        print_step_time("eager step under CUPTI", eager.step)
-        print_step_time("graphed step under CUPTI", graph.replay)
-
-
 def succeeds(probe: Callable[[], None]) -> bool:
     try:
         probe()
@@ -148,7 +140,7 @@ def succeeds(probe: Callable[[], None]) -> bool:
 
 if __name__ == "__main__":
     probes = {
-        probe.__name__: probe for probe in (entry_points, node_handles, profiler, step_times, profiled_step_times)
+        probe.__name__: probe for probe in (entry_points, node_handles, profiler, step_times)
     }
     print(f"PyTorch {torch.__version__}, Python {sys.version.split()[0]}")
     sys.exit(not all([succeeds(probes[name]) for name in sys.argv[1:]]))
