@@ -75,7 +75,7 @@ def run_loop(host: list[str], loop: str, traces: Path | None) -> dict[str, int]:
 
 
 def shape_command(*arguments: str) -> list[str]:
-    python = [sys.executable] if ON_GPU else [f"{ROOT}/scripts/simulate", "python"]
+    python = ["python"] if ON_GPU else [f"{ROOT}/scripts/simulate", "python"]
     return [*python, f"{ROOT}/tests/workloads/job_shapes.py", *arguments]
 
 
