@@ -139,8 +139,6 @@ def succeeds(probe: Callable[[], None]) -> bool:
 
 
 if __name__ == "__main__":
-    probes = {
-        probe.__name__: probe for probe in (entry_points, node_handles, profiler, step_times)
-    }
+    probes = {probe.__name__: probe for probe in (entry_points, node_handles, profiler, step_times)}
     print(f"PyTorch {torch.__version__}, Python {sys.version.split()[0]}")
     sys.exit(not all([succeeds(probes[name]) for name in sys.argv[1:]]))
