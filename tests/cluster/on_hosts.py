@@ -160,7 +160,8 @@ def test_attempts_of_a_requeued_job_that_share_a_folder(slurm, work):
     wait_for(lambda: len(list(work.glob("kept/*/*.gwt"))) == 4 and check(work / "kept").alarms)
     slurm("scontrol", "requeue", job)
     wait_for(lambda: slurm("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n")
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Slurm refuses an attempt that starts in the second in which it revoked the last one's credential.
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now+2")
     output_of(slurm, work, job)
     latest = check(work / "kept")
     assert latest.status == 0 and "the traces hold 2 runs, and only run 2 was read" in latest.text
