@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, check
+from harness import BUILD, PROGRAMS, ROOT, check, graphwatch
 from shim_harness import environment
 from site_harness import Site, wait_for
 
@@ -157,7 +157,7 @@ def test_attempts_of_a_requeued_job_that_share_a_folder(slurm, work):
     script = "#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node=2 --requeue\n"
     script += "srun graphwatch run -o kept/%h -- python train.py\n"
     job = submit(slurm, work, script, "skips_batch", "whole_job")
-    wait_for(lambda: len(list(work.glob("kept/*/*.gwt"))) == 4 and check(work / "kept").alarms)
+    wait_for(lambda: len(list(work.glob("kept/*/*.gwt"))) == 4 and graphwatch("check", work / "kept").returncode == 1)
     slurm("scontrol", "requeue", job)
     wait_for(lambda: slurm("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n")
     # Slurm refuses an attempt that starts in the second in which it revoked the last one's credential.
