@@ -6,8 +6,15 @@
 
 #include <math.h>
 
-/* The last two end with the longest sequence. */
-enum growth_reason { GROWS_AS_LEAK, GROWS_AS_ATTENTION_CACHE, GROWS_WITH_INPUTS };
+enum growth_reason {
+    GROWS_AS_LEAK,
+    /* These end with the longest sequence. */
+    GROWS_AS_ATTENTION_CACHE,
+    GROWS_WITH_INPUTS,
+    /* These take the source to tell, so find_growth gives them as leaks. */
+    GROWS_WITH_LAYERS,
+    GROWS_WITH_TOKENS,
+};
 
 struct leak_site {
     const struct holder *holder; /* the fastest of the stacks at this place */

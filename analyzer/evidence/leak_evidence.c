@@ -22,6 +22,8 @@ static bool holds_tensors(const struct leak *leak, const struct holder *holder)
 static enum advice_id advice_on(const struct finding *finding, const struct leak *leak)
 {
     const struct holder *holder = leak->sites.items[0].holder;
+    if (leak->reason == GROWS_WITH_LAYERS)
+        return ADVICE_finished_layers_to_host;
     if (leak->reason != GROWS_AS_LEAK)
         return leak->reason == GROWS_WITH_INPUTS ? ADVICE_try_longest_first : ADVICE_limit_sequence;
     if (leak->kind == GROWING_PINNED)

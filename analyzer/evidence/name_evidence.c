@@ -48,12 +48,20 @@ const struct subject *subject_after(const struct finding *finding, const struct 
     return NULL;
 }
 
+/* A line may make a large result, which a variable holds, and leak something smaller. */
+static bool is_one_among_many(const struct holding_path *path)
+{
+    return path->blocks == 1 && path->blocks_of_stack > STEPS_TO_SEE_KEEPER &&
+           100 * path->blocks_of_all_paths < KEPT_PERCENT * path->blocks_of_stack;
+}
+
 /* The latest of a stack's tensors is in some variable as a matter of course. A walk sees only so much of a long list.
  */
 static bool keeps(const struct holding_path *path, uint64_t held_before)
 {
     uint64_t leaked = path->bytes_of_stack - MIN(path->bytes_of_stack, held_before);
-    return path->name && (100 * path->bytes_of_all_paths >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
+    return path->name && !is_one_among_many(path) &&
+           (100 * path->bytes_of_all_paths >= KEPT_PERCENT * leaked || path->blocks >= KEPT_BLOCKS);
 }
 
 /* Early in a leak, the variables of the loop hold most of what there is. */
@@ -70,10 +78,16 @@ static bool graph_has_grown(const struct path_history *path, uint64_t steps)
 {
     if (!path->first_graph_size || path->first_graph_step >= path->latest->step)
         return path->graph_size && 2 * path->tensors > steps;
-    bool gathers = path->tensors > 1 || !path->latest->shape.dimensions;
+    bool gathers = path->tensors > 1 || path->latest->shape.dimensions <= 1;
     return path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size ||
            (gathers &&
             path->graph_size >= path->first_graph_size + (path->latest->step - path->first_graph_step + 1) / 2);
+}
+
+/* Its graph is the deeper, the further the pass has got. */
+static bool is_variable_of_pass(const struct path_history *path)
+{
+    return !strcmp(path->owner, "forward") && !strpbrk(path->text, ".[");
 }
 
 /* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
@@ -81,7 +95,8 @@ static const struct path_history *growing_graph(const struct names *names, uint6
 {
     const struct path_history *largest = NULL;
     for (const struct path_history *path = names->paths; path; path = path->hh.next)
-        if (graph_has_grown(path, steps) && (!largest || path->graph_size > largest->graph_size))
+        if (!is_variable_of_pass(path) && graph_has_grown(path, steps) &&
+            (!largest || path->graph_size > largest->graph_size))
             largest = path;
     return largest;
 }

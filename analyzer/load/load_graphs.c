@@ -117,7 +117,7 @@ static void on_launch(struct loader *loader, const struct record_launch *record)
     recording->last_launch = (__typeof__(recording->last_launch)){position, record->stream, record->stack};
     load_order_of_launch(loader, recording, record);
     if (recording->changed_addresses.count)
-        addresses_check(&process->address_checks, recording, &loader->blocks,
+        addresses_check(&process->address_checks, recording, &loader->blocks, loader->symbols,
                         (struct event){loader_site(loader, record->stack), process->steps.step, position});
     process->kernels.in_graphs += recording->body ? recording->body->kernel_count : 0;
 }

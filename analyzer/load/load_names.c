@@ -71,8 +71,10 @@ static void note_in_holder(const struct tensor_name *name, const struct block *b
         *run = (struct holding_path){0};
     else if (block->name && block->name->path == name->path && block->name->walk == name->walk)
         return;
-    if (!block->name || block->name->walk != name->walk)
+    if (!block->name || block->name->walk != name->walk) {
         paths->named_in_walk += block->size;
+        paths->blocks_in_walk++;
+    }
     paths->for_parameters_in_walk += is_for_parameter(name) ? block->size : 0;
     run->name = block->size >= run->largest_block ? name : run->name;
     run->largest_block = MAX(run->largest_block, block->size);
@@ -87,9 +89,18 @@ static bool is_more_telling(const struct tensor_name *name, const struct tensor_
     return !known || known->walk != name->walk || name->role < known->role;
 }
 
+/* Its block may be gone: cudagraph trees take the memory from a tensor, and leave it its address. */
+static bool lies_in_pool(struct loader *loader, uint64_t address)
+{
+    const struct segment *segment = blocks_segment_at(&loader->blocks, address);
+    return segment && segment->holding->pool;
+}
+
 static void on_held(struct loader *loader, uint64_t address)
 {
     struct names *names = &loader->process->names;
+    if (names->reason == WALK_FOR_EXIT && names->current && names->current->role == TENSOR_GRADIENT)
+        names->ends_with_gradient_in_pool |= lies_in_pool(loader, address);
     struct block *block = (struct block *)blocks_starting_at(&loader->blocks, address);
     if (names->current && (block || names->current->graph_depth))
         note_in_path(names, block);
@@ -182,6 +193,8 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
         found.bytes_of_all_paths = paths->named_in_walk;
         found.bytes_for_parameters = paths->for_parameters_in_walk;
         found.bytes_of_stack = (*entry)->bytes;
+        found.blocks_of_all_paths = paths->blocks_in_walk;
+        found.blocks_of_stack = (*entry)->blocks;
         found.step = process->steps.step;
         found.reach = MIN(names->reach, REACHED_LIBRARIES);
         paths->best = found.bytes_of_all_paths >= paths->best.bytes_of_all_paths ? found : paths->best;
@@ -189,7 +202,7 @@ static void on_walk_end(struct loader *loader, const struct record_walk_end *rec
                             ? found
                             : paths->latest;
         paths->best_of_walk = (struct holding_path){0};
-        paths->named_in_walk = paths->for_parameters_in_walk = 0;
+        paths->named_in_walk = paths->blocks_in_walk = paths->for_parameters_in_walk = 0;
     }
     name_moved_inputs(loader);
     hazards_end_walk(&process->host_hazards);

@@ -7,9 +7,10 @@
 static void on_eager_sample(struct loader *loader, const struct record_eager_sample *record)
 {
     struct steady_state *steady = &loader->process->steady;
-    uint32_t context = loader_context(loader, record->stack);
-    const struct frame *stack = frame_of(loader->symbols, context ?: record->stack);
-    uint32_t frame = stack->own_frame ? stack->id : 0;
+    const struct frame *stack = frame_of(loader->symbols, record->stack);
+    if (!stack->in_compiler)
+        stack = frame_of(loader->symbols, loader_context(loader, record->stack) ?: record->stack);
+    uint32_t frame = stack->own_frame || stack->in_compiler ? stack->id : 0;
     if (!steady->begun)
         return;
     EXTEND(&steady->eager_by_frame, frame + 1);

@@ -12,7 +12,7 @@ struct line {
 bool is_eager_by_design(const struct frame *stack)
 {
     return (stack->deeper.is_driven && (!stack->model_call || stack->optimizer_call)) ||
-           stack->routines & routines_that(ROLE_EAGER_BY_DESIGN);
+           stack->routines & routines_that(ROLE_EAGER_BY_DESIGN) || stack->in_compiler;
 }
 
 struct line_habit strongest_habit(const struct process *process, enum habit_kind kind)
@@ -23,7 +23,7 @@ struct line_habit strongest_habit(const struct process *process, enum habit_kind
     for (const struct habit *habit = log->steps >= STEPS_TO_JUDGE_SPEED ? log->habits : NULL; habit;
          habit = habit->hh.next) {
         const struct frame *stack = frame_of(&process->symbols, habit->site.stack);
-        if (habit->kind != kind || 2 * habit->steps < log->steps || is_eager_by_design(stack) || stack->in_compiler ||
+        if (habit->kind != kind || 2 * habit->steps < log->steps || is_eager_by_design(stack) ||
             stack->in_cudagraph_trees)
             continue;
         struct line *line = TABLE_ENSURE(lines, place_key(place_of_site(process, habit->site)));

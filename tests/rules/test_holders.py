@@ -25,6 +25,7 @@ CASES = {
     "subclass": leak("subclass", "held by guarded[*] (512 x 512 float32"),
     "graph": leak("running_sum", "held by an autograd graph", "total (scalar float32"),
     "graph-fixed": Case("holders.py running_sum --fixed", options=EAGER),
+    "table-fixed": Case("holders.py table_of_losses --fixed", options=EAGER),
     "cache": leak("cached", "held by mask.<cache>[*] (512 x 512 float32, a dict of", "maxsize"),
     "cache-fixed": Case("holders.py cached --fixed", options=EAGER),
     "log": leak("logged", "held by log.handlers[*].buffer[*].args[0] (512 x 512 float32"),
@@ -45,6 +46,12 @@ CASES = {
 @pytest.mark.parametrize("name", names_of(CASES))
 def test_case(name, tmp_path):
     verify(CASES[name], tmp_path)
+
+
+@pytest.mark.slow
+def test_a_variable_of_the_loop_is_not_taken_for_what_a_graph_holds(tmp_path):
+    result = verify(leak("table_of_losses", "held by an autograd graph", "losses (16 float32"), tmp_path)
+    assert "held by logits" not in result.text
 
 
 @pytest.mark.slow

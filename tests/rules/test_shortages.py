@@ -13,13 +13,14 @@ SMALL_CARD = {"SIM_MEMORY_MIB": "2048"}
 ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 LARGE_WORKSPACES = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
+EAGER = ["--allow-no-graphs"]
 PAIR = {"ranks": 2}
 NEEDLESS_TENSORS = (WORKLOADS / "needless_tensors.py").read_text()
 
 
 def case(run, *expected, env=None, **more):
     program = "needless_tensors.py" if f"def {run.split()[0]}(" in NEEDLESS_TENSORS else "shortages.py"
-    return Case(f"{program} {run}", *expected, env=SMALL_CARD | (env or {}), options=["--allow-no-graphs"], **more)
+    return Case(f"{program} {run}", *expected, env=SMALL_CARD | (env or {}), options=EAGER, **more)
 
 
 def dies(run, cause, *names, **more):
@@ -117,6 +118,19 @@ CASES = {
     "decoding-outputs": case("decoding outputs", FAIL, GROWTH, None, ["@token", "outputs[*]"]),
     "sorted_by_length": case("sorted_by_length", names=["note[memory-growth]", "inputs seem to get longer", "@logits"]),
     "lengthened_in_forward": case("lengthened_in_forward", FAIL, GROWTH, None, ["@lengthened"]),
+    **{
+        f"layers-{loop}": Case(
+            f"bounded_loops.py {loop}", names=["note[memory-growth]", "layers", "@packed"], options=EAGER
+        )
+        for loop in ("by_index", "by_name", "in_comprehension")
+    },
+    **{
+        f"layers-{loop}": Case(f"bounded_loops.py {loop}", FAIL, GROWTH, None, ["@packed"], options=EAGER)
+        for loop in ("for_each_request", "for_each_request_in_comprehension", "for_each_thread")
+    },
+    "tokens": Case("bounded_loops.py one_sequence", names=["for each token", "@scored"], options=EAGER),
+    "tokens-of-a-library": Case("bounded_loops.py one_sequence_of_a_library", names=["for each token"], options=EAGER),
+    "tokens-kept": Case("bounded_loops.py scores_of_all_sequences", FAIL, GROWTH, None, ["history[*]"], options=EAGER),
     "sessions": case("sessions", FAIL, GROWTH, None, ["1.0 MiB a step", "50 steps"]),
     "memoized": case("memoized", FAIL, GROWTH, None, ["@memoized"]),
     "garbage": dies("garbage", "cycle", "@attempt"),

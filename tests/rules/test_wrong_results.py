@@ -67,6 +67,7 @@ CASES = {
     **fault("cold_scaler", FAIL, STATE, "first-use", "@scaled"),
     **fault("running_average", PASS, STATE, "first-use", "@average", "meter.average", "inferred"),
     **healthy("sum_of_the_step"),
+    "tied-gradients-fixed": Case("compiled.py accumulated_tied_weights --fixed"),
     **fault("window_of_losses", PASS, KEPT, "kept", "log.recent[*]"),
     **fault("graphed_predictions", PASS, KEPT, "kept", "predictions[*]"),
     **fault("static_buffer", INCONCLUSIVE, KEPT, "kept", "[*]", cures=[]),
@@ -113,3 +114,9 @@ def test_at_most_a_tenth_of_a_whole_steps_kernels_go_unchecked(optimizer, tmp_pa
     result = job.check()
     assert (result.json["findings"], result.status) == ([], PASS), result.text
     assert 10 * result.json["processes"][0]["uncheckable_kernels"] <= len(job.records("kernel"))
+
+
+@pytest.mark.slow
+def test_a_gradient_is_told_from_an_output_though_the_message_names_a_line(tmp_path):
+    case = Case("compiled.py accumulated_tied_weights", FAIL, KEPT, "gradient", ['Stack trace: File "'], job_status=1)
+    assert "low-graph-coverage" not in verify(case, tmp_path, {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}).text

@@ -27,8 +27,13 @@ TEST(a_keeper_holds_much_of_a_leak_that_has_gone_on)
 static bool grows_from_10_to(uint64_t nodes, uint32_t dimensions, uint64_t first_step)
 {
     struct tensor_name latest = {.step = 20, .shape.dimensions = dimensions};
-    struct path_history path = {
-        .latest = &latest, .tensors = 1, .first_graph_size = 10, .graph_size = nodes, .first_graph_step = first_step};
+    struct path_history path = {.text = "total",
+                                .owner = "train",
+                                .latest = &latest,
+                                .tensors = 1,
+                                .first_graph_size = 10,
+                                .graph_size = nodes,
+                                .first_graph_step = first_step};
     return growing_graph(&(struct names){.paths = &path}, 20);
 }
 

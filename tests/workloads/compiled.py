@@ -187,5 +187,21 @@ def sliding_window():
         graph.replay()
 
 
+def accumulated_tied_weights():
+    """The gradient of a tied weight is a sum, for which PyTorch's message names a line. Evaluation comes first, so
+    the training graphs are tuned late."""
+    model = nn.Sequential(nn.Embedding(96, 96), nn.LayerNorm(96), nn.Linear(96, 96, bias=False)).cuda()
+    model[0].weight = model[2].weight
+    loss_of = torch.autocast("cuda")(compiled(lambda tokens: model(tokens).logsumexp(-1).mean()))
+    tokens = torch.zeros(256, dtype=torch.long, device="cuda")
+    with torch.no_grad():
+        for _ in range(40):
+            loss_of(tokens).item()
+    for parameter in model.parameters():
+        parameter.grad = torch.zeros_like(parameter) if FIXED else None
+    for _ in range(4):
+        loss_of(tokens).backward()
+
+
 random.seed(2)
 globals()[sys.argv[1]]()

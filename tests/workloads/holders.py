@@ -123,6 +123,16 @@ def running_sum():
         time.sleep(2 * STEP_SECONDS)
 
 
+def table_of_losses():
+    """One line makes the large logits, which a variable holds, and the small cast of a weight, which leaks."""
+    model, head, losses = Net().cuda(), nn.Linear(512, 4096).cuda(), torch.zeros(16)
+    for batch in range(len(losses)):
+        with torch.autocast("cuda"):
+            logits = head(model(torch.randn(8192, 512, device="cuda")))
+        losses[batch] = logits.mean().item() if FIXED else logits.mean()
+        time.sleep(10 * STEP_SECONDS)
+
+
 def native():
     """C++ holds the tensors, as it would in an extension."""
     store = torch._C.ScriptList([torch.empty(0)])

@@ -69,6 +69,31 @@ def same_block_again():
     return result
 
 
+def made_anew_by_one_line():
+    """Healthy, if lucky: the input is dropped and made again."""
+
+    def batch():
+        return torch.ones(4096, device="cuda")
+
+    x = batch()
+    graph, _ = capture(x.sin)
+    del x
+    for _ in range(20):
+        x = batch()
+        graph.replay()
+        del x
+
+
+def same_stranger_in_each_step():
+    lengths = torch.ones(8, device="cuda")
+    graph, _ = capture((kept := lengths.clone()).sin)  # @cloned
+    kept = kept if FIXED else None
+    for _ in range(20):
+        tokens = torch.zeros(16, device="cuda")  # @tokens
+        graph.replay()
+        del tokens
+
+
 def shared_pool():
     """Healthy: graphs of one pool use blocks that were freed and that the others took."""
     x, pool = torch.ones(4096, device="cuda"), torch.cuda.graph_pool_handle()

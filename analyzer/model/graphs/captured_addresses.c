@@ -10,7 +10,8 @@ struct captured_address {
     struct block *tensor;
     struct segment *segment;
     bool on_tensor, freed, unmapped, queued, stream_ordered, is_written;
-    struct stale_use *provisional; /* counted as reused, until the same line is seen to take the block back again */
+    struct stale_use *provisional; /* counted as reused, until it is seen to be given up and taken back by design */
+    uint32_t freed_again;          /* the stack that freed the provisional owner */
     struct captured_address *next, *tensor_prev, *tensor_next, *segment_prev, *segment_next;
 };
 
@@ -176,6 +177,7 @@ NOT_INLINED void addresses_note_free(struct block *tensor, struct site site)
         held->freed = true;
         take_name(held, tensor);
         held->history.freed = held->provisional ? held->history.freed : site;
+        held->freed_again = site.stack;
         queue(held);
     }
 }
@@ -185,6 +187,7 @@ void addresses_note_unmap(struct segment *segment, struct site site)
     for (struct captured_address *held; (held = segment->block.captured_addresses);) {
         leave_segment(held);
         held->unmapped = true;
+        held->freed_again = held->on_tensor ? held->freed_again : site.stack;
         take_name(held, held->tensor ?: &segment->block);
         held->history.unmapped = site;
         if (!held->on_tensor && !held->provisional)
@@ -210,17 +213,32 @@ static struct stale_use *count_stale(struct address_checks *checks, struct captu
     return use;
 }
 
+static bool are_of_one_line(const struct symbols *symbols, uint32_t a, uint32_t b)
+{
+    const struct frame *left = frame_of(symbols, frame_of(symbols, a)->own_frame ?: a),
+                       *right = frame_of(symbols, frame_of(symbols, b)->own_frame ?: b);
+    return left->line == right->line && !strcmp(left->file, right->file);
+}
+
+/* A steady loop also gives a stranger the same block in every step. But a stranger is neither made nor freed where the
+ * graph's own tensor was. */
+static bool is_renewed_input(const struct symbols *symbols, const struct captured_address *held)
+{
+    return are_of_one_line(symbols, held->history.freed.stack, held->freed_again) ||
+           are_of_one_line(symbols, held->history.allocated.stack, held->history.owner.stack);
+}
+
 /* A program may free an input and allocate it again before each replay, counting on getting the same block. The
  * first time that looks just like a block that went to a stranger; the second time tells them apart. */
 static void check_owner(struct address_checks *checks, struct captured_address *held, struct segment *segment,
-                        struct blocks *blocks, struct event replay)
+                        struct blocks *blocks, const struct symbols *symbols, struct event replay)
 {
     struct block *owner = segment_holds_tensors(segment)
                               ? blocks_tensor_around(blocks, held->history.address, held->block_address)
                               : &segment->block;
     bool same_block = owner && owner->key == held->block_address && owner->size == held->history.size;
     struct site expected = held->provisional ? held->history.owner : held->history.allocated;
-    if (same_block && owner->stack == expected.stack) {
+    if (same_block && owner->stack == expected.stack && (!held->provisional || is_renewed_input(symbols, held))) {
         if (held->provisional)
             held->provisional->addresses--;
         held->provisional = NULL;
@@ -239,7 +257,7 @@ static void check_owner(struct address_checks *checks, struct captured_address *
 }
 
 static void check(struct address_checks *checks, struct captured_address *held, struct blocks *blocks,
-                  struct event replay)
+                  const struct symbols *symbols, struct event replay)
 {
     struct segment *segment = blocks_segment_at(blocks, held->history.address);
     bool unmapped = held->unmapped;
@@ -256,19 +274,19 @@ static void check(struct address_checks *checks, struct captured_address *held, 
     } else if (remapped || held->recording->may_check_own_inputs || (held->tensor && !held->freed)) {
         watch(held, NULL, segment);
     } else {
-        check_owner(checks, held, segment, blocks, replay);
+        check_owner(checks, held, segment, blocks, symbols, replay);
     }
 }
 
 void addresses_check(struct address_checks *checks, struct recording *recording, struct blocks *blocks,
-                     struct event replay)
+                     const struct symbols *symbols, struct event replay)
 {
     size_t kept = 0;
     FOR_EACH(held, &recording->changed_addresses) {
         if ((*held)->node < recording->is_disabled.count && recording->is_disabled.items[(*held)->node])
             recording->changed_addresses.items[kept++] = *held;
         else
-            check(checks, *held, blocks, replay);
+            check(checks, *held, blocks, symbols, replay);
     }
     recording->changed_addresses.count = kept;
 }

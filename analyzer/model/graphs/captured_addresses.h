@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/code/place.h"
+#include "model/code/symbols.h"
 #include "model/memory/blocks.h"
 #include "recording.h"
 
@@ -69,4 +70,4 @@ const struct recording *addresses_user_of(const struct block *tensor);
 void addresses_note_free(struct block *tensor, struct site site);
 void addresses_note_unmap(struct segment *segment, struct site site);
 void addresses_check(struct address_checks *checks, struct recording *recording, struct blocks *blocks,
-                     struct event replay);
+                     const struct symbols *symbols, struct event replay);

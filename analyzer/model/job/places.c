@@ -3,7 +3,6 @@
 #include "model/code/native_symbols.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 enum { MOST_CALLERS = 3, MAX_SOURCE_WIDTH = 100, MAX_SOURCE_BYTES = 64 << 20 };
@@ -165,7 +164,7 @@ static const char *tidy(const char *line)
     return length ? printable(line, length) : NULL;
 }
 
-const char *source_line(const struct process *process, struct place place)
+FILE *open_source(const struct process *process, struct place place, bool *is_newer_than_run)
 {
     const char *directory = process_property(process, "directory");
     const char *path = *place.file == '/' || !directory ? place.file : format("%s/%s", directory, place.file);
@@ -173,7 +172,14 @@ const char *source_line(const struct process *process, struct place place)
     if (!place.line || !is_source_file(path) || stat(path, &status) || !S_ISREG(status.st_mode) ||
         status.st_size > MAX_SOURCE_BYTES)
         return NULL;
-    FILE *file = fopen(path, "re");
+    *is_newer_than_run = (uint64_t)status.st_mtime > process->trace.header.start_us / 1000000;
+    return fopen(path, "re");
+}
+
+const char *source_line(const struct process *process, struct place place)
+{
+    bool changed;
+    FILE *file = open_source(process, place, &changed);
     if (!file)
         return NULL;
     char *line = NULL;
@@ -184,6 +190,5 @@ const char *source_line(const struct process *process, struct place place)
     const char *text = number == place.line ? tidy(line) : NULL;
     free(line);
     fclose(file);
-    bool changed = (uint64_t)status.st_mtime > process->trace.header.start_us / 1000000;
     return text && changed ? format("%s" NEWER_THAN_RUN, text) : text;
 }

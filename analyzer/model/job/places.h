@@ -3,6 +3,8 @@
 
 #include "process.h"
 
+#include <stdio.h>
+
 struct place place_of_frame(const struct process *process, uint32_t frame);
 /* The line that tells a site from others: the user's innermost, unless that only calls a library's loop or an unknown
  * package. `context` stands in for a stack with no line of the user's. */
@@ -17,5 +19,7 @@ struct summarized_site describe_site(const struct process *process, struct site 
 /* From now on, routes hold whole stacks. */
 void choose_whole_stacks(bool wanted);
 #define NEWER_THAN_RUN "  (the file is newer than the run)"
+/* NULL if the file is not at hand. */
+FILE *open_source(const struct process *process, struct place place, bool *is_newer_than_run);
 /* The text of the line, or NULL if the file is not at hand. */
 const char *source_line(const struct process *process, struct place place);

@@ -45,14 +45,14 @@ struct path_history {
 struct holding_path {
     const struct tensor_name *name; /* NULL if nobody did */
     uint64_t bytes, blocks, largest_block;
-    uint64_t bytes_of_all_paths, bytes_of_stack, step;
+    uint64_t bytes_of_all_paths, bytes_of_stack, blocks_of_all_paths, blocks_of_stack, step;
     uint64_t bytes_for_parameters; /* their gradients, and their entries in an optimizer's state */
     enum reach reach;
 };
 
 struct holding_paths {
     struct holding_path being_read, best_of_walk, best, latest;
-    uint64_t named_in_walk, for_parameters_in_walk;
+    uint64_t named_in_walk, blocks_in_walk, for_parameters_in_walk;
 };
 
 struct names {
@@ -60,6 +60,7 @@ struct names {
     const struct tensor_name *current;
     uint64_t walks, order, reason, reach;
     uint64_t microseconds, longest_microseconds;
+    bool ends_with_gradient_in_pool;
     struct {
         const char *type, *message; /* NULL if there was none */
         uint32_t stack;

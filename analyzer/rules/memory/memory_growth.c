@@ -2,6 +2,7 @@
 
 #include "evidence/leak_evidence.h"
 #include "evidence/phase_evidence.h"
+#include "model/job/source_loops.h"
 #include "support/saturate.h"
 
 JSON_FIGURE(DEVICE, "device", ID);
@@ -14,8 +15,18 @@ TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
 static const char *const causes[GROWING_KINDS] = {NULL, "pinned", "executables", "streams"};
-static const char *const harmless_causes[] = {
-    [GROWS_AS_ATTENTION_CACHE] = "attention-cache", [GROWS_WITH_INPUTS] = "longer-inputs"};
+static const struct {
+    const char *cause, *headline;
+} harmless[] = {
+    [GROWS_AS_ATTENTION_CACHE] = {"attention-cache",
+                                  "what looks like an attention cache gets longer with each step, until the run ends"},
+    [GROWS_WITH_INPUTS] =
+        {"longer-inputs",
+         "a step's tensors get ever larger, along with the model's own, so its inputs seem to get longer"},
+    [GROWS_WITH_LAYERS] = {"per-layer",
+                           "memory grows in what seems to be a loop over a model's layers, and so ends with them"},
+    [GROWS_WITH_TOKENS] = {"per-token", "a function keeps something for each token, it seems, until its sequence ends"},
+};
 
 static uint64_t capacity_for(const struct leak *leak)
 {
@@ -42,6 +53,34 @@ static bool matters(const struct leak *leak)
                                                                : steps_until_full(leak) <= STEPS_THAT_MATTER);
 }
 
+/* The function whose variable holds them, and so lets go of them as it returns; or NULL. */
+static const char *function_holding(const struct holder *holder)
+{
+    const struct tensor_name *name = holder->paths ? holder->paths->best.name : NULL;
+    return name && name->length > 1 && !strchr(name->path->text, '.') ? name->path->owner : NULL;
+}
+
+static enum growth_reason reason_from_source(const struct process *process, const struct holder *holder)
+{
+    if (outermost_loop(process, holder->stack, NULL) == OVER_LAYERS)
+        return GROWS_WITH_LAYERS;
+    const char *function = process->steps.optimizer ? NULL : function_holding(holder);
+    return function && outermost_loop(process, holder->stack, function) == OVER_TOKENS ? GROWS_WITH_TOKENS
+                                                                                       : GROWS_AS_LEAK;
+}
+
+/* A line that leaks little, such as that of the tokens beside their scores, may have had no name. */
+static enum growth_reason reason_of_all_lines(const struct leak *leak)
+{
+    enum growth_reason reason = reason_from_source(leak->process, leak->sites.items[0].holder);
+    FOR_EACH(site, &leak->sites) {
+        if (reason == GROWS_AS_LEAK || 100 * site->bytes_per_step < LISTED_LEAK_PERCENT * leak->bytes_per_step)
+            break;
+        reason = reason_from_source(leak->process, site->holder) == reason ? reason : GROWS_AS_LEAK;
+    }
+    return reason;
+}
+
 /* Ranks and devices that leak at the same line share a finding, and the one that fills first speaks. */
 static void report_if_it_matters(const struct search *search, struct process *process, struct leak leak)
 {
@@ -49,12 +88,14 @@ static void report_if_it_matters(const struct search *search, struct process *pr
         RELEASE(&leak.sites);
         return;
     }
+    if (leak.kind == GROWING_BUFFERS && leak.reason == GROWS_AS_LEAK)
+        leak.reason = reason_of_all_lines(&leak);
     bool leaks = leak.reason == GROWS_AS_LEAK;
     report(search, process,
            (struct sighting){.key = place_key(leak.sites.items[0].place) + leak.kind +
                                     (uint64_t)leak.reason * GROWING_KINDS,
                              .weight = {UINT64_MAX - saturated(1000 * steps_until_full(&leak))},
-                             .cause = leaks ? causes[leak.kind] : harmless_causes[leak.reason],
+                             .cause = leaks ? causes[leak.kind] : harmless[leak.reason].cause,
                              .evidence = KEEP_COPY(leak)})
         ->severity = !leaks                         ? SEVERITY_NOTE
                      : leak.kind == GROWING_STREAMS ? SEVERITY_WARNING
@@ -66,7 +107,7 @@ static void find(const struct search *search, struct process *process)
     FOR_EACH_DEVICE(device, &process->ledger) {
         for (enum growing kind = 0; kind < GROWING_KINDS; kind++)
             report_if_it_matters(search, process, find_leak_of(process, device, kind));
-        for (enum growth_reason reason = GROWS_AS_LEAK + 1; reason < COUNT_OF(harmless_causes); reason++)
+        for (enum growth_reason reason = GROWS_AS_LEAK + 1; reason <= GROWS_WITH_INPUTS; reason++)
             report_if_it_matters(search, process, find_growth(process, device, GROWING_BUFFERS, reason));
     }
 }
@@ -127,16 +168,21 @@ static void say_forecast(struct wording *wording, const struct finding *finding)
         SPELLED(finding, CAPACITY), SPELLED(finding, TIME_UNTIL_FULL));
 }
 
+static const char *harmless_headline(const struct finding *finding)
+{
+    for (enum growth_reason reason = GROWS_AS_LEAK + 1; reason < COUNT_OF(harmless); reason++)
+        if (has_cause(finding, harmless[reason].cause))
+            return harmless[reason].headline;
+    return NULL;
+}
+
 static void word(const struct finding *finding, struct wording *wording)
 {
     if (has_cause(finding, "streams")) {
         wording->headline = "more and more streams are made and never destroyed, and each holds memory of the driver's";
         say(wording, "in", "%s: over %s", who(finding), COUNTED(finding, RUN_STEPS, "step"));
-    } else if (has_cause(finding, "attention-cache") || has_cause(finding, "longer-inputs")) {
-        wording->headline =
-            has_cause(finding, "longer-inputs")
-                ? "a step's tensors get ever larger, along with the model's own, so its inputs seem to get longer"
-                : "what looks like an attention cache gets longer with each step, until the run ends";
+    } else if (harmless_headline(finding)) {
+        wording->headline = harmless_headline(finding);
         say(wording, "in", "%s: over %s; the device has room for about %s more", who(finding),
             COUNTED(finding, RUN_STEPS, "step"), SPELLED(finding, STEPS_UNTIL_FULL));
     } else {

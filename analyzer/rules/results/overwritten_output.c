@@ -33,9 +33,11 @@ static const char *cause_of_death(const struct process *process)
     const char *message = process->names.exception.message ?: "";
     if (!process_died(process) || !strstr(message, OVERWRITTEN_IN_TREES))
         return NULL;
-    /* A backward pass that needs an overwritten activation raises it inside the compiled code. */
-    return file_has_trait(raised->file, FRAME_STARTS_BACKWARD) && !strstr(message, "File \"") &&
-                   !raised->in_compiled_code && ran_compiled_backward(process)
+    /* A backward pass that needs an overwritten activation raises it inside the compiled code. The message names the
+     * line that made an output, but seldom one for a gradient. */
+    return file_has_trait(raised->file, FRAME_STARTS_BACKWARD) && !raised->in_compiled_code &&
+                   ran_compiled_backward(process) &&
+                   (process->names.ends_with_gradient_in_pool || !strstr(message, "File \""))
                ? "gradient"
                : "compiled";
 }
@@ -98,7 +100,7 @@ static void word_death(const struct finding *finding, struct wording *wording)
     say(wording, has_subject(finding, REPLAYED) ? "" : "story", "PyTorch refused the old tensor at");
     say_site(wording, subject_of(finding, READ));
     if (has_cause(finding, "gradient"))
-        say(wording, "risk", "that it is a gradient is inferred: backward() raised it, and names no line that made it");
+        say(wording, "risk", "that it is a gradient is inferred: backward() raised it, outside the compiled code");
 }
 
 static void word(const struct finding *finding, struct wording *wording)
