@@ -22,7 +22,7 @@ struct entry {
 struct clues {
     const struct item *graph_of_exception, *old_parameter;
     const struct item *previous_result, *graph_of_previous_result;
-    const struct tensor_name *deepest_graph;
+    const struct tensor_name *deepest_graph, *deepest_between_passes;
     bool collects_graphs, evaluates_with_graph;
 };
 
@@ -69,11 +69,13 @@ static void judge(struct stack_total *stack, const struct inventory *inventory, 
                                                  !(holder && are_layers_of_one_model(process, holder)));
 }
 
-/* Its items may lie on the host. */
+/* A list's items may lie on the host. What lies there feeds no further call, so one tensor there is a collection too.
+ */
 static bool collects_graphs(const struct names *names)
 {
     for (const struct path_history *path = names->paths; path; path = path->hh.next)
-        if (is_plain_variable(path->latest) && path->latest->graph_depth && path->latest->length >= BATCHES_OF_A_PILE)
+        if (is_plain_variable(path->latest) && path->latest->graph_depth &&
+            (path->latest->length >= BATCHES_OF_A_PILE || (is_graph_on_host(path) && path->latest->shape.dimensions)))
             return true;
     return false;
 }
@@ -115,6 +117,10 @@ static void note_clues(struct clues *clues, const struct item *item, const struc
         clues->evaluates_with_graph |= is_in_failing_evaluation(item, process);
         if (!clues->deepest_graph || name->graph_depth > clues->deepest_graph->graph_depth)
             clues->deepest_graph = name;
+        const struct tensor_name *between = clues->deepest_between_passes;
+        if (!is_variable_of_pass(name->path) &&
+            name->graph_depth > (between ? between->graph_depth : process->out_of_memory.request.step))
+            clues->deepest_between_passes = name;
     }
     const struct item *known = clues->old_parameter;
     if (is_earlier_parameter_of_line(item, process) &&
@@ -293,7 +299,7 @@ struct needless needless_in(const struct inventory *inventory, const struct proc
         }
     }
     needless.records_graph = clues.deepest_graph;
-    needless.parts[NEEDLESS_CHAIN].graph = clues.deepest_graph;
+    needless.parts[NEEDLESS_CHAIN].graph = clues.deepest_between_passes ?: clues.deepest_graph;
     needless.parts[NEEDLESS_TRACEBACK].graph = clues.graph_of_exception ? clues.graph_of_exception->name : NULL;
     needless.parts[NEEDLESS_OLD_MODEL].example = clues.old_parameter;
     needless.parts[NEEDLESS_PREVIOUS_RESULT].example = clues.previous_result;

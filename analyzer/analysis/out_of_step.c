@@ -137,13 +137,14 @@ static bool next_visit(struct walk *walk, uint64_t known_from)
 /* The stretch from one visit to the next in which the ranks parted for good, and the stretch before it. */
 struct drift {
     uint64_t stretches_in_step, start_before, start, ends[2];
+    uint64_t shortest_stretch; /* of those in step, but for the first */
     uint64_t later_visits, later_shifts;
 };
 
 static struct drift drift_of(const struct line *first, const struct line *second, uint64_t known_from, uint64_t trouble)
 {
     struct walk a = {.line = first}, b = {.line = second};
-    struct drift drift = {.start_before = known_from, .start = known_from};
+    struct drift drift = {.start_before = known_from, .start = known_from, .shortest_stretch = UINT64_MAX};
     for (uint64_t offset = 0;
          MIN(a.calls, b.calls) <= trouble && next_visit(&a, known_from) && next_visit(&b, known_from);
          offset = a.calls - b.calls) {
@@ -151,7 +152,10 @@ static struct drift drift_of(const struct line *first, const struct line *second
             bool is_new = a.calls > drift.start;
             drift = (struct drift){.stretches_in_step = drift.stretches_in_step + is_new,
                                    .start_before = is_new ? drift.start : drift.start_before,
-                                   .start = a.calls};
+                                   .start = a.calls,
+                                   .shortest_stretch = is_new && drift.stretches_in_step
+                                                           ? MIN(drift.shortest_stretch, a.calls - drift.start)
+                                                           : drift.shortest_stretch};
         } else if (!drift.later_visits++) {
             drift.ends[0] = a.calls;
             drift.ends[1] = b.calls;
@@ -171,18 +175,43 @@ static bool keeps_time(const struct drift *drift, const struct course *course, u
            2 * drift->later_shifts < drift->later_visits;
 }
 
+/* A rank that once leaves out a line with no collective comes to it a stretch late from then on, as if it had made more
+ * calls. But the other lines of that rhythm stay in step. */
+static bool is_missed_visit(const struct drift *drift, uint64_t others_in_step_until)
+{
+    return others_in_step_until >= MAX(drift->ends[0], drift->ends[1]) &&
+           MIN(drift->ends[0], drift->ends[1]) - drift->start >= drift->shortest_stretch;
+}
+
+struct rhythm {
+    uint64_t key;           /* its shortest stretch */
+    uint64_t in_step_until; /* the calls made by the last visit in step to any of its lines */
+    UT_hash_handle hh;
+};
+
 static struct drift clearest_drift(const struct course courses[2], uint64_t trouble)
 {
     uint64_t known_from = MAX(courses[0].known_from, courses[1].known_from);
-    struct drift best = {0};
+    VECTOR(struct drift) drifts = {0};
+    struct rhythm *rhythms = NULL;
     for (const struct line *line = courses[0].lines; line; line = line->hh.next) {
         const struct line *twin = TABLE_FIND(courses[1].lines, line->key);
         if (!twin || MAX(line->runs.count, twin->runs.count) > MOST_RUNS)
             continue;
         struct drift drift = drift_of(line, twin, known_from, trouble);
-        if (drift.stretches_in_step > best.stretches_in_step && keeps_time(&drift, &courses[0], known_from))
-            best = drift;
+        struct rhythm *rhythm = TABLE_ENSURE(rhythms, drift.shortest_stretch);
+        if (keeps_time(&drift, &courses[0], known_from))
+            PUSH(&drifts, drift);
+        rhythm->in_step_until = MAX(rhythm->in_step_until, drift.start);
     }
+    struct drift best = {0};
+    FOR_EACH(drift, &drifts) {
+        if (drift->stretches_in_step > best.stretches_in_step &&
+            !is_missed_visit(drift, TABLE_ENSURE(rhythms, drift->shortest_stretch)->in_step_until))
+            best = *drift;
+    }
+    HASH_CLEAR(hh, rhythms);
+    RELEASE(&drifts);
     return best;
 }
 

@@ -22,6 +22,8 @@ static bool holds_tensors(const struct leak *leak, const struct holder *holder)
 static enum advice_id advice_on(const struct finding *finding, const struct leak *leak)
 {
     const struct holder *holder = leak->sites.items[0].holder;
+    if (holder->paths && holder->paths->best.name && holder->paths->best.name->length < holder->paths->best.name->limit)
+        return ADVICE_lower_limit;
     if (leak->reason == GROWS_WITH_LAYERS)
         return ADVICE_finished_layers_to_host;
     if (leak->reason != GROWS_AS_LEAK)
@@ -35,6 +37,7 @@ static enum advice_id advice_on(const struct finding *finding, const struct leak
     return is_kept_by_cycle(finding)         ? ADVICE_break_cycle
            : is_kept_by_exception(finding)   ? ADVICE_keep_message_only
            : is_kept_by_cache(finding)       ? ADVICE_bound_cache
+           : is_kept_by_hook(finding)        ? ADVICE_remove_hooks
            : is_kept_by_queue(finding)       ? ADVICE_bound_queue
            : is_kept_by_graph(finding)       ? ADVICE_detach_before_keeping
            : may_be_kept_by_handles(finding) ? ADVICE_drop_handles

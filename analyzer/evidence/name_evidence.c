@@ -29,8 +29,10 @@ const char *cite_tensor(const struct subject *tensor)
     const char *parts[] = {
         tensor->kind,
         FIGURE(tensor, LENGTH) > 1
-            ? format("%s %s of %s%s", strchr("AEIOUaeiou", *tensor->ranks) ? "an" : "a", tensor->ranks,
-                     SPELLED(tensor, LENGTH), FIGURE(tensor, STEP) ? format(" by step %s", SPELLED(tensor, STEP)) : "")
+            ? format("%s %s of %s%s",
+                     strchr("AEIOUaeiou", *tensor->ranks) || starts_with(tensor->ranks, "lru") ? "an" : "a",
+                     tensor->ranks, SPELLED(tensor, LENGTH),
+                     FIGURE(tensor, STEP) ? format(" by step %s", SPELLED(tensor, STEP)) : "")
             : "",
         *tensor->range && strcmp(tensor->range, "__main__") != 0 ? format("in %s", tensor->range) : ""};
     const char *details = "";
@@ -78,16 +80,10 @@ static bool graph_has_grown(const struct path_history *path, uint64_t steps)
 {
     if (!path->first_graph_size || path->first_graph_step >= path->latest->step)
         return path->graph_size && 2 * path->tensors > steps;
-    bool gathers = path->tensors > 1 || path->latest->shape.dimensions <= 1;
+    bool gathers = path->tensors > 1 || path->latest->shape.dimensions <= 1 || is_graph_on_host(path);
     return path->graph_size >= GRAPH_GROWTH_FACTOR * path->first_graph_size ||
            (gathers &&
             path->graph_size >= path->first_graph_size + (path->latest->step - path->first_graph_step + 1) / 2);
-}
-
-/* Its graph is the deeper, the further the pass has got. */
-static bool is_variable_of_pass(const struct path_history *path)
-{
-    return !strcmp(path->owner, "forward") && !strpbrk(path->text, ".[");
 }
 
 /* The tensors that a graph has saved are not Python's, so only the growth of the graph points to it. */
@@ -122,7 +118,8 @@ void add_deepest_graph(struct finding *finding, const struct process *process, u
     add_graph_keeper(finding, deepest_graph(process, batches));
 }
 
-/* A job that dies within moments has had no earlier walk to compare its graphs with. A scalar is then a sum. */
+/* A job that dies within moments has had no earlier walk to compare its graphs with. A scalar is then a sum, and a
+ * tensor on the host a collection. */
 static const struct tensor_name *graph_behind(const struct process *process, const struct holder *holder,
                                               uint64_t steps)
 {
@@ -131,9 +128,11 @@ static const struct tensor_name *graph_behind(const struct process *process, con
     const struct tensor_name *deepest = stack->model_call ? deepest_graph(process, steps) : NULL;
     if (stack->in_backward)
         return NULL;
-    return growing                                                                                     ? growing->latest
-           : deepest && !deepest->shape.dimensions && deepest->path->first_graph_step == deepest->step ? deepest
-                                                                                                       : NULL;
+    return growing ? growing->latest
+           : deepest && (!deepest->shape.dimensions || is_graph_on_host(deepest->path)) &&
+                   deepest->path->first_graph_step == deepest->step
+               ? deepest
+               : NULL;
 }
 
 /* The allocator rounds a request up to 512 bytes, or to less than twice its size. */
@@ -207,6 +206,13 @@ bool is_kept_by_exception(const struct finding *finding)
 bool is_kept_by_cache(const struct finding *finding)
 {
     return has_subject(finding, KEEPER) && strstr(subject_of(finding, KEEPER)->name, TRACE_PATH_CACHE);
+}
+
+bool is_kept_by_hook(const struct finding *finding)
+{
+    const struct subject *keeper = subject_of(finding, KEEPER);
+    return has_subject(finding, KEEPER) && strstr(keeper->name, "_hooks[*]") && !strcmp(keeper->ranks, "OrderedDict") &&
+           FIGURE(keeper, LENGTH) >= TURNS_OF_A_LOOP;
 }
 
 /* The names that queue.Queue and asyncio.Queue give their deques. */

@@ -23,6 +23,7 @@ void add_graph_keeper(struct finding *finding, const struct tensor_name *end);
 bool is_kept_by_graph(const struct finding *finding);
 bool is_kept_by_exception(const struct finding *finding);
 bool is_kept_by_cache(const struct finding *finding);
+bool is_kept_by_hook(const struct finding *finding); /* one of many on a module */
 bool is_kept_by_queue(const struct finding *finding);
 bool may_be_kept_by_handles(const struct finding *finding);
 bool is_kept_by_cycle(const struct finding *finding);

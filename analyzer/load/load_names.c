@@ -18,7 +18,8 @@ static void on_holder(struct loader *loader, const struct record_holder *record)
                                names->walks,
                                loader->process->steps.step,
                                MIN(record->role, TENSOR_OTHER),
-                               parse_shape(record->shape)};
+                               parse_shape(record->shape),
+                               record->limit};
     path->text = string_of(loader->symbols, record->path);
     path->owner = string_of(loader->symbols, record->owner);
     names->current = KEEP_COPY(name);

@@ -1,6 +1,7 @@
 #include "paths.h"
 
 #include "base/redact.h"
+#include "collections.h"
 #include "python/python_attributes.h"
 #include "trace/definitions.h"
 
@@ -76,20 +77,22 @@ static void label_item(struct path *path, const struct node *holder)
                                      : holder->references - py_is(holder->object, IS_HEAP_TYPE);
 }
 
-static bool is_collection(py_object *object)
+/* One with a limit refers to its keys and results itself, and one without to a dict of them. */
+static void label_cache(struct paths *paths, struct path *path, py_object *function)
 {
-    for (py_object *type = py_type(object); type; type = AT(py_object *, type, TYPE_BASE)) {
-        const char *name = AT(char *, type, TYPE_NAME);
-        if (!strcmp(name, "collections.deque") || !strcmp(name, "set") || !strcmp(name, "frozenset"))
-            return true;
-    }
-    return false;
+    if (paths->last_cache.function != function)
+        paths->last_cache = (struct known_cache){function, limit_of(function), length_of_limited_cache(function)};
+    snprintf(path->label, sizeof path->label, TRACE_PATH_CACHE "%s", paths->last_cache.limit ? "[*]" : "");
+    if (path->container || !paths->last_cache.limit)
+        return;
+    path->container = function;
+    path->length = paths->last_cache.length;
 }
 
-static bool is_cache_of_function(py_object *holder, py_object *inner)
+static bool is_in_cache_of(py_object *function, py_object *inner)
 {
-    return !strcmp(AT(char *, py_type(holder), TYPE_NAME), "functools._lru_cache_wrapper") && py_is(inner, IS_DICT) &&
-           py_attributes_of(holder).dict != inner;
+    return is_cached_function(function) && !py_is(inner, IS_TYPE) && py_attributes_of(function).dict != inner &&
+           py_attribute(function, "__wrapped__") != inner;
 }
 
 static void label(struct paths *paths, struct path *path, const struct search *search, const struct node *node)
@@ -104,8 +107,8 @@ static void label(struct paths *paths, struct path *path, const struct search *s
         strcpy(path->label, "<handled exception>");
     else if (node->edge == EDGE_INNER && py_type(node->object) == py.PyTraceBack_Type)
         strcpy(path->label, TRACE_PATH_TRACEBACK);
-    else if (node->edge == EDGE_INNER && is_cache_of_function(holder->object, node->object))
-        strcpy(path->label, TRACE_PATH_CACHE);
+    else if (node->edge == EDGE_INNER && is_in_cache_of(holder->object, node->object))
+        label_cache(paths, path, holder->object);
     else if (node->edge == EDGE_ATTRIBUTE || node->edge == EDGE_MEMBER || (node->edge == EDGE_KEY && is_of_attributes))
         label_attribute(path, key);
     else if (node->edge == EDGE_CLOSURE)

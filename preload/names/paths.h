@@ -18,6 +18,10 @@ struct path {
 struct paths {
     LIST_OF(struct path) all;
     struct map by_hash;
+    struct known_cache {
+        py_object *function;
+        uint64_t limit, length;
+    } last_cache; /* finding its length takes a pass over it */
 };
 
 /* 0 if there is no memory for it. */

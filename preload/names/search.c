@@ -461,7 +461,7 @@ static void search_handled_exceptions(py_object *exception)
     expand_new_nodes();
 }
 
-struct search search_for_tensors(enum roots roots, bool with_graphs, struct fatal_exception exception)
+struct search search_for_tensors(enum roots roots, bool with_graphs, struct raised_exception exception)
 {
     has_graphs = with_graphs;
     search = (struct search){0};

@@ -54,14 +54,14 @@ struct search {
     uint64_t microseconds_in_libraries;
 };
 
-/* The exception that ended the program, and its traceback. Either may be NULL. */
-struct fatal_exception {
+/* The exception that ended the program or is being handled, and its traceback. Either may be NULL. */
+struct raised_exception {
     py_object *value, *traceback;
 };
 
 /* Where a search starts. Each takes in those before it. */
 enum roots { ROOTS_OF_PROGRAM, ROOTS_OF_RUNNING_FUNCTIONS, ROOTS_OF_LIBRARIES };
 
-struct search search_for_tensors(enum roots roots, bool with_graphs, struct fatal_exception exception);
+struct search search_for_tensors(enum roots roots, bool with_graphs, struct raised_exception exception);
 bool search_add_leaf(struct search *done, struct node leaf, uint32_t *index);
 void search_release(struct search *done);

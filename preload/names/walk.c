@@ -1,6 +1,7 @@
 #include "walk.h"
 
 #include "base/redact.h"
+#include "collections.h"
 #include "compiler.h"
 #include "numbers.h"
 #include "trace/definitions.h"
@@ -17,11 +18,26 @@
 enum { NAMING_ENDS_US = 14000, WRITING_ENDS_US = 17000, TENSORS_PER_LOOK_AT_CLOCK = 64 };
 enum { LONGEST_MESSAGE = 260, EXCEPTION_ARGUMENTS = 24 };
 
-static struct fatal_exception last_exception(void)
+static struct raised_exception checked(py_object *value, py_object *traceback)
 {
-    py_object *value = py.PySys_GetObject("last_value"), *traceback = py.PySys_GetObject("last_traceback");
-    return (struct fatal_exception){value && py_is(value, IS_EXCEPTION) ? value : NULL,
-                                    traceback && py_type(traceback) == py.PyTraceBack_Type ? traceback : NULL};
+    return (struct raised_exception){value && py_is(value, IS_EXCEPTION) ? value : NULL,
+                                     traceback && py_type(traceback) == py.PyTraceBack_Type ? traceback : NULL};
+}
+
+static struct raised_exception last_exception(void)
+{
+    return checked(py.PySys_GetObject("last_value"), py.PySys_GetObject("last_traceback"));
+}
+
+/* By the time that a failed allocation gets its walk, the functions that hold the memory may have been left. A worker
+ * of multiprocessing catches what they raise, so its exit shows nothing of them either. */
+static struct raised_exception handled_exception(void)
+{
+    py_object *parts[3];
+    py.PyErr_GetExcInfo(&parts[0], &parts[1], &parts[2]);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        py.Py_DecRef(parts[i]); /* the thread holds them */
+    return checked(parts[1], parts[2]);
 }
 
 static bool is_past(size_t done, uint64_t deadline)
@@ -44,6 +60,11 @@ static uint32_t intern_path(const struct paths *paths, uint32_t path)
     return intern_jobs_string(text);
 }
 
+static const char *name_of_container(py_object *container)
+{
+    return is_cached_function(container) ? "lru_cache" : py_type_name(container);
+}
+
 static void write_holder(const struct paths *paths, uint32_t index, const struct tensor_facts *facts)
 {
     const struct path *path = &paths->all.items[index];
@@ -52,9 +73,10 @@ static void write_holder(const struct paths *paths, uint32_t index, const struct
     for (unsigned i = 0; facts->dimensions <= MOST_DIMENSIONS && i < facts->dimensions; i++)
         length += snprintf(shape + length, sizeof shape - length, "%s%" PRId64, i ? "," : "", facts->sizes[i]);
     EMIT(holder, .path = intern_path(paths, index), .owner = intern_jobs_string(py_text(path->owner)),
-         .container = path->container ? intern_jobs_string(py_type_name(path->container)) : 0, .length = path->length,
-         .role = path->role, .module = intern_path(paths, path->module), .type = facts->type,
-         .graph_depth = facts->graph_depth, .shape = {shape, length});
+         .container = path->container ? intern_jobs_string(name_of_container(path->container)) : 0,
+         .length = path->length, .role = path->role, .module = intern_path(paths, path->module), .type = facts->type,
+         .graph_depth = facts->graph_depth, .shape = {shape, length},
+         .limit = path->container ? limit_of(path->container) : 0);
 }
 
 static bool look_alike(const struct tensor_facts *a, const struct tensor_facts *b)
@@ -121,7 +143,9 @@ struct walk_cost walk_and_write(enum walk_reason reason, bool in_libraries_too)
         recorder_leave();
     }
     int was_collecting = py.PyGC_Disable();
-    struct fatal_exception exception = reason == WALK_FOR_EXIT ? last_exception() : (struct fatal_exception){0};
+    struct raised_exception exception = reason == WALK_FOR_EXIT      ? last_exception()
+                                        : reason == WALK_FOR_FAILURE ? handled_exception()
+                                                                     : (struct raised_exception){0};
     struct search search =
         torch_objects_prepare() ? search_for_tensors(roots, has_graphs, exception) : (struct search){0};
     struct paths paths = {0};

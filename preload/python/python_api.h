@@ -42,6 +42,7 @@ typedef const char py_object;
     /* These give new references. */ \
     FUNCTION(py_object *, PyObject_GenericGetDict, py_object *, void *) \
     FUNCTION(py_object *, PyException_GetContext, py_object *) \
+    FUNCTION(void, PyErr_GetExcInfo, py_object **, py_object **, py_object **) \
     FUNCTION(py_object *, PyCFunction_NewEx, const void *, py_object *, py_object *) \
     FUNCTION(py_object *, PyObject_CallFunctionObjArgs, py_object *, ...)
 
@@ -64,7 +65,8 @@ bool python_api_prepare(void);
 
 /* These lie alike in every version that the shim knows. */
 enum { PY_TYPE = 8, PY_LENGTH = 16, PY_CELL_CONTENTS = 16, PY_FLOAT_VALUE = 16, PY_METHOD_SELF = 24 };
-enum { TYPE_NAME = 24, TYPE_FLAGS = 168, TYPE_TRAVERSE = 184, TYPE_MEMBERS = 240, TYPE_BASE = 256, TYPE_DICT = 264 };
+enum { TYPE_NAME = 24, TYPE_FLAGS = 168, TYPE_TRAVERSE = 184, TYPE_MEMBERS = 240 };
+enum { TYPE_PROPERTIES = 248, TYPE_BASE = 256, TYPE_DICT = 264 };
 enum type_flag {
     IS_HEAP_TYPE = 1 << 9,
     IS_COLLECTED = 1 << 14,

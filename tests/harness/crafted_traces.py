@@ -19,6 +19,7 @@ FIRST_LENGTHS = {
     "tensor_out_of_memory": 3,
     "node": 9,
     "node_origin": 2,
+    "holder": 9,
 }
 FIRST_LAYOUTS = {name: (tag, fields[: FIRST_LENGTHS.get(name)]) for name, (tag, fields) in LAYOUTS.items()}
 SEALED, OPENS_EPOCH, OF_DIGEST, VACANT = 1, 2, 4, 8

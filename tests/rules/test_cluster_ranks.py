@@ -49,11 +49,17 @@ def test_the_step_and_the_line_at_which_ranks_parted(tmp_path, run):
     assert finished(tmp_path / "fixed", f"{run} fixed").json["notices"] == []
 
 
-@pytest.mark.parametrize("run", ["works_unevenly", "evaluates_alone"])
+@pytest.mark.parametrize("run", ["works_unevenly", "leaves_out_a_line", "evaluates_alone"])
 def test_work_that_rightly_differs_is_not_blamed(tmp_path, run):
     result = hung(tmp_path, run, ODD_END=1)
     assert line("barrier") in result.text and "fell out of step" not in result.text, result.text
     assert result.alarms[0]["parted_in_step"] == 40
+
+
+def test_of_two_equal_sides_the_one_that_left_the_loop_is_told(tmp_path):
+    result = hung(tmp_path / "faulty", "stops_early", size=4)
+    assert "the call of ranks 1, 3 is new, and the other was made 18 times" in result.text, result.text
+    finished(tmp_path / "fixed", "stops_early fixed")
 
 
 NO_LAUNCHER = {"RANK": None, "WORLD_SIZE": None, "OWN_RANK": lambda rank: rank, "OWN_SIZE": 4}

@@ -28,6 +28,15 @@ CASES = {
     "table-fixed": Case("holders.py table_of_losses --fixed", options=EAGER),
     "cache": leak("cached", "held by mask.<cache>[*] (512 x 512 float32, a dict of", "maxsize"),
     "cache-fixed": Case("holders.py cached --fixed", options=EAGER),
+    "limited-cache": leak("limited_cache", "mask.<cache>[*] (512 x 512 float32, an lru_cache of", "300,000 items"),
+    "limited-cache-fixed": Case("holders.py limited_cache --fixed", names=["is full", "300 items"], options=EAGER),
+    "limited-window": leak("limited_window", "window[*]['logits']", "more than the device has room for"),
+    "limited-window-fixed": Case("holders.py limited_window --fixed", names=["is full", "300 items"], options=EAGER),
+    "hooks": leak("hooked", "model._forward_hooks[*]", "remove()"),
+    "hooks-fixed": Case("holders.py hooked --fixed", options=EAGER),
+    "full-in-worker": Case(
+        "holders.py until_full_in_worker", FAIL, "out-of-memory", "leak", ["batches[*]"], job_status=1
+    ),
     "log": leak("logged", "held by log.handlers[*].buffer[*].args[0] (512 x 512 float32"),
     "iterator": leak("cycled", "no Python object was found to hold them"),
     "queue": leak("prefetched", "held by batches.queue[*]", "filled faster"),

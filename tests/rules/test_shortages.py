@@ -110,6 +110,8 @@ CASES = {
     "optimizer_for_each_epoch": case("optimizer_for_each_epoch", FAIL, GROWTH, None, ["optimizers["]),
     "features_on_host": dies("features_on_host", "leak", "autograd graph", "features[*] (1024 float32", "detach()"),
     **cured("features_on_host", "detach"),
+    "index_on_host": dies("index_on_host", "leak", "autograd graph", "x 1024 float32, in index_on_host", "detach()"),
+    **cured("index_on_host", "detach"),
     "kept_gradients": case("kept_gradients", FAIL, GROWTH, None, ["4.0 MiB a step"]),
     "one_long_batch": dies("one_long_batch", "demand", "never asked for over", "unusually large"),
     "one_long_sequence": dies("one_long_sequence", "demand", "unusually large", "above some size"),

@@ -61,6 +61,7 @@ def test_paths_are_as_a_person_would_write_them(interpreter, tmp_path):
         ("meter.history[*].logits", "8,4"),
         ("by_request[*]", "9"),
         ("error.<traceback>.argument", "10"),
+        ("cached.<cache>[*]", "11"),
         ("pair[1]", ""),
     }
     trace = assert_found(tmp_path, interpreter, "places", expected)
@@ -70,6 +71,8 @@ def test_paths_are_as_a_person_would_write_them(interpreter, tmp_path):
         ("by_request[*]", "places", "dict", 40),
         ("staged", "wait_with_local", "", 0),
     } <= set(trace.fields("holder", "path", "owner", "container", "length"))
+    limited = {fields for fields in trace.fields("holder", "path", "length", "limit") if fields[2]}
+    assert limited == {("window[*]", 2, 50), ("cached.<cache>[*]", 3, 20)}
     assert not any(path.startswith("cleared") for path, _ in held(trace))
     assert b"AbC123" not in next(tmp_path.glob("*.gwt")).read_bytes()
 

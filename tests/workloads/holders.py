@@ -147,6 +147,22 @@ def until_full():
         embeddings.append(kept(output))
 
 
+def until_full_in_worker():
+    """As in a worker of multiprocessing, which catches the exception. It is over before work asks for a walk."""
+
+    def work():
+        batches = []
+        for _ in range(1000):
+            batches.append(torch.ones(1 << 20, device="cuda") * 2)
+
+    torch.cuda.set_per_process_memory_fraction((200 << 20) / torch.cuda.get_device_properties(0).total_memory)
+    try:
+        work()
+    except torch.OutOfMemoryError as error:
+        print(repr(error), file=sys.stderr)
+    sys.exit(1)
+
+
 def replaced_buffer():
     global model
     model, graph, x = Net().cuda().requires_grad_(False), torch.cuda.CUDAGraph(), torch.ones(512, device="cuda")
@@ -167,6 +183,35 @@ def cached():
 
     for output in training():
         mask(len(output) if FIXED else torch.tensor(len(output)))
+
+
+def limited_cache():
+    @functools.lru_cache(maxsize=300 if FIXED else 300_000)
+    def mask(step):
+        return torch.ones(512, 512, device="cuda")
+
+    for step, _ in enumerate(training(100)):
+        mask(step)
+
+
+def limited_window():
+    class Window(collections.deque):
+        maxlen = property(lambda self: sys.exit("the program's code has run"))
+
+    window = Window(maxlen=300 if FIXED else 300_000)
+    for output in training(100):
+        window.append({"logits": output.detach()})
+
+
+def hooked():
+    model = Net().cuda()
+    for _ in range(60):
+        seen = []
+        handle = model.register_forward_hook(lambda _, __, output, seen=seen: seen.append(output.detach()))
+        model(torch.ones(512, 512, device="cuda"))
+        if FIXED:
+            handle.remove()
+        time.sleep(STEP_SECONDS)
 
 
 def logged():

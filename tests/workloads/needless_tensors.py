@@ -355,6 +355,13 @@ def features_on_host():
     return features
 
 
+def index_on_host():
+    model, index = mlp(depth=12), torch.empty(0, 1024)
+    for _ in range(100):
+        hidden = model(torch.ones(1000, 1024, device="cuda"))
+        index = torch.cat([index, hidden[:1].detach().cpu() if CURE else hidden[:1].cpu()])
+
+
 def kept_gradients():
     model, history = mlp(), []
     for _ in range(60):

@@ -19,6 +19,7 @@ struct tensor_name {
     uint64_t length, graph_depth, type, walk, step;
     enum tensor_role role;
     struct shape shape;
+    uint64_t limit; /* of the container's length, or 0 */
 };
 
 /* A path, over all walks. */
@@ -70,6 +71,17 @@ struct names {
 static inline bool is_held_by_exception(const struct tensor_name *name)
 {
     return name && name->role == TENSOR_OTHER && strstr(name->path->text, TRACE_PATH_TRACEBACK);
+}
+
+/* Its graph is the deeper, the further the pass has got. */
+static inline bool is_variable_of_pass(const struct path_history *path)
+{
+    return !strcmp(path->owner, "forward") && !starts_with(path->text, "self.");
+}
+
+static inline bool is_graph_on_host(const struct path_history *path)
+{
+    return path->latest && path->latest->graph_depth && !path->latest_serial;
 }
 
 struct shape parse_shape(struct text text);

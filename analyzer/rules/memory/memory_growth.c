@@ -12,6 +12,7 @@ JSON_FIGURE(TIME_UNTIL_FULL, "microseconds_until_full", MICROSECONDS);
 JSON_FIGURE(SINCE, "since_step", COUNT);
 TEXT_FIGURE(UNTIL, "until_step", COUNT); /* only if its loop ended before the run did */
 TEXT_FIGURE(RUN_STEPS, "run_steps", COUNT);
+TEXT_FIGURE(LIMIT, "limit", COUNT);
 TEXT_FIGURE(CAPACITY, "capacity", BYTES);
 
 static const char *const causes[GROWING_KINDS] = {NULL, "pinned", "executables", "streams"};
@@ -23,6 +24,7 @@ static const struct {
     [GROWS_WITH_INPUTS] =
         {"longer-inputs",
          "a step's tensors get ever larger, along with the model's own, so its inputs seem to get longer"},
+    [GROWS_TO_LIMIT] = {"limited", "memory grows until what holds it is full, and the device has room for that"},
     [GROWS_WITH_LAYERS] = {"per-layer",
                            "memory grows in what seems to be a loop over a model's layers, and so ends with them"},
     [GROWS_WITH_TOKENS] = {"per-token", "a function keeps something for each token, it seems, until its sequence ends"},
@@ -60,8 +62,29 @@ static const char *function_holding(const struct holder *holder)
     return name && name->length > 1 && !strchr(name->path->text, '.') ? name->path->owner : NULL;
 }
 
-static enum growth_reason reason_from_source(const struct process *process, const struct holder *holder)
+/* Of the deque or the cache that holds them, if that has a limit and has not reached it; or else 0. */
+static uint64_t limit_ahead(const struct holder *holder)
 {
+    const struct holding_path *path = holder->paths ? &holder->paths->best : NULL;
+    return path && path->name && path->name->length && path->name->length < path->name->limit &&
+                   (2 * path->bytes_of_all_paths >= path->bytes_of_stack || path->blocks >= KEPT_BLOCKS)
+               ? path->name->limit
+               : 0;
+}
+
+static bool fits_at_limit(const struct leak *leak, const struct leak_site *site)
+{
+    const struct holding_path *path = &site->holder->paths->best;
+    double at_limit = (double)path->bytes_of_stack / (double)path->name->length * (double)path->name->limit;
+    return at_limit - (double)site->holder->bytes_at_last_work <= steps_until_full(leak) * site->rise.bytes_per_step;
+}
+
+static enum growth_reason reason_of_line(const struct leak *leak, const struct leak_site *site)
+{
+    const struct process *process = leak->process;
+    const struct holder *holder = site->holder;
+    if (limit_ahead(holder))
+        return fits_at_limit(leak, site) ? GROWS_TO_LIMIT : GROWS_AS_LEAK;
     if (outermost_loop(process, holder->stack, NULL) == OVER_LAYERS)
         return GROWS_WITH_LAYERS;
     const char *function = process->steps.optimizer ? NULL : function_holding(holder);
@@ -72,11 +95,11 @@ static enum growth_reason reason_from_source(const struct process *process, cons
 /* A line that leaks little, such as that of the tokens beside their scores, may have had no name. */
 static enum growth_reason reason_of_all_lines(const struct leak *leak)
 {
-    enum growth_reason reason = reason_from_source(leak->process, leak->sites.items[0].holder);
+    enum growth_reason reason = reason_of_line(leak, leak->sites.items);
     FOR_EACH(site, &leak->sites) {
         if (reason == GROWS_AS_LEAK || 100 * site->bytes_per_step < LISTED_LEAK_PERCENT * leak->bytes_per_step)
             break;
-        reason = reason_from_source(leak->process, site->holder) == reason ? reason : GROWS_AS_LEAK;
+        reason = reason_of_line(leak, site) == reason ? reason : GROWS_AS_LEAK;
     }
     return reason;
 }
@@ -150,6 +173,8 @@ static void explain(const struct search *search, struct finding *finding)
     }
     SET_FIGURE(finding, RUN_STEPS, leak->process->steps.step);
     SET_FIGURE(finding, CAPACITY, capacity_for(leak));
+    if (limit_ahead(leak->sites.items[0].holder))
+        SET_FIGURE(finding, LIMIT, limit_ahead(leak->sites.items[0].holder));
     add_onset(finding, leak->sites.items);
     add_leak_sites(finding, leak);
 }
@@ -195,6 +220,9 @@ static void word(const struct finding *finding, struct wording *wording)
                                        : "");
     say_phase(wording, finding);
     say_leak_sites(wording, finding);
+    if (HAS_FIGURE(finding, LIMIT))
+        say(wording, "limit", "%s%s", COUNTED(finding, LIMIT, "item"),
+            finding->cause ? "" : ", which is more than the device has room for");
 }
 
 const struct rule_code memory_growth_rule = {

@@ -2,10 +2,12 @@
 
 #include "evidence/hang_evidence.h"
 
-enum { MOST_SIDES = 3 };
+enum { MOST_SIDES = 3, RECENT_CALLS = 1 << 12 };
 
 SUBJECT(ODD_CALL, "odd-call", "cause");
 SUBJECT(USUAL_CALL, "usual-call", "expected");
+SUBJECT(NEWCOMERS, "newcomers", ""); /* its ranks make a call for the first time, and the others theirs as usual */
+TEXT_FIGURE(EARLIER_TIMES, "earlier_times", COUNT);
 TEXT_FIGURE(DIFFERENT_CALLS, "different_calls", COUNT);
 TEXT_FIGURE(OTHER_PLACES, "other_places", COUNT);
 TEXT_FIGURE(EARLIER_CALLS_AGREE, "earlier_calls_agree", FLAG);
@@ -16,7 +18,7 @@ TEXT_FIGURE(IS_SEND, "is_send", FLAG);
 struct side {
     uint64_t signature;
     struct call call;
-    uint64_t count;
+    uint64_t call_index, count; /* the former is its first member's */
     member_list members;
 };
 
@@ -43,8 +45,10 @@ static side_list sides_of(const struct channel *channel)
         while (at < sides.count && sides.items[at].signature != issue_signature(sequence, issue))
             at++;
         if (at == sides.count)
-            PUSH(&sides,
-                 (struct side){issue_signature(sequence, issue), sequence->calls.items[issue.call], issue.count, {0}});
+            PUSH(
+                &sides,
+                (struct side){
+                    issue_signature(sequence, issue), sequence->calls.items[issue.call], issue.call, issue.count, {0}});
         PUSH(&sides.items[at].members, *member);
     }
     RELEASE(&members);
@@ -71,6 +75,37 @@ static bool broadcasts_buffers(const struct side *side)
 {
     return frame_of(&side->members.items[0]->process->symbols, side->call.site.stack)->routines &
            routines_that(ROLE_BROADCASTS_BUFFERS);
+}
+
+/* How often it had made this very call of late. */
+static uint64_t earlier_times(const struct channel *channel, const struct side *side)
+{
+    const struct sequence *sequence = sequence_in(channel, side->members.items[0]);
+    uint64_t times = 0, first = channel->differs_at - MIN(channel->differs_at, RECENT_CALLS);
+    struct sequence_reader reader = sequence_open(sequence);
+    struct issue issue;
+    sequence_skip(&reader, first);
+    for (uint64_t index = first; index < channel->differs_at && sequence_next(&reader, &issue); index++)
+        times += issue.call == side->call_index;
+    sequence_close(&reader);
+    return times;
+}
+
+/* Returns the side whose call is new while the other's is its usual one, or NULL. With no majority, the finding tells
+ * it. */
+static const struct side *add_newcomers(struct finding *finding, const struct channel *channel, const struct side *a,
+                                        const struct side *b)
+{
+    uint64_t of_a = earlier_times(channel, a), of_b = earlier_times(channel, b);
+    if (MIN(of_a, of_b) || of_a + of_b < TURNS_OF_A_LOOP || have_same_place(a, b) || channel->sender)
+        return NULL;
+    const struct side *newcomers = of_a ? b : a;
+    if (a->members.count == b->members.count) {
+        struct subject *subject = add_subject(finding, NEWCOMERS, "");
+        subject->ranks = name_members(&newcomers->members);
+        SET_FIGURE(subject, EARLIER_TIMES, of_a + of_b);
+    }
+    return newcomers;
 }
 
 static void report_sides(const struct search *search, const struct channel *channel, const side_list *sides,
@@ -102,7 +137,8 @@ static void report_sides(const struct search *search, const struct channel *chan
     advise(finding, channel->sender              ? ADVICE_same_count_and_type
                     : have_same_place(most, odd) ? ADVICE_same_arguments
                                                  : ADVICE_same_branches);
-    if (broadcasts_buffers(most) != broadcasts_buffers(odd))
+    const struct side *newcomers = add_newcomers(finding, channel, most, odd);
+    if (broadcasts_buffers(most) != broadcasts_buffers(odd) && (!newcomers || broadcasts_buffers(newcomers)))
         advise(finding, ADVICE_call_inner_module);
 }
 
@@ -183,6 +219,10 @@ static void word(const struct finding *finding, struct wording *wording)
     if (calls > MOST_SIDES)
         say(wording, "", "... and %s more", counted(calls - MOST_SIDES, "different call"));
     say_call(wording, has_majority ? "most" : "other", usual);
+    if (has_subject(finding, NEWCOMERS))
+        say(wording, "note",
+            "the call of %s is new, and the other was made %s just before: a loop ended early, or a branch was taken",
+            subject_of(finding, NEWCOMERS)->ranks, COUNTED(subject_of(finding, NEWCOMERS), EARLIER_TIMES, "time"));
     say_advice(wording, finding);
     if (FIGURE(finding, OTHER_PLACES))
         say(wording, "also", "calls differ in %s more; graphwatch ranks lists them",

@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import dataclasses
+import functools
 import gc
 import os
 import queue
@@ -76,7 +77,9 @@ def places():
     table = {"queries": Tensor(1), "hf_AbC123dEf456GhI789jKl0": Tensor(2)}
     meter, slotted, callback = Meter(), Slotted(), remembering([Tensor(3)])  # noqa: F841
     slotted.second, Meter.shared = Tensor(4), Tensor(5)
-    window = collections.deque([Tensor(6), Tensor(6)])  # noqa: F841
+    window = collections.deque([Tensor(6), Tensor(6)], 50)  # noqa: F841
+    cached = functools.lru_cache(20)(lambda key: Tensor(11))
+    cached(1), cached(2), cached(3)
     pair, by_request = (None, Parameter()), {number: Tensor(9) for number in range(40)}  # noqa: F841
     error, cleared = failure_with(Tensor(10)), failure_with(Tensor(11))  # noqa: F841
     traceback.clear_frames(cleared.__traceback__)
