@@ -89,7 +89,8 @@ static void add_frozen(frozen_number_list *found, const struct process *process,
                                       : line_takes(process, line, number, recording)))
             line = line->hh.next;
         if (line)
-            PUSH(found, (struct frozen_number){number, recording, line->frame->id, of_optimizer});
+            PUSH(found, (struct frozen_number){number, recording, line->frame->id, of_optimizer,
+                                               !of_optimizer && strstr(text_of(process, line), " else ")});
     }
     HASH_CLEAR(hh, lines);
 }

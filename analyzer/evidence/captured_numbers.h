@@ -8,6 +8,7 @@ struct frozen_number {
     const struct recording *recording;
     uint32_t stack; /* that took it in */
     bool of_optimizer;
+    bool is_one_of_two; /* its line is a conditional expression, which may have taken a tensor instead */
 };
 
 typedef VECTOR(struct frozen_number) frozen_number_list;

@@ -101,6 +101,11 @@ void add_parting(struct finding *finding, const struct channel *channel, const s
         LAST(&finding->subjects)->kind = name_member(parting.other);
 }
 
+bool knows_call_of_parting(const struct finding *finding)
+{
+    return has_subject(finding, EXTRA_CALL);
+}
+
 static void add_wait(struct finding *finding, struct subject_type type, const struct process *process)
 {
     if (process->nccl.waits.count)

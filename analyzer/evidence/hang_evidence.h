@@ -26,6 +26,7 @@ void say_call(struct wording *wording, const char *label, const struct subject *
 /* The step in which two members parted before the call with that index, and the call that only one of them made. */
 void add_parting(struct finding *finding, const struct channel *channel, const struct member *first,
                  const struct member *second, uint64_t index);
+bool knows_call_of_parting(const struct finding *finding);
 void say_parting(struct wording *wording, const struct finding *finding);
 
 /* Reports the waiters and the absent, with what each did last. */

@@ -16,6 +16,7 @@ JSON_FIGURE(ALIVE, "executables_alive", COUNT);
 TEXT_FIGURE(SINCE_FIRST, "since_first_recording", MICROSECONDS);
 TEXT_FIGURE(ONLY_A_VALUE, "only_a_value_changes", FLAG);
 TEXT_FIGURE(UNREADABLE, "contents_unreadable", FLAG);
+TEXT_FIGURE(OWN_INPUTS, "has_own_inputs", FLAG);
 TEXT_FIGURE(KINDS, "kinds_of_graph", COUNT);
 SUBJECT(RECORDED, "recorded", "recorded");
 SUBJECT(EXAMPLE, "example", ""); /* its name says what differs */
@@ -150,10 +151,37 @@ static uint64_t count_kinds(const recording_list *repeats)
     return count;
 }
 
+static bool is_made_in_same_call(const struct symbols *symbols, uint32_t stack, const struct frame *capturing)
+{
+    const struct frame *frame = frame_of(symbols, stack);
+    while (frame->defined && frame->caller != capturing->caller)
+        frame = frame_of(symbols, frame->caller);
+    return capturing->caller && frame->defined && !strcmp(frame->function, capturing->function);
+}
+
+/* A cache of graphs makes static inputs for each new one, and keeps them. Those move because it records, and not the
+ * other way round. Where most steps record, they cannot be told from the steps' own inputs. */
+static bool makes_inputs_for_each(const struct process *process, const struct loop *loop, const recording_list *telling)
+{
+    const struct symbols *symbols = &process->symbols;
+    FOR_EACH(entry, telling) {
+        const struct frame *capturing = frame_of(symbols, frame_of(symbols, (*entry)->stack)->own_frame);
+        FOR_EACH(moved, &(*entry)->moved) {
+            if (moved->old_block_freed || moved->same_block || !is_made_in_same_call(symbols, moved->stack, capturing))
+                return false;
+        }
+    }
+    return telling->count && !loop->by_cudagraph_trees && 2 * loop->recordings.count <= process->steps.step;
+}
+
 static void add_cause(struct finding *finding, const struct loop *loop)
 {
     recording_list telling = telling_recordings(finding->speaker, loop);
-    if (loop->cause == CAUSE_MOVED_INPUT) {
+    if (loop->cause == CAUSE_MOVED_INPUT && makes_inputs_for_each(finding->speaker, loop, &telling)) {
+        finding->cause = cause_name(CAUSE_UNKNOWN);
+        SET_FIGURE(finding, OWN_INPUTS, true);
+        advise(finding, ADVICE_check_cache_key);
+    } else if (loop->cause == CAUSE_MOVED_INPUT) {
         explain_moved_inputs(finding, &telling);
     } else if (loop->cause == CAUSE_SHAPE) {
         /* In compiled code a scalar that forces a recording is a size. In a capture by hand it can be anything. */
@@ -235,6 +263,8 @@ static const char *describe_cause(const struct finding *finding)
                    : "nothing differs: same kernels, same shapes, same inputs";
     if (has_cause(finding, cause_name(CAUSE_STRUCTURE)))
         return "the work itself keeps changing: the recordings hold different kernels";
+    if (FIGURE(finding, OWN_INPUTS))
+        return "unknown: same kernels and shapes, and the inputs that differ are made anew for each recording";
     return FIGURE(finding, UNREADABLE)
                ? "unknown: the graphs' contents could not be read"
                : "unknown: the kernels, the shapes and the inputs that can be read are the same";

@@ -56,6 +56,11 @@ def test_work_that_rightly_differs_is_not_blamed(tmp_path, run):
     assert result.alarms[0]["parted_in_step"] == 40
 
 
+def test_calls_that_differ_since_one_was_skipped_need_no_padding(tmp_path):
+    result = hung(tmp_path, "skips_layer")
+    assert "fell out of step in step 18" in result.text and "pad the tensor" not in result.text, result.text
+
+
 def test_of_two_equal_sides_the_one_that_left_the_loop_is_told(tmp_path):
     result = hung(tmp_path / "faulty", "stops_early", size=4)
     assert "the call of ranks 1, 3 is new, and the other was made 18 times" in result.text, result.text

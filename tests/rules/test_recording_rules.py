@@ -102,6 +102,8 @@ CASES = {
     "ragged-training": loop("compiled.py ragged_training", "shape", steps=200),
     "short-evaluation": Case("compiled.py short_evaluation", steps=30),
     "rubbish-in-struct": loop("compiled.py rubbish_in_struct", "identical", names=["@foreach"]),
+    "keyed-graphs": loop("keyed_graphs.py", "unknown", names=["@capture", "a cache's key"]),
+    "keyed-graphs-fixed": Case("keyed_graphs.py --fixed"),
     "sliding-window": loop("compiled.py sliding_window", "moved-input", names=["@data"]),
     "sliding-window-fixed": Case("compiled.py sliding_window --fixed"),
     "given-up": Case(

@@ -100,12 +100,18 @@ static const struct side *add_newcomers(struct finding *finding, const struct ch
     if (MIN(of_a, of_b) || of_a + of_b < TURNS_OF_A_LOOP || have_same_place(a, b) || channel->sender)
         return NULL;
     const struct side *newcomers = of_a ? b : a;
-    if (a->members.count == b->members.count) {
+    if (a->members.count == b->members.count && !knows_call_of_parting(finding)) {
         struct subject *subject = add_subject(finding, NEWCOMERS, "");
         subject->ranks = name_members(&newcomers->members);
         SET_FIGURE(subject, EARLIER_TIMES, of_a + of_b);
     }
     return newcomers;
+}
+
+/* One line of the program's may make many calls, as a backward pass does. */
+static bool differ_in_arguments(const struct finding *finding, const struct side *a, const struct side *b)
+{
+    return have_same_place(a, b) && !has_cause(finding, "kind") && !knows_call_of_parting(finding);
 }
 
 static void report_sides(const struct search *search, const struct channel *channel, const side_list *sides,
@@ -134,9 +140,9 @@ static void report_sides(const struct search *search, const struct channel *chan
     for (size_t i = 1; i < MIN(sides->count, MOST_SIDES); i++)
         add_call(finding, ODD_CALL, channel, &sides->items[i].members, channel->differs_at);
     add_call(finding, USUAL_CALL, channel, &most->members, channel->differs_at);
-    advise(finding, channel->sender              ? ADVICE_same_count_and_type
-                    : have_same_place(most, odd) ? ADVICE_same_arguments
-                                                 : ADVICE_same_branches);
+    advise(finding, channel->sender                           ? ADVICE_same_count_and_type
+                    : differ_in_arguments(finding, most, odd) ? ADVICE_same_arguments
+                                                              : ADVICE_same_branches);
     const struct side *newcomers = add_newcomers(finding, channel, most, odd);
     if (broadcasts_buffers(most) != broadcasts_buffers(odd) && (!newcomers || broadcasts_buffers(newcomers)))
         advise(finding, ADVICE_call_inner_module);

@@ -15,6 +15,11 @@ static bool may_be_namesake(const struct frozen_number *frozen)
     return !frozen->number->record.is_float && !strpbrk(frozen->number->path, ".[");
 }
 
+static bool is_doubtful(const struct frozen_number *frozen)
+{
+    return may_be_namesake(frozen) || frozen->is_one_of_two;
+}
+
 static void find(const struct search *search, struct process *process)
 {
     frozen_number_list all = find_frozen_numbers(process);
@@ -23,7 +28,7 @@ static void find(const struct search *search, struct process *process)
         report(search, process,
                (struct sighting){
                    .key = place_key(place_of_stack(process, recording->stack, recording->context)),
-                   .weight = {!may_be_namesake(frozen) + frozen->of_optimizer, !strcmp(frozen->number->name, "lr")},
+                   .weight = {!is_doubtful(frozen) + frozen->of_optimizer, !strcmp(frozen->number->name, "lr")},
                    .cause = frozen->of_optimizer ? "optimizer" : "variable",
                    .evidence = KEEP_COPY(*frozen)});
     }
@@ -36,7 +41,7 @@ static void explain(const struct search *search, struct finding *finding)
     const struct frozen_number *frozen = finding->evidence;
     const struct recording *recording = frozen->recording;
     const char *setting = frozen->of_optimizer ? frozen->number->name : "";
-    finding->severity = may_be_namesake(frozen) ? SEVERITY_NOTE : SEVERITY_WARNING;
+    finding->severity = is_doubtful(frozen) ? SEVERITY_NOTE : SEVERITY_WARNING;
     SET_FIGURE(finding, RECORDING, recording->id);
     SET_FIGURE(finding, STEP, MAX(frozen->number->step, 1));
     SET_FIGURE(finding, IS_CERTAIN,

@@ -95,6 +95,8 @@ TRAINING(skips_batch, if (step != ODD_STEP || !is_odd_rank()) reduce_in(world))
 TRAINING(skips_often, if (step % 9 || step < ODD_STEP || !is_odd_rank()) reduce_in(world))
 TRAINING(logs_alone, reduce_in(world); if (step == ODD_STEP && (fixed || is_odd_rank())) log_loss())
 TRAINING(logs_among_roles, reduce_by_role(); if (step == ODD_STEP && (fixed || is_odd_rank())) log_loss())
+TRAINING(skips_layer,
+         for (int layer = 1; layer <= 2; layer++) if (layer == 2 || step != ODD_STEP || !is_odd_rank()) barrier(layer))
 TRAINING(works_unevenly, evaluate(step < 4 ? 1 : step * (rank + 2) % 5); reduce_in(world))
 TRAINING(leaves_out_a_line, evaluate(step != ODD_STEP || !is_odd_rank()); reduce_in(world))
 TRAINING(evaluates_alone, reduce_in(world); evaluate(!rank && step % 10 == 0 ? 7 : step < 3))
@@ -283,12 +285,13 @@ static void bypasses(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(skips_batch),        SCENARIO(skips_often),       SCENARIO(logs_alone),
-        SCENARIO(logs_among_roles),   SCENARIO(works_unevenly),    SCENARIO(leaves_out_a_line),
-        SCENARIO(stops_early),        SCENARIO(evaluates_alone),   SCENARIO(whole_job),
-        SCENARIO(pairs_first),        SCENARIO(rows_and_columns),  SCENARIO(shrinks),
-        SCENARIO(two_pending_splits), SCENARIO(short_lived_group), SCENARIO(winds_up),
-        SCENARIO(configured),         SCENARIO(suspends),          SCENARIO(bypasses),
+        SCENARIO(skips_batch),      SCENARIO(skips_often),        SCENARIO(logs_alone),
+        SCENARIO(logs_among_roles), SCENARIO(works_unevenly),     SCENARIO(leaves_out_a_line),
+        SCENARIO(stops_early),      SCENARIO(skips_layer),        SCENARIO(evaluates_alone),
+        SCENARIO(whole_job),        SCENARIO(pairs_first),        SCENARIO(rows_and_columns),
+        SCENARIO(shrinks),          SCENARIO(two_pending_splits), SCENARIO(short_lived_group),
+        SCENARIO(winds_up),         SCENARIO(configured),         SCENARIO(suspends),
+        SCENARIO(bypasses),
     };
     return run_one_rank(count, arguments, scenarios, COUNT_OF(scenarios));
 }
