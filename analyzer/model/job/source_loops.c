@@ -92,9 +92,11 @@ static bool find_outermost_loop(const struct process *process, struct place plac
         add_line(&nesting, line);
     free(line);
     fclose(file);
+    if (has_changed || number < place.line)
+        return false;
     for (size_t i = nesting.depth; i-- && !nesting.blocks[i].is_function;)
         *loop = nesting.blocks[i].is_loop ? nesting.blocks[i] : *loop;
-    return !has_changed && number >= place.line;
+    return true;
 }
 
 static routine_set routines_begun_by(const struct process *process, const struct frame *frame)
@@ -106,17 +108,19 @@ static routine_set routines_begun_by(const struct process *process, const struct
  * reach the program's top level. */
 enum loop_items outermost_loop(const struct process *process, uint32_t stack, const char *function)
 {
-    enum loop_items so_far = OVER_ANYTHING, found = OVER_ANYTHING;
+    VECTOR(const struct frame *) frames = {0};
+    size_t within = 0;
     for (const struct frame *frame; (frame = frame_of(&process->symbols, stack))->defined; stack = frame->caller) {
         if (frame->native || starts_with(frame->file, "<frozen"))
             continue;
-        struct open_block loop = {0};
-        if (!find_outermost_loop(process, place_of_frame(process, stack), &loop))
-            so_far = OVER_ANYTHING;
-        else if (loop.is_loop)
-            so_far = routines_begun_by(process, frame) & routines_that(ROLE_MAKES_TOKENS) ? OVER_TOKENS : loop.items;
-        if (!strcmp(frame->function, function ?: "<module>"))
-            found = so_far;
+        PUSH(&frames, frame);
+        within = strcmp(frame->function, function ?: "<module>") != 0 ? within : frames.count;
     }
-    return found;
+    struct open_block loop = {0};
+    while (!loop.is_loop && within-- &&
+           find_outermost_loop(process, place_of_frame(process, frames.items[within]->id), &loop))
+        if (loop.is_loop && routines_begun_by(process, frames.items[within]) & routines_that(ROLE_MAKES_TOKENS))
+            loop.items = OVER_TOKENS;
+    RELEASE(&frames);
+    return loop.items;
 }
