@@ -52,6 +52,17 @@ static bool looks_like_token(const char *word, size_t length)
     return false;
 }
 
+/* Python writes a float with up to 17 digits, after as many as three zeros. */
+static bool is_fraction(const char *text, size_t at)
+{
+    enum { MOST_DECIMALS = 20 };
+    size_t digits = strspn(text + at, "0123456789");
+    const char *rest = text + at + digits;
+    return at >= 2 && text[at - 1] == '.' && isdigit((unsigned char)text[at - 2]) && digits <= MOST_DECIMALS &&
+           (!isalnum((unsigned char)*rest) || (*rest == 'e' && rest[1] && strchr("+-", rest[1]))) &&
+           !looks_like_token(rest, strspn(rest, WORD_CHARACTERS));
+}
+
 /* URLs carry passwords before an @, and signatures after a ?. */
 static bool is_url_with_secret(const char *text)
 {
@@ -136,7 +147,7 @@ void redact_message(const char *message, char *kept, size_t size)
     length = values && (size_t)(values - kept) < length ? (size_t)(values - kept) : length;
     length = url && (size_t)(url - kept) < length ? (size_t)(url - kept) : length;
     for (size_t at = 0, word; at < length; at += word + 1)
-        if (looks_like_token(kept + at, word = strspn(kept + at, WORD_CHARACTERS)))
+        if (looks_like_token(kept + at, word = strspn(kept + at, WORD_CHARACTERS)) && !is_fraction(kept, at))
             length = at;
     if (length < whole)
         strcpy(kept + length, length < strlen(kept) ? "***" : "...");

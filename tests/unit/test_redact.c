@@ -72,3 +72,20 @@ TEST(long_commands_are_cut_to_the_buffer)
     expect_command("train", 1, "");
     expect_command("", 9, "");
 }
+
+static void expect_message(const char *message, const char *expected)
+{
+    char kept[99];
+    redact_message(message, kept, sizeof kept);
+    assert_string_equal(kept, expected ?: message);
+}
+
+TEST(a_long_fraction_is_no_secret)
+{
+    expect_message("shares sum to 0.30000000000000004, not 1", NULL);
+    expect_message("a rate of 1.2345678901234567e-05 or 0.00012345678901234567", NULL);
+    expect_message("card 1234567890123456", "card ***");
+    expect_message("v1.123456789012345678901234", "v1.***");
+    expect_message("v1.1234abcd1234abcd", "v1.***");
+    expect_message("v1.12-1234abcd1234abcd", "v1.***");
+}
