@@ -281,6 +281,8 @@
 
 /* ---- Names */
 
+/* A tensor is taken for the whole of what a line has gathered if their sizes differ by no more than this. */
+#define JOINED_SIZE_PERCENT 25
 /* A path keeps a leak if it leads to this share of what the stack has gained, or to this many of its blocks. */
 #define KEPT_PERCENT 40
 #define KEPT_BLOCKS 64

@@ -11,10 +11,11 @@ enum growth_reason {
     /* These end with the longest sequence. */
     GROWS_AS_ATTENTION_CACHE,
     GROWS_WITH_INPUTS,
-    /* These take the source or a forecast to tell, so find_growth gives them as leaks. */
+    /* These take the source, a forecast or what follows to tell, so find_growth gives them as leaks. */
     GROWS_TO_LIMIT,
     GROWS_WITH_LAYERS,
     GROWS_WITH_TOKENS,
+    GROWS_UNTIL_JOINED,
 };
 
 struct leak_site {

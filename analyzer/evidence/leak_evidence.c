@@ -26,6 +26,8 @@ static enum advice_id advice_on(const struct finding *finding, const struct leak
         return ADVICE_lower_limit;
     if (leak->reason == GROWS_WITH_LAYERS)
         return ADVICE_finished_layers_to_host;
+    if (leak->reason == GROWS_UNTIL_JOINED)
+        return ADVICE_parts_to_host;
     if (leak->reason != GROWS_AS_LEAK)
         return leak->reason == GROWS_WITH_INPUTS ? ADVICE_try_longest_first : ADVICE_limit_sequence;
     if (leak->kind == GROWING_PINNED)

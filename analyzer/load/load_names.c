@@ -62,6 +62,14 @@ static bool is_for_parameter(const struct tensor_name *name)
                                          : state && index > state && !strstr(state + strlen(".state[*]"), "[*]");
 }
 
+/* Each model in a list has paths of its own, and so holds no more than the latest, which is in a variable. */
+static bool holds_more(const struct holding_path *path, const struct holding_path *known)
+{
+    return path->bytes > known->bytes ||
+           (path->bytes == known->bytes && known->name && known->name->role == TENSOR_PARAMETER &&
+            strchr(path->name->path->text, '[') && !strchr(known->name->path->text, '['));
+}
+
 /* A walk gives all of one path's tensors in a row. Views of one block count once, and the largest
  * stands for all. */
 static void note_in_holder(const struct tensor_name *name, const struct block *block)
@@ -81,7 +89,7 @@ static void note_in_holder(const struct tensor_name *name, const struct block *b
     run->largest_block = MAX(run->largest_block, block->size);
     run->bytes += block->size;
     run->blocks++;
-    if (run->bytes > paths->best_of_walk.bytes)
+    if (holds_more(run, &paths->best_of_walk))
         paths->best_of_walk = *run;
 }
 

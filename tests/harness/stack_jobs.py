@@ -50,6 +50,12 @@ HEALTHY = {
     "trainer-compiled": job("hf_trainer.py compiled", 100),
     "trainer-fsdp2": job("hf_trainer.py fsdp2", 30, **TWO),
     "trainer-evaluated": job("hf_trainer.py evaluated", 30),
+    "trainer-predicts": job(
+        "hf_trainer.py predicts",
+        20,
+        rule="memory-growth",
+        says=["note[memory-growth]", "parts of one result", "eval_accumulation_steps"],
+    ),
     "generate": job("hf_generate.py", 180),
     "lightning": job("lightning_fit.py 1", 30),
     "lightning-ddp": job("lightning_fit.py 2", 30, **PAIR),
@@ -131,7 +137,9 @@ def verify(name, traces):
     assert not any(words in result.text for words in ("<string>", "multiprocessing", "move the work")), result.text
     if name in HEALTHY:
         # Kernels take no time here, so a loader without workers may truly take a quarter of a step.
-        others = [finding for finding in result.json["findings"] if finding["rule"] != "input-wait"]
+        others = [
+            finding for finding in result.json["findings"] if finding["rule"] not in ("input-wait", expected.rule)
+        ]
         assert (result.status, others) == (0, []), result.text
     elif not expected.rule:
         assert (result.status, result.alarms) == (3, []), result.text

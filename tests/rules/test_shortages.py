@@ -133,6 +133,20 @@ CASES = {
     "tokens": Case("bounded_loops.py one_sequence", names=["for each token", "@scored"], options=EAGER),
     "tokens-of-a-library": Case("bounded_loops.py one_sequence_of_a_library", names=["for each token"], options=EAGER),
     "tokens-kept": Case("bounded_loops.py scores_of_all_sequences", FAIL, GROWTH, None, ["history[*]"], options=EAGER),
+    **{
+        f"parts-{loop}": Case(f"bounded_loops.py {loop}", names=["note[memory-growth]", "parts of one"], options=EAGER)
+        for loop in ("joined", "joined_at_once", "joined_by_key", "joined_gradients")
+    },
+    **{
+        f"parts-{loop}": Case(f"bounded_loops.py {loop}", FAIL, GROWTH, None, [holder], options=EAGER)
+        for loop, holder in [
+            ("joined_beside_a_leak", "@logged"),
+            ("views_are_joined", "a view of"),
+            ("graphs_are_joined", "torch.cat([layer("),
+            ("others_are_joined", "parts[*]"),
+            ("joined_in_each_turn", "parts[*]"),
+        ]
+    },
     "sessions": case("sessions", FAIL, GROWTH, None, ["1.0 MiB a step", "50 steps"]),
     "memoized": case("memoized", FAIL, GROWTH, None, ["@memoized"]),
     "garbage": dies("garbage", "cycle", "@attempt"),
@@ -141,6 +155,7 @@ CASES = {
     "never_collected": case("never_collected", FAIL, GROWTH, None, ["@attempt", "reference cycle", "break that"]),
     "some_garbage": case("some_garbage", PASS, "reference-cycle", None, ["@attempt"]),
     **cured("some_garbage", "break"),
+    "kept_trials": case("kept_trials", FAIL, GROWTH, None, ["held by finished[0]"]),
     "trials": case("trials"),
     "two_parts": dies("two_parts", "several", "700 MiB idle in graph pools", "588 MiB in segments that small"),
     "unknown_limit": dies("unknown_limit", "unknown", "cause not found"),

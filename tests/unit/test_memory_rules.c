@@ -65,6 +65,21 @@ TEST(a_leak_that_never_fills_the_device_is_no_finding)
     EITHER_SIDE(STEPS_THAT_MATTER, leak_matters(1000000), leak_matters(1000001));
 }
 
+/* 20 steps gather 100 bytes each. */
+static bool is_joined_into(uint64_t bytes)
+{
+    struct process *process = leaking(20, 0);
+    ledger_device(&process->ledger, 0)->sample.total = MIB;
+    hold(process, 3, bytes);
+    return finding_by(&memory_growth_rule, process, NULL)->severity == SEVERITY_NOTE;
+}
+
+TEST(a_whole_is_about_as_large_as_its_parts)
+{
+    EITHER_SIDE(JOINED_SIZE_PERCENT, is_joined_into(1500), is_joined_into(1499));
+    EITHER_SIDE(JOINED_SIZE_PERCENT, is_joined_into(2500), is_joined_into(2501));
+}
+
 static bool died_of_it(uint64_t steps_later, uint64_t allocations_later)
 {
     struct process *process = new_process();

@@ -254,6 +254,14 @@ def some_garbage():
     retrying(8, 300)
 
 
+def kept_trials():
+    finished = []
+    for _ in range(20):
+        model = mlp(512)
+        list(train(model, 5))
+        finished.append(model)
+
+
 def trials():
     """Each trial's model is in a cycle, and is collected at once."""
     for _ in range(5):

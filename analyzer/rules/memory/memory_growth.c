@@ -28,6 +28,7 @@ static const struct {
     [GROWS_WITH_LAYERS] = {"per-layer",
                            "memory grows in what seems to be a loop over a model's layers, and so ends with them"},
     [GROWS_WITH_TOKENS] = {"per-token", "a function keeps something for each token, it seems, until its sequence ends"},
+    [GROWS_UNTIL_JOINED] = {"joined", "a loop seems to gather the parts of one result, so the growth ends with it"},
 };
 
 static uint64_t capacity_for(const struct leak *leak)
@@ -36,7 +37,7 @@ static uint64_t capacity_for(const struct leak *leak)
                                         : device_capacity(leak->process, leak->device);
 }
 
-/* Cached memory counts as room, since new tensors fill it first. */
+/* Cached memory counts as room, since new tensors fill it first. Joining parts takes as much again. */
 static double steps_until_full(const struct leak *leak)
 {
     const struct usage *usage = &leak->device->final;
@@ -44,8 +45,8 @@ static double steps_until_full(const struct leak *leak)
     uint64_t taken = leak->kind == GROWING_PINNED
                          ? usage->pinned
                          : MAX(usage_total(usage) - usage->parts[PART_CACHED], leak->device->peak.in_use);
-    return leak->bytes_per_step && capacity ? (capacity - MIN(capacity, taken)) / leak->bytes_per_step
-                                            : 2 * STEPS_THAT_MATTER;
+    double needed_per_step = leak->bytes_per_step * (leak->reason == GROWS_UNTIL_JOINED ? 2 : 1);
+    return needed_per_step && capacity ? (capacity - MIN(capacity, taken)) / needed_per_step : 2 * STEPS_THAT_MATTER;
 }
 
 /* What a stream takes is not known, so no forecast is made for them. */
@@ -79,6 +80,29 @@ static bool fits_at_limit(const struct leak *leak, const struct leak_site *site)
     return at_limit - (double)site->holder->bytes_at_last_work <= steps_until_full(leak) * site->rise.bytes_per_step;
 }
 
+static bool is_as_large_as(const struct leak_site *site, double bytes)
+{
+    double gathered = site->bytes_per_step * (double)(site->rise.until - site->rise.since + 1);
+    return 100 * fabs(bytes - gathered) <= JOINED_SIZE_PERCENT * gathered;
+}
+
+/* As it ended, another line made its first tensor, as large as all of these together: torch.cat does that. If they are
+ * views of larger tensors, or a graph's, it is smaller. Each such tensor answers for one line. */
+static bool is_joined(const struct leak *leak, const struct leak_site *site)
+{
+    uint64_t wholes = 0, claims = 0;
+    FOR_EACH(other, &leak->process->growth.all) {
+        if ((*other)->device == site->holder->device && (*other)->first_step + 1 >= site->rise.until &&
+            (*other)->first_step <= site->rise.until + 1 && is_as_large_as(site, (double)(*other)->largest))
+            wholes += (*other)->most_blocks;
+    }
+    FOR_EACH(other, &leak->sites) {
+        claims +=
+            100 * fabs(other->bytes_per_step - site->bytes_per_step) <= JOINED_SIZE_PERCENT * site->bytes_per_step;
+    }
+    return wholes >= claims;
+}
+
 static enum growth_reason reason_of_line(const struct leak *leak, const struct leak_site *site)
 {
     const struct process *process = leak->process;
@@ -87,9 +111,14 @@ static enum growth_reason reason_of_line(const struct leak *leak, const struct l
         return fits_at_limit(leak, site) ? GROWS_TO_LIMIT : GROWS_AS_LEAK;
     if (outermost_loop(process, holder->stack, NULL) == OVER_LAYERS)
         return GROWS_WITH_LAYERS;
-    const char *function = process->steps.optimizer ? NULL : function_holding(holder);
-    return function && outermost_loop(process, holder->stack, function) == OVER_TOKENS ? GROWS_WITH_TOKENS
-                                                                                       : GROWS_AS_LEAK;
+    if (frame_of(&process->symbols, holder->stack)->routines & routines_that(ROLE_GATHERS_RESULTS))
+        return GROWS_UNTIL_JOINED;
+    if (process->steps.optimizer)
+        return GROWS_AS_LEAK;
+    const char *function = function_holding(holder);
+    if (function && outermost_loop(process, holder->stack, function) == OVER_TOKENS)
+        return GROWS_WITH_TOKENS;
+    return is_joined(leak, site) ? GROWS_UNTIL_JOINED : GROWS_AS_LEAK;
 }
 
 /* A line that leaks little, such as that of the tokens beside their scores, may have had no name. */

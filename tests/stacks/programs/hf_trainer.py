@@ -1,4 +1,4 @@
-"""The transformers Trainer. Arguments: plain, compiled, fsdp2 or evaluated; then `faulty` for that setup's fault."""
+"""The transformers Trainer. Arguments: one of the `settings`; then `faulty` for that setup's fault."""
 
 import random
 import sys
@@ -32,6 +32,7 @@ class Snapshots(TrainerCallback):
 
 settings = {
     "plain": {},
+    "predicts": {},
     "compiled": {"torch_compile": True, "torch_compile_mode": "reduce-overhead", "bf16": True},
     "fsdp2": {"fsdp": "full_shard auto_wrap", "fsdp_config": {"version": 2}},
     "evaluated": {
@@ -63,4 +64,7 @@ trainer = (LogitKeeper if faulty and setup == "plain" else Trainer)(
     compute_metrics=lambda results: {"rows": len(results.predictions)},
     callbacks=[Snapshots()] if faulty and setup == "fsdp2" else [],
 )
-trainer.train()
+if setup == "predicts":
+    trainer.predict(rows[:160])
+else:
+    trainer.train()
