@@ -80,6 +80,17 @@ TEST(a_whole_is_about_as_large_as_its_parts)
     EITHER_SIDE(JOINED_SIZE_PERCENT, is_joined_into(2500), is_joined_into(2501));
 }
 
+TEST(a_later_loop_joins_nothing)
+{
+    struct process *process = leaking(20, 0);
+    ledger_device(&process->ledger, 0)->sample.total = MIB;
+    hold(process, 3, 2000);
+    while (process->steps.step < 100)
+        end_step(process);
+    PUSH(&process->digest.loop_ends, 20);
+    assert_int_equal(finding_by(&memory_growth_rule, process, NULL)->severity, SEVERITY_ERROR);
+}
+
 static bool died_of_it(uint64_t steps_later, uint64_t allocations_later)
 {
     struct process *process = new_process();

@@ -90,10 +90,12 @@ static bool is_as_large_as(const struct leak_site *site, double bytes)
  * views of larger tensors, or a graph's, it is smaller. Each such tensor answers for one line. */
 static bool is_joined(const struct leak *leak, const struct leak_site *site)
 {
+    if (site->rise.until + 1 < leak->process->growth.steps) /* any of a later loop's tensors might have that size */
+        return false;
     uint64_t wholes = 0, claims = 0;
     FOR_EACH(other, &leak->process->growth.all) {
         if ((*other)->device == site->holder->device && (*other)->first_step + 1 >= site->rise.until &&
-            (*other)->first_step <= site->rise.until + 1 && is_as_large_as(site, (double)(*other)->largest))
+            is_as_large_as(site, (double)(*other)->largest))
             wholes += (*other)->most_blocks;
     }
     FOR_EACH(other, &leak->sites) {
